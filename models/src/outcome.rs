@@ -1,0 +1,251 @@
+//! What a run gives back.
+
+use std::fmt;
+
+use rankfall_sim::Time;
+
+use crate::spec::Signal;
+use crate::vocabulary::vocabulary;
+use crate::{Bytes, NodeId, Rank, RankSet};
+
+vocabulary! {
+    pub enum Outcome {
+        /// Every rank finalized, or under ULFM every survivor, and the launcher gave 0
+        Completed = "completed",
+        /// The launcher ended any other way
+        Aborted = "aborted",
+        /// Nothing but endless retries can happen
+        Hung = "hung",
+        /// The job was still going at its time limit
+        TimedOut = "timed-out",
+    }
+}
+
+vocabulary! {
+    pub enum CauseKind {
+        /// A rank was killed or stopped from outside
+        ProcessKill = "process-kill",
+        /// A node ran out of memory
+        OomKill = "oom-kill",
+        /// A send buffer was not mapped
+        BadBuffer = "bad-buffer",
+        /// The kernel refused to let one rank read another's memory
+        CmaDenied = "cma-denied",
+        /// A message was larger than one `process_vm_readv` can move
+        CmaSizeLimit = "cma-size-limit",
+        /// /dev/shm was full
+        ShmExhausted = "shm-exhausted",
+        /// A process ran out of descriptors
+        FdLimit = "fd-limit",
+        /// A process could pin no more memory
+        MemlockLimit = "memlock-limit",
+        /// An adapter ran out of queue pairs
+        NicResources = "nic-resources",
+        /// No allowed transport joins two ranks
+        NoTransport = "no-transport",
+        /// An adapter's driver does not fit its library
+        DriverMismatch = "driver-mismatch",
+        /// The chosen provider has no device, or ranks chose different ones
+        ProviderMismatch = "provider-mismatch",
+        /// A rank advertised an address that its peers cannot reach
+        WrongInterface = "wrong-interface",
+        /// A firewall stopped a connection
+        Firewall = "firewall",
+        /// Large packets vanished
+        MtuMismatch = "mtu-mismatch",
+        /// A cable, a switch or part of the fabric failed
+        LinkFailure = "link-failure",
+        /// An open connection was reset
+        ConnectionReset = "connection-reset",
+        /// A node went silent
+        NodeFailure = "node-failure",
+        /// A launcher's proxy did not start, died or stopped
+        LauncherFailure = "launcher-failure",
+        /// The launcher and the library speak different PMIs
+        PmiMismatch = "pmi-mismatch",
+        /// Ranks of one node were in different namespaces
+        NamespaceIsolation = "namespace-isolation",
+        /// The program deadlocked, truncated a message, exited early or aborted
+        ProgramError = "program-error",
+    }
+}
+
+vocabulary! {
+    pub enum Property {
+        /// No message is matched twice, invented, or skipped while a later one arrives
+        ExactlyOnce = "exactly-once",
+        /// No message overtakes an earlier one that the same receive would take
+        InOrder = "in-order",
+        /// A receive that succeeds holds all the bytes that were sent
+        Intact = "intact",
+        /// Each machine moves only as its table allows; the dead do nothing
+        LegalTransitions = "legal-transitions",
+        /// A completed job gives back every descriptor, cell, queue pair and pinned byte
+        NoLeaks = "no-leaks",
+        /// After a fault, no rank waits past the deadline with nothing happening
+        NoHang = "no-hang",
+        /// The launcher gives 0 only if the work was done
+        NoSilentFailure = "no-silent-failure",
+        /// A network fault that heals within 30 s does not fail the job
+        SurvivesTransients = "survives-transients",
+        /// While a permitted path still works, a broken one does not fail the job
+        FallsBack = "falls-back",
+        /// The first error names the rank, node, device or limit that failed
+        NamesTheCause = "names-the-cause",
+        /// No rank outlives the launcher by more than the deadline
+        CleansUp = "cleans-up",
+    }
+}
+
+impl Property {
+    /// Safety holds for every stack; the rest is what `reference` promises.
+    pub fn is_safety(self) -> bool {
+        self <= Self::NoLeaks
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Held,
+    /// With a sentence that says how.
+    Broken(String),
+    NotApplicable,
+}
+
+/// How a rank ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum End {
+    Exited(u8),
+    Signalled(Signal),
+    Running,
+    NotStarted,
+    /// With its node.
+    Lost,
+}
+
+/// `exit 1`, `SIGKILL`, `running`, `not started` or `lost`.
+impl fmt::Display for End {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exit {code}"),
+            Self::Signalled(signal) => write!(f, "SIG{signal}"),
+            Self::Running => f.write_str("running"),
+            Self::NotStarted => f.write_str("not started"),
+            Self::Lost => f.write_str("lost"),
+        }
+    }
+}
+
+vocabulary! {
+    /// What is counted against a limit.
+    pub enum Resource {
+        /// Resident bytes on a node
+        Memory = "memory",
+        /// Bytes of /dev/shm on a node
+        DevShm = "dev_shm",
+        /// Open descriptors of a process
+        Descriptors = "nofile",
+        /// Pinned bytes of a process
+        Pinned = "memlock",
+        /// Queue pairs on a node
+        QueuePairs = "queue_pairs",
+    }
+}
+
+impl Resource {
+    pub fn is_bytes(self) -> bool {
+        matches!(self, Self::Memory | Self::DevShm | Self::Pinned)
+    }
+
+    /// An amount of it, for a reader.
+    pub fn amount(self, amount: u64) -> String {
+        if self.is_bytes() { Bytes(amount).to_string() } else { amount.to_string() }
+    }
+}
+
+/// Who came nearest the limit of a resource, or without a limit, who used most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Usage {
+    pub resource: Resource,
+    /// It counts a request that was refused, so it passes the limit when the limit was hit.
+    pub peak: u64,
+    pub limit: Option<u64>,
+    pub rank: Rank,
+    pub node: NodeId,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stats {
+    pub ranks: u32,
+    /// Point-to-point messages matched, those inside collectives too.
+    pub messages: u64,
+    pub events: u64,
+}
+
+/// One thing that happened, as a plain sentence.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub id: rankfall_sim::CauseId,
+    /// The link that led to this one.
+    pub parent: Option<rankfall_sim::CauseId>,
+    pub time: Time,
+    pub rank: Option<Rank>,
+    pub node: Option<NodeId>,
+    pub text: String,
+}
+
+/// The lines that the user would see.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Log {
+    pub lines: Vec<LogLine>,
+    /// Lines left out after the first half of [`Log::MOST_LINES`].
+    pub omitted: u64,
+}
+
+impl Log {
+    pub const MOST_LINES: usize = 10_000;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogLine {
+    pub text: String,
+    pub time: Time,
+    /// Lines that were printed together, such as a banner or an error stack, share a number.
+    pub block: u32,
+    /// What printed it; [`Run::ancestry`](crate::Run::ancestry) leads from it to the first cause.
+    pub cause: rankfall_sim::CauseId,
+}
+
+/// Ranks that wait alike.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wait {
+    pub ranks: RankSet,
+    /// Such as `MPI_Recv`.
+    pub call: &'static str,
+    /// Empty when they wait for any rank, or for the launcher.
+    pub peers: RankSet,
+    pub text: String,
+}
+
+/// What a run may cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    pub events: u64,
+    pub memory: Bytes,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { events: 500_000_000, memory: Bytes::mib(2048) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OverBudget {
+    #[error("the run passed --max-events ({limit}) at {time} of simulated time")]
+    Events { limit: u64, time: Time },
+    #[error("the run needs about {needed}, which is past --max-memory ({limit})")]
+    Memory { needed: Bytes, limit: Bytes },
+    #[error("the run needs about {needed}, which this process cannot get; lower --max-memory to match")]
+    Allocation { needed: Bytes },
+}

@@ -1,0 +1,105 @@
+//! A checked scenario: what the world is built from. Every name is resolved and in range.
+
+mod cluster;
+mod fault;
+mod step;
+
+use std::collections::BTreeMap;
+
+use rankfall_sim::{Delay, Dense, Span};
+
+pub use cluster::{Cluster, Hosts, Limits, ListedSwitch, Medium, Network, Shape, TcpSettings};
+pub use fault::{
+    Degradation, Effect, Fault, FaultKind, FirewallAction, LinkEnd, Part, Point, Signal, Trigger,
+};
+pub use step::{Algorithm, Collective, CollectiveKind, Datatype, Mode, OnError, Op, Peer, Step, Tag};
+
+use crate::vocabulary::vocabulary;
+use crate::{Bytes, NodeId, Rank, StepId};
+
+pub const MAX_RANKS: u32 = 1 << 24;
+pub const MAX_NODES: u32 = 1 << 20;
+pub const MAX_NETWORKS: usize = 8;
+
+/// Everything but the faults, which vary from run to run of one compiled [`Model`](crate::Model).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spec {
+    pub time_limit: Delay,
+    /// How long `no-hang` and `cleans-up` wait.
+    pub deadline: Span,
+    pub cluster: Cluster,
+    pub job: Job,
+    pub steps: Dense<StepId, Step>,
+}
+
+/// Variables by name, as the shell would give them.
+pub type Environment = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    /// One of [`stack::names`](crate::stack::names).
+    pub stack: String,
+    pub ucx: UcxRelease,
+    pub launcher: LauncherChoice,
+    pub errors: ErrorMode,
+    pub ranks: u32,
+    pub ranks_per_node: u32,
+    pub memory_per_rank: Bytes,
+    pub env: Environment,
+    /// Keys of [`stack::POLICIES`](crate::stack::POLICIES), with their values as text.
+    pub policy: BTreeMap<String, String>,
+}
+
+vocabulary! {
+    pub enum UcxRelease {
+        V1_8 = "1.8",
+        V1_13 = "1.13",
+    }
+}
+
+vocabulary! {
+    pub enum LauncherChoice {
+        /// The stack's own launcher
+        Mpirun = "mpirun",
+        /// Slurm's
+        Srun = "srun",
+    }
+}
+
+vocabulary! {
+    pub enum ErrorMode {
+        /// An MPI error ends the job
+        Fatal = "fatal",
+        /// A call that fails returns its error
+        Return = "return",
+        /// Errors are returned, and survivors outlive a dead rank
+        Ulfm = "ulfm",
+    }
+}
+
+impl Spec {
+    /// Consecutive ranks share a node, wrapping round.
+    #[inline]
+    pub fn node_of(&self, rank: Rank) -> NodeId {
+        NodeId(rank.0 / self.job.ranks_per_node % self.cluster.nodes)
+    }
+
+    pub fn ranks_on(&self, node: NodeId) -> impl Iterator<Item = Rank> + use<> {
+        let (ranks, block) = (u64::from(self.job.ranks), u64::from(self.job.ranks_per_node));
+        let round = block * u64::from(self.cluster.nodes);
+        (0..)
+            .map(move |lap| lap * round + u64::from(node.0) * block)
+            .take_while(move |&first| first < ranks)
+            .flat_map(move |first| first..ranks.min(first + block))
+            .map(|rank| Rank(rank as u32))
+    }
+
+    /// How many nodes run a rank; they are the first ones.
+    pub fn busy_nodes(&self) -> u32 {
+        self.job.ranks.div_ceil(self.job.ranks_per_node).min(self.cluster.nodes)
+    }
+
+    pub fn host(&self, node: NodeId) -> String {
+        self.cluster.hosts.name(node)
+    }
+}

@@ -1,0 +1,19 @@
+//! The discrete-event core of rankfall. It knows nothing of MPI.
+//!
+//! This crate is internal: any release may change it. Depend on `rankfall`.
+
+mod causes;
+mod digest;
+mod ids;
+mod queue;
+mod random;
+mod slab;
+mod time;
+
+pub use causes::{Cause, CauseId, Causes};
+pub use digest::Digest;
+pub use ids::{Dense, Id};
+pub use queue::Queue;
+pub use random::{Purpose, Random, Stream};
+pub use slab::Slab;
+pub use time::{Delay, Span, Time};

@@ -1,0 +1,1 @@
+//! A deterministic fault-injection simulator for MPI jobs.
