@@ -1,0 +1,1 @@
+"""Runs rankfall scenarios on real MPI stacks, with network namespaces as nodes."""

@@ -1,0 +1,9 @@
+"""Where the lab keeps things."""
+
+import os
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent.parent
+STACKS = Path(os.environ.get("RANKFALL_LAB", Path.home() / ".cache/rankfall-lab"))
+RUN = Path("/run/lab")  # private to one run; steps.c and ssh-standin know it too
+SYSTEM_PATH = "/usr/sbin:/usr/bin:/bin"
