@@ -77,12 +77,12 @@ def fault_row(fault: Table, index: int, everyone: int) -> Row:
 def step_row(step: Table, total: int) -> Row:
     if step["op"] not in OPS.split():
         raise ValueError(f"cannot honour op {step['op']!r}")
-    peer = step.get("peer", step.get("root", 0))
+    peer = step["peer"] if "peer" in step else step.get("root", 0)
     row = Row(
         op=step["op"],
         ranks=units.rank_mask(step.get("ranks", "0-"), total),
         size=units.size(step.get("size", 0)),
-        peer=PEERS[peer] if peer in PEERS else int(peer),
+        peer=PEERS[peer] if isinstance(peer, str) else peer,
         tag=ANY_TAG if step.get("tag") == "any" else step.get("tag", 0),
         repeat=step.get("repeat", 1),
         number=units.microseconds(step["time"]) if "time" in step else step.get("code", 0),

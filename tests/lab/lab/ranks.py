@@ -23,6 +23,7 @@ class Rank:
     finalized: bool = False
     descriptors: int | None = None
     last_step_ns: int | None = None
+    dev_shm_bytes: int | None = None
 
     def start(self, number: int, pid: int) -> None:
         self.pid = pid

@@ -22,6 +22,7 @@ class Result:
     # By rank, as each is about to finalize; None for one that never got there.
     descriptors: list[int | None]
     last_step_ns: list[int | None]
+    dev_shm_bytes: list[int | None]
 
 
 def real_run(scenario: Path) -> Result:

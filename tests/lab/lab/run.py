@@ -81,6 +81,8 @@ class Job:
                 rank.descriptors = value
             case "last-step":
                 rank.last_step_ns = value
+            case "dev-shm":
+                rank.dev_shm_bytes = value
             case "finalized":
                 rank.finalized = True
 
@@ -99,6 +101,7 @@ class Job:
             log=log.splitlines()[:MAX_LOG_LINES],
             descriptors=[rank.descriptors for rank in self.ranks],
             last_step_ns=[rank.last_step_ns for rank in self.ranks],
+            dev_shm_bytes=[rank.dev_shm_bytes for rank in self.ranks],
         )
 
 
