@@ -1,0 +1,32 @@
+//! Builds every `scenarios/GROUP/**/NAME.toml` into the library.
+
+use std::collections::BTreeSet;
+use std::error::Error;
+use std::fmt::Write;
+use std::path::Path;
+use std::{env, fs};
+
+use walkdir::WalkDir;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=scenarios");
+    let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("scenarios");
+    let mut names = BTreeSet::new();
+    let mut table = String::new();
+    for entry in WalkDir::new(&root).min_depth(2).sort_by_key(|entry| entry.path().with_extension("")) {
+        let path = entry?.into_path();
+        let Some(name) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".toml")) else {
+            continue;
+        };
+        if !names.insert(name.to_owned()) {
+            return Err(format!("two built-in scenarios are named {name}").into());
+        }
+        let inside = path.strip_prefix(&root)?;
+        let group = inside.iter().next().unwrap_or_default();
+        let text =
+            format!("include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/scenarios/\", {inside:?}))");
+        writeln!(table, "BuiltIn {{ group: {group:?}, name: {name:?}, text: {text} }},")?;
+    }
+    fs::write(Path::new(&env::var("OUT_DIR")?).join("built_in.rs"), format!("&[{table}]"))?;
+    Ok(())
+}

@@ -1,0 +1,90 @@
+//! The `rankfall` command: a file for each subcommand, and the flags and output that they share.
+
+mod completions;
+mod junit;
+mod list;
+mod options;
+mod output;
+mod run;
+mod schema;
+mod show;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::{Error, ErrorKind};
+
+const AFTER_HELP: &str = "\
+Examples:
+  rankfall run cma-peer-death                   Replay a documented failure, and explain it
+  rankfall show cma-peer-death > mine.toml      Copy it to edit
+  rankfall run mine.toml --env FI_PROVIDER=tcp  Ask what a variable changes
+  rankfall test                                 Hold the built-in scenarios to their expectations
+
+Exit status:
+  0  The command did its job, even if the simulated job failed
+  1  An expectation or a checked property failed
+  2  Bad input
+  3  A budget ran out, or the work is incomplete";
+
+/// A deterministic fault-injection simulator for MPI jobs
+#[derive(Parser)]
+#[command(name = "rankfall", version, after_help = AFTER_HELP, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    List(list::Args),
+    Show(show::Args),
+    Run(run::Args),
+    Test(test::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
+}
+
+/// The command's exit status. Of several, the greatest is the one to give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Done,
+    /// A budget ran out, or there is work left to do.
+    Incomplete,
+    /// An expectation or a checked property failed.
+    Failed,
+    BadInput,
+}
+
+impl Status {
+    fn of(error: &Error) -> Self {
+        match error.kind() {
+            ErrorKind::Input => Self::BadInput,
+            ErrorKind::Budget => Self::Incomplete,
+        }
+    }
+}
+
+/// The whole of the `rankfall` binary. It is no part of the library's interface.
+pub fn command() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::List(args) => args.run(),
+        Command::Show(args) => args.run(),
+        Command::Run(args) => args.run(),
+        Command::Test(args) => args.run(),
+        Command::Schema(args) => args.run(),
+        Command::Completions(args) => args.run(),
+    };
+    let status = result.unwrap_or_else(|error| {
+        output::report(&error);
+        Status::of(&error)
+    });
+    ExitCode::from(match status {
+        Status::Done => 0,
+        Status::Failed => 1,
+        Status::BadInput => 2,
+        Status::Incomplete => 3,
+    })
+}

@@ -1,0 +1,55 @@
+//! `rankfall run`
+
+use super::options::{BudgetArgs, ScenarioArgs};
+use super::{Status, output};
+use crate::report::Detail;
+use crate::report::page::{BAD, PLAIN};
+use crate::{Error, Report};
+
+const EXAMPLES: &str = "\
+Examples:
+  rankfall run cma-peer-death
+  rankfall run recv-disconnect --seed 7 --full
+  rankfall run disconnect-above-ten-nodes --set cluster.nodes=10
+  rankfall run mine.toml --unset fault --env FI_PROVIDER=tcp --json";
+
+/// Run a job once: its log as the real stack prints it, then what really happened
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    scenario: ScenarioArgs,
+    /// The same seed gives the same run [default: the scenario's]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Fold nothing: show every line of the log and every step of the chain
+    #[arg(long)]
+    full: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    budget: BudgetArgs,
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<Status, Error> {
+        let scenario = self.scenario.load()?;
+        let checked = scenario.checked()?;
+        let run = checked.run(self.seed.unwrap_or(checked.seed), self.budget.budget())?;
+        let unmet = checked.unmet(&run);
+        let report = Report::new(scenario, run);
+        if self.json {
+            output::print_json(&report.json())?;
+        } else {
+            let mut page = output::page();
+            report.tell(&mut page, if self.full { Detail::Full } else { Detail::Screen });
+            if !unmet.is_empty() {
+                page.heading("Unmet expectations");
+                unmet.iter().for_each(|miss| page.item((BAD, "  - "), (PLAIN, &miss.to_string())));
+            }
+            output::print_page(&page)?;
+        }
+        Ok(if unmet.is_empty() { Status::Done } else { Status::Failed })
+    }
+}

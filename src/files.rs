@@ -1,0 +1,64 @@
+//! Reading text up to a limit, and writing a file whole or not at all.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use rankfall_models::Bytes;
+
+use crate::Error;
+
+/// For a scenario or a cluster's file.
+pub const MAX_FILE: Bytes = Bytes::mib(16);
+
+/// UTF-8, or UTF-16 with its byte order mark. Lines come back ending in `\n`.
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    let name = path.display().to_string();
+    read_text_from(File::open(path).map_err(|cause| unreadable(&name, cause))?, &name)
+}
+
+pub fn read_text_from(reader: impl Read, name: &str) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    reader.take(MAX_FILE.0 + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(name, cause))?;
+    within_limit(bytes.len(), name)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
+}
+
+pub fn within_limit(size: usize, name: &str) -> Result<(), Error> {
+    if size as u64 > MAX_FILE.0 {
+        return Err(Error::input(format!("{name} is larger than the limit of {MAX_FILE}")));
+    }
+    Ok(())
+}
+
+fn unreadable(name: &str, cause: io::Error) -> Error {
+    Error::input(format!("cannot read {name}: {cause}"))
+}
+
+/// A failure leaves what was at `path` as it was.
+#[cfg(feature = "cli")]
+pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
+    replace(path, contents.as_ref())
+        .map_err(|cause| Error::input(format!("cannot write {}: {}", path.display(), cause.kind())))
+}
+
+#[cfg(feature = "cli")]
+fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+    use std::io::Write;
+
+    let old = path.metadata().ok();
+    // A device or a pipe, such as /dev/stdout, must not be renamed over.
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return std::fs::write(path, contents);
+    }
+    let path = if old.is_some() { path.canonicalize()? } else { std::path::absolute(path)? };
+    let folder = path.parent().unwrap_or(&path);
+    let mut draft = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
+    if let Some(old) = old {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.write_all(contents)?;
+    draft.as_file().sync_all()?;
+    draft.persist(&path)?;
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! A run's result, for a program ([`json`]) and for a person ([`story`]).
+
+mod fold;
+mod json;
+pub(crate) mod page;
+mod story;
+
+use std::fmt;
+use std::time::Duration;
+
+use rankfall_models::{Run, Vocabulary};
+
+use self::page::Page;
+pub(crate) use self::{json::FORMAT as JSON_FORMAT, story::Detail};
+use crate::Scenario;
+use crate::scenario::violations;
+
+/// What happened in one run. It displays as `rankfall run` prints it.
+pub struct Report {
+    pub(crate) scenario: Scenario,
+    pub(crate) run: Run,
+}
+
+/// How a job ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Every rank finalized, or under ULFM every survivor, and the launcher gave 0.
+    Completed,
+    /// The launcher ended any other way.
+    Aborted,
+    /// Nothing but endless retries can happen.
+    Hung,
+    /// The job was still going at its time limit.
+    TimedOut,
+}
+
+impl Report {
+    pub(crate) fn new(scenario: Scenario, run: Run) -> Self {
+        Self { scenario, run }
+    }
+
+    /// How the job ended.
+    pub fn outcome(&self) -> Outcome {
+        match self.run.outcome {
+            rankfall_models::Outcome::Completed => Outcome::Completed,
+            rankfall_models::Outcome::Aborted => Outcome::Aborted,
+            rankfall_models::Outcome::Hung => Outcome::Hung,
+            rankfall_models::Outcome::TimedOut => Outcome::TimedOut,
+        }
+    }
+
+    /// The launcher's status, unless it never ended or its node was lost.
+    pub fn exit(&self) -> Option<u8> {
+        self.run.exit
+    }
+
+    /// The seed that repeats this run.
+    pub fn seed(&self) -> u64 {
+        self.run.seed
+    }
+
+    /// A hash of every event. Within one release, a scenario and a seed always give the same one.
+    pub fn digest(&self) -> u64 {
+        self.run.digest
+    }
+
+    /// Simulated time from the launch to the end.
+    pub fn time(&self) -> Duration {
+        Duration::from_nanos(self.run.time.0)
+    }
+
+    /// The lines that the job printed. Past 10,000, the middle is left out.
+    pub fn log(&self) -> Vec<String> {
+        self.run.log().lines.into_iter().map(|line| line.text).collect()
+    }
+
+    /// The kind of the first thing that went wrong, such as `oom-kill`; `rankfall list causes` has them all.
+    pub fn cause(&self) -> Option<&'static str> {
+        self.run.cause_kind().map(Vocabulary::name)
+    }
+
+    /// From the cause to the end, a sentence for each thing that led to the next.
+    pub fn chain(&self) -> Vec<String> {
+        self.run.chain().into_iter().map(|link| link.text).collect()
+    }
+
+    /// The name of each broken property, such as `no-hang`, and a sentence that says how it broke.
+    pub fn violations(&self) -> Vec<(&'static str, &str)> {
+        violations(&self.run).map(|(property, how)| (property.name(), how)).collect()
+    }
+
+    /// Everything about the run, as `rankfall run --json` prints it.
+    pub fn to_json(&self) -> String {
+        format!("{:#}", self.json())
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut page = Page::new(Page::USUAL_WIDTH);
+        self.tell(&mut page, Detail::Screen);
+        write!(f, "{}", anstream::adapter::strip_str(page.text()))
+    }
+}
+
+/// As [`Display`](fmt::Display), so that a failed assertion explains the run.
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{self}")
+    }
+}

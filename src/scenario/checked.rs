@@ -1,0 +1,207 @@
+//! A scenario with every key checked and its model compiled: what the commands run.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use rankfall_models::spec::{Effect, Fault, FaultKind, Part, Spec, Trigger};
+use rankfall_models::{Budget, Model, NodeId, NodeSet, Property, Run, Verdict};
+use rankfall_sim::{Delay, Span};
+
+use super::draft::Draft;
+use super::expect::{self, Expectation, Miss, Runs};
+use super::file::{self, File};
+use super::hosts::Directory;
+use super::overrides::{Origin, Override};
+use super::problem::{Flaw, Key, Problem};
+use super::ranks::World;
+use super::targets::Targets;
+use super::values::Text;
+use super::{Scenario, cluster, fault, job, step};
+use crate::Error;
+use crate::error::over_budget;
+use crate::text::quote;
+
+pub struct Checked {
+    pub title: Option<String>,
+    pub seed: u64,
+    pub model: Model,
+    /// In the file's order. One whose target an override took away has [`Trigger::Never`].
+    pub faults: Vec<Fault>,
+    /// The file's or the variant's; none once a flag has changed the scenario.
+    pub expectations: Vec<Expectation>,
+    pub variants: Vec<Variant>,
+    #[allow(dead_code)]
+    pub search: Search,
+    pub warnings: Vec<String>,
+}
+
+pub struct Variant {
+    pub name: String,
+    pub description: Option<String>,
+}
+
+/// `[check]`, but for its deadline, which is in the model's [`Spec`].
+#[allow(dead_code)]
+pub struct Search {
+    /// `None` is every kind that applies.
+    pub kinds: Option<Vec<FaultKind>>,
+    pub max_faults: usize,
+    pub allow: Vec<Property>,
+}
+
+impl Checked {
+    pub(super) fn new(scenario: &Scenario) -> Result<Self, Error> {
+        let (draft, document) = Draft::new(scenario, |_| true)?;
+        let checked = File::read(document).and_then(|file| Self::from_file(&file, scenario, draft.variant));
+        checked.map_err(|problem| draft.explain(problem))
+    }
+
+    fn from_file(file: &File, scenario: &Scenario, variant: Option<usize>) -> Result<Self, Problem> {
+        let mut warnings = Vec::new();
+        let (model, hosts) = compile(file, &mut warnings)?;
+        warnings.extend_from_slice(model.warnings());
+        let faults = faults(file, &model, &hosts, scenario)?;
+        for (index, fault) in faults.iter().enumerate() {
+            if let Effect::Env(variables) = &fault.effect {
+                let key = Key::of("fault").item(index).join("env");
+                warnings
+                    .extend(model.vet(variables).map_err(|error| key.join(error.key).wrong(error.message))?);
+            }
+        }
+        let world = World(model.spec().job.ranks);
+        let expectations = match variant {
+            _ if !scenario.overrides.is_empty() => Vec::new(),
+            None => expect::check_all(&file.expect, &Key::of("expect"), world)?,
+            Some(index) => {
+                let blocks = file.variant.get(index).map_or(&[][..], |variant| &variant.expect);
+                expect::check_all(blocks, &Key::of("variant").item(index).join("expect"), world)?
+            }
+        };
+        Ok(Self {
+            title: text(&file.title),
+            seed: file.seed.map_or(1, |seed| seed.0),
+            model,
+            faults,
+            expectations,
+            variants: variants(&file.variant)?,
+            search: Search {
+                kinds: file.check.kinds.as_ref().map(|kinds| kinds.words()),
+                max_faults: file.check.max_faults.map_or(3, |count| count.0 as usize),
+                allow: file.check.allow.words(),
+            },
+            warnings,
+        })
+    }
+
+    /// One run, with the scenario's own faults.
+    pub fn run(&self, seed: u64, budget: Budget) -> Result<Run, Error> {
+        self.model.run(seed, &self.faults, budget).map_err(over_budget)
+    }
+
+    /// The safety properties that a run broke, and how, but for those that an expectation names.
+    pub fn breaches(&self, run: &Run) -> Vec<Miss> {
+        let expected = |property| self.expectations.iter().any(|block| block.violates.contains(&property));
+        let breaches = violations(run).filter(|&(property, _)| property.is_safety() && !expected(property));
+        breaches
+            .map(|(property, how)| Miss { expected: format!("{property} to hold"), found: how.into() })
+            .collect()
+    }
+
+    /// What one run alone can fail: safety, and the expectations of every run.
+    pub fn unmet(&self, run: &Run) -> Vec<Miss> {
+        let blocks = self.expectations.iter().filter(|block| block.runs == Runs::Every);
+        blocks.flat_map(|block| block.misses(run)).chain(self.breaches(run)).collect()
+    }
+}
+
+/// The properties that a run broke, and how.
+pub fn violations(run: &Run) -> impl Iterator<Item = (Property, &str)> {
+    run.verdicts.iter().filter_map(|(property, verdict)| match verdict {
+        Verdict::Broken(how) => Some((*property, how.as_str())),
+        _ => None,
+    })
+}
+
+fn compile(file: &File, warnings: &mut Vec<String>) -> Result<(Model, Directory), Problem> {
+    let hosts = Directory::new(&file.cluster)?;
+    let job = job::check(&file.job, hosts.nodes)?;
+    let spec = Spec {
+        time_limit: file.time_limit.map_or(Delay::exactly(Span::secs(24 * 3600)), |limit| limit.0),
+        deadline: file.check.deadline.map_or(Span::secs(600), |deadline| deadline.0),
+        cluster: cluster::check(&file.cluster, &hosts, warnings)?,
+        steps: step::check_all(&file.step, World(job.ranks))?,
+        job,
+    };
+    Ok((Model::compile(spec)?, hosts))
+}
+
+/// A target that is absent is an error, unless it was there before an override shrank the cluster.
+fn faults(file: &File, model: &Model, hosts: &Directory, scenario: &Scenario) -> Result<Vec<Fault>, Problem> {
+    let targets = Targets::new(model, hosts);
+    let (larger, larger_targets) = (OnceCell::new(), OnceCell::new());
+    let check = |(index, given): (usize, &file::Fault)| {
+        let key = Key::of("fault").item(index);
+        fault::check(given, &key, &targets).or_else(|problem| {
+            if problem.flaw != Flaw::Absent {
+                return Err(problem);
+            }
+            let larger = larger.get_or_init(|| before_resizing(scenario));
+            let larger: &Vec<_> = larger_targets
+                .get_or_init(|| larger.iter().map(|(model, hosts)| Targets::new(model, hosts)).collect());
+            let found = larger.iter().find_map(|targets| fault::check(given, &key, targets).ok());
+            found.map(|fault| remnant(fault, model.spec())).ok_or(problem)
+        })
+    };
+    file.fault.iter().enumerate().map(check).collect()
+}
+
+/// The scenario without the flags that resize it, and without the variant's such changes either.
+fn before_resizing(scenario: &Scenario) -> Vec<(Model, Directory)> {
+    let without = |keep: fn(&Override) -> bool| {
+        let (_, document) = Draft::new(scenario, keep).ok()?;
+        compile(&File::read(document).ok()?, &mut Vec::new()).ok()
+    };
+    let mut larger = Vec::new();
+    if scenario.overrides.iter().any(Override::resizes) {
+        larger.extend(without(|change| !change.resizes() || matches!(change.origin, Origin::Variant(_))));
+    }
+    if scenario.variant.is_some() {
+        larger.extend(without(|change| !change.resizes()));
+    }
+    larger
+}
+
+/// A fault on several nodes keeps those that remain. Any other has lost its target.
+fn remnant(mut fault: Fault, spec: &Spec) -> Fault {
+    if let Effect::SwitchDown(network, Part::Nodes(nodes))
+    | Effect::LinkDegraded(network, Part::Nodes(nodes), _)
+    | Effect::Partition(network, Part::Nodes(nodes)) = &mut fault.effect
+        && usize::from(network.0) < spec.cluster.networks.len()
+        && fault.rank.0 < spec.job.ranks
+    {
+        let end = NodeId(spec.cluster.nodes - 1);
+        let left = NodeSet::from_ranges(nodes.ranges().iter().map(|&(first, last)| (first, last.min(end))));
+        if !left.is_empty() && left != *nodes {
+            *nodes = left;
+            return fault;
+        }
+    }
+    Fault { trigger: Trigger::Never, ..fault }
+}
+
+fn variants(given: &[file::Variant]) -> Result<Vec<Variant>, Problem> {
+    let mut names = BTreeSet::new();
+    let check = |(index, variant): (usize, &file::Variant)| {
+        let key = Key::of("variant").item(index);
+        let name = key.require("name", variant.name.clone(), "a variant")?.0;
+        if !names.insert(name.clone()) {
+            return Err(key.join("name").wrong(format!("two variants are named {}", quote(&name))));
+        }
+        Ok(Variant { name, description: text(&variant.description) })
+    };
+    given.iter().enumerate().map(check).collect()
+}
+
+fn text(given: &Option<Text>) -> Option<String> {
+    given.as_ref().map(|text| text.0.trim().to_owned())
+}

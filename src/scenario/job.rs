@@ -1,0 +1,63 @@
+//! `[job]`, checked.
+
+use std::collections::BTreeMap;
+
+use rankfall_models::spec::{Environment, ErrorMode, Job, LauncherChoice, MAX_RANKS, UcxRelease};
+use rankfall_models::{Bytes, stack};
+
+use super::file;
+use super::problem::{Flaw, Key, Problem};
+use super::step::MAX_MEMORY;
+use super::values::{Dotted, Text};
+use crate::text::{count, quote, thousands};
+
+pub fn check(job: &file::Job, nodes: u32) -> Result<Job, Problem> {
+    let key = Key::of("job");
+    let ranks_per_node = job.ranks_per_node.map_or(1, |count| count.0);
+    let ranks = job.ranks.map_or(ranks_per_node * u64::from(nodes), |count| count.0);
+    if ranks > MAX_RANKS.into() {
+        let (asked, limit) = (count(ranks, "rank"), thousands(MAX_RANKS));
+        return Err(key
+            .join("ranks_per_node")
+            .wrong(format!("{asked} in all are past the limit of {limit}")));
+    }
+    let stack = key.require("stack", job.stack.as_ref(), "a scenario");
+    let stack =
+        stack.map_err(|problem| problem.help("under `[job]`; `rankfall list stacks` has the choices"))?;
+    let unknown = || key.join("stack").unknown(&stack.0, "a stack", stack::names());
+    Ok(Job {
+        stack: stack_named(&stack.0).ok_or_else(unknown)?.into(),
+        ucx: job.ucx.map_or(UcxRelease::V1_13, |release| release.0),
+        launcher: job.launcher.map_or(LauncherChoice::Mpirun, |launcher| launcher.0),
+        errors: job.errors.map_or(ErrorMode::Fatal, |mode| mode.0),
+        ranks: ranks as u32,
+        ranks_per_node: ranks_per_node as u32,
+        memory_per_rank: MAX_MEMORY.admit(&key, "memory_per_rank", job.memory_per_rank, Bytes::mib(64))?,
+        env: environment(&key.join("env"), &job.env)?,
+        policy: policy(&key.join("policy"), &job.policy)?,
+    })
+}
+
+pub fn stack_named(name: &str) -> Option<&'static str> {
+    let plain = name.trim().replace([' ', '_'], "-");
+    stack::names().into_iter().find(|known| known.eq_ignore_ascii_case(&plain))
+}
+
+pub fn environment(key: &Key, variables: &BTreeMap<String, Text>) -> Result<Environment, Problem> {
+    let variable = |(name, Text(value)): (&String, &Text)| {
+        if name.is_empty() || name.contains(|c: char| c == '=' || c.is_whitespace() || c.is_control()) {
+            let message = format!("{} is not a variable's name", quote(name));
+            return Err(key.join(name).wrong(message).because(Flaw::Name));
+        }
+        Ok((name.clone(), value.clone()))
+    };
+    variables.iter().map(variable).collect()
+}
+
+fn policy(key: &Key, Dotted(policy): &Dotted) -> Result<BTreeMap<String, String>, Problem> {
+    let known = || stack::POLICIES.iter().map(|&(name, _)| name);
+    match policy.keys().find(|name| known().all(|known| known != *name)) {
+        Some(name) => Err(key.join(name).unknown(name, "a policy", known()).because(Flaw::Name)),
+        None => Ok(policy.clone()),
+    }
+}

@@ -1,0 +1,184 @@
+//! A scenario as TOML again, with its overrides applied and its comments kept.
+
+use rankfall_models::spec::{Degradation, Effect, Fault, Limits, LinkEnd, Part, Signal, Trigger};
+use rankfall_models::units::exact_delay;
+use rankfall_models::{Bytes, Model, NetworkId, Odds, StepId, Vocabulary};
+use rankfall_sim::Delay;
+use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value};
+
+use super::draft::Draft;
+use super::problem::Key;
+use super::{Scenario, fault, path};
+use crate::{Error, hostlist};
+
+impl Scenario {
+    /// A file that runs as this scenario does. Once it is changed, the variants and expectations that
+    /// described the old one are left out, and so are faults that have lost their targets.
+    pub(crate) fn to_document(&self) -> Result<DocumentMut, Error> {
+        let checked = self.checked()?;
+        let (draft, mut document) = Draft::new(self, |_| true)?;
+        if self.flags().is_empty() {
+            return Ok(document);
+        }
+        document.remove("expect");
+        let variants = document.remove("variant");
+        let own =
+            draft.variant.zip(variants).and_then(|(index, list)| list.get(index)?.get("expect").cloned());
+        if let Some(Ok(blocks)) = own.filter(|_| self.overrides.is_empty()).map(Item::into_array_of_tables) {
+            document["expect"] = blocks.into();
+        }
+        for (index, fault) in checked.faults.iter().enumerate().rev() {
+            if fault.trigger == Trigger::Never {
+                path::remove(document.as_item_mut(), &Key::of("fault").item(index));
+            } else if document["fault"][index].get("nodes").is_some() {
+                // A smaller cluster may have left it fewer.
+                document["fault"][index]["nodes"] = fault_table(fault, &checked.model)["nodes"].clone();
+            }
+        }
+        Ok(document)
+    }
+
+    /// A file that repeats one run: it has this seed, these faults in place of its own, and no expectations.
+    #[allow(dead_code)]
+    pub(crate) fn to_document_with(&self, seed: u64, faults: &[Fault]) -> Result<DocumentMut, Error> {
+        let (model, mut document) = (&self.checked()?.model, self.to_document()?);
+        for stale in ["fault", "expect", "variant"] {
+            document.remove(stale);
+        }
+        document["seed"] = number(seed).into();
+        let aimed = faults.iter().filter(|fault| fault.trigger != Trigger::Never);
+        document["fault"] = aimed.map(|fault| fault_table(fault, model)).collect::<ArrayOfTables>().into();
+        Ok(document)
+    }
+}
+
+/// The `[[fault]]` that reads back as this fault. Its trigger is not [`Trigger::Never`].
+pub fn fault_table(fault: &Fault, model: &Model) -> Table {
+    let mut writer = Writer { table: Table::new(), model };
+    let (kind, spec) = (fault.effect.kind(), model.spec());
+    let takes = |key| fault::keys(kind).contains(&key);
+    writer.put("kind", kind.name());
+    if takes("rank") || fault.rank.0 != 0 && matches!(fault.trigger, Trigger::Step(_) | Trigger::On { .. }) {
+        writer.put("rank", i64::from(fault.rank.0));
+    }
+    writer.maybe("node", fault.node.filter(|_| takes("node")).map(|node| spec.host(node)));
+    writer.maybe("network", fault.effect.network().map(|network| &spec.cluster.networks[network].name));
+    writer.effect(&fault.effect);
+    writer.trigger(fault.trigger);
+    writer.maybe("delay", unless_zero(fault.delay));
+    writer.maybe("for", fault.lasts.map(exact_delay));
+    writer.table
+}
+
+struct Writer<'a> {
+    table: Table,
+    model: &'a Model,
+}
+
+impl Writer<'_> {
+    fn put(&mut self, key: &str, value: impl Into<Value>) {
+        self.table[key] = Item::Value(value.into());
+    }
+
+    fn maybe(&mut self, key: &str, value: Option<impl Into<Value>>) {
+        value.into_iter().for_each(|value| self.put(key, value));
+    }
+
+    fn trigger(&mut self, trigger: Trigger) {
+        match trigger {
+            Trigger::BeforeLaunch | Trigger::Never => {}
+            Trigger::At(time) => self.put("at", exact_delay(time)),
+            Trigger::Step(step) => self.step(step),
+            Trigger::On { point, nth } => {
+                self.put("on", point.name());
+                self.maybe("nth", (nth != 1).then(|| number(nth)));
+            }
+        }
+    }
+
+    fn effect(&mut self, effect: &Effect) {
+        match effect {
+            Effect::Kill(signal) | Effect::ProxyKill(signal) => {
+                self.maybe("signal", (*signal != Signal::Kill).then(|| signal.name()));
+            }
+            Effect::Unmap { step, peer, offset } => {
+                self.step(*step);
+                self.maybe("peer", peer.map(|peer| i64::from(peer.0)));
+                self.maybe("offset", (*offset != Bytes::ZERO).then(|| offset.exact()));
+            }
+            Effect::Limit(limits) => self.limits(limits),
+            Effect::Env(variables) => self.put("env", variables.iter().collect::<InlineTable>()),
+            Effect::StrayInterface { name } => self.put("name", name),
+            Effect::Mtu(_, size) => self.put("mtu", number(size.0)),
+            Effect::Firewall(_, action) => self.put("action", action.name()),
+            Effect::SwitchDown(network, part) | Effect::Partition(network, part) => self.part(*network, part),
+            Effect::LinkDegraded(network, part, degradation) => {
+                self.part(*network, part);
+                self.degradation(degradation);
+            }
+            Effect::CmaDenied
+            | Effect::Isolated
+            | Effect::LaunchRefused
+            | Effect::UnknownHost
+            | Effect::PmiMismatch
+            | Effect::DriverMismatch(_)
+            | Effect::WrongSubnet(_)
+            | Effect::DuplicateAddress(_)
+            | Effect::LinkDown(_)
+            | Effect::ConnectionReset(_)
+            | Effect::NodeDown
+            | Effect::ProxyStall => {}
+        }
+    }
+
+    fn step(&mut self, step: StepId) {
+        let name = self.model.spec().steps[step].name.as_ref();
+        self.put("step", name.map_or(Value::from(i64::from(step.0) + 1), Value::from));
+    }
+
+    fn limits(&mut self, limits: &Limits) {
+        let Limits { memory, dev_shm, queue_pairs, nofile, memlock } = *limits;
+        for (key, size) in [("memory", memory), ("dev_shm", dev_shm), ("memlock", memlock)] {
+            self.maybe(key, size.map(Bytes::exact));
+        }
+        for (key, quota) in [("nofile", nofile), ("queue_pairs", queue_pairs)] {
+            self.maybe(
+                key,
+                quota.map(|quota| if quota == u64::MAX { "unlimited".into() } else { number(quota) }),
+            );
+        }
+    }
+
+    fn degradation(&mut self, degradation: &Degradation) {
+        let Degradation { loss, bandwidth, latency } = *degradation;
+        // It needs one of its keys even when it does nothing.
+        let lossy = loss != Odds::NEVER || *degradation == Degradation::default();
+        self.maybe("loss", lossy.then(|| loss.to_string()));
+        self.maybe("bandwidth", bandwidth.map(|bandwidth| bandwidth.to_string()));
+        self.maybe("latency", unless_zero(latency));
+    }
+
+    fn part(&mut self, network: NetworkId, part: &Part) {
+        let model = self.model;
+        let name = |end| match end {
+            LinkEnd::Node(node) => model.spec().host(node),
+            LinkEnd::Switch(switch) => model.switch_names(network)[switch.0 as usize].clone(),
+        };
+        match *part {
+            Part::Switch(switch) => self.put("switch", name(LinkEnd::Switch(switch))),
+            Part::Link(a, b) => self.put("link", format!("{}-{}", name(a), name(b))),
+            Part::Nodes(ref nodes) => {
+                self.put("nodes", hostlist::compress(nodes.iter().map(LinkEnd::Node).map(name)))
+            }
+        }
+    }
+}
+
+/// TOML has no `u64`, so the largest are written as strings.
+fn number(value: u64) -> Value {
+    i64::try_from(value).map_or_else(|_| value.to_string().into(), Value::from)
+}
+
+fn unless_zero(delay: Delay) -> Option<String> {
+    (delay != Delay::default()).then(|| exact_delay(delay))
+}
