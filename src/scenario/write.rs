@@ -182,3 +182,24 @@ fn number(value: u64) -> Value {
 fn unless_zero(delay: Delay) -> Option<String> {
     (delay != Delay::default()).then(|| exact_delay(delay))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use rankfall_models::spec::FaultKind;
+
+    use super::*;
+
+    #[test]
+    fn every_kind_of_fault_reads_back_as_it_was_written() {
+        let scenario = Scenario::parse(include_str!("../../tests/data/every-fault.toml")).unwrap();
+        let faults = &scenario.checked().unwrap().faults;
+        let kinds: BTreeSet<_> = faults.iter().map(|fault| fault.effect.kind()).collect();
+        assert_eq!(kinds.len(), FaultKind::ALL.len());
+        let written = scenario.clone().unset("fault").to_document_with(u64::MAX, faults).unwrap();
+        let again = Scenario::parse(&written.to_string()).unwrap();
+        assert_eq!(again.checked().unwrap().faults, *faults);
+        assert_eq!(again.checked().unwrap().seed, u64::MAX);
+    }
+}
