@@ -19,7 +19,7 @@ fn each_mistake_in_a_file_is_shown_on_its_line() {
         ("[cluster]", "format = 2\nnovelty = 1\n[cluster]"),
         ("intel-2021.11", "intel-2021.12"),
         ("stack = \"intel-2021.11\"", ""),
-        ("ranks_per_node = 2", "errors = 'ulfm'"),
+        ("ranks_per_node = 2", "ranks_per_node = 2\nerrors = 'ulfm'"),
         ("ranks_per_node = 2", "policy = { shm.cma.enabeld = false }"),
         ("\"barrier\"", "\"barier\""),
         ("\"barrier\"", "barrier"),

@@ -52,6 +52,9 @@ pub struct Args {
     budget: BudgetArgs,
 }
 
+/// A scenario by its name. One that cannot be read does not stop the others.
+type Named = (String, Result<Scenario, Error>);
+
 /// The case that a scenario is without a variant.
 const AS_WRITTEN: &str = "as written";
 
@@ -75,8 +78,7 @@ impl Args {
         Ok(cases.iter().map(|case| case.status).max().unwrap_or(Status::Done))
     }
 
-    /// Each scenario by name. One that cannot be read does not stop the others.
-    fn gather(&self) -> Result<Vec<(String, Result<Scenario, Error>)>, Error> {
+    fn gather(&self) -> Result<Vec<Named>, Error> {
         let built_ins = |wanted: &dyn Fn(&str) -> bool| -> Vec<_> {
             let members = BUILT_INS.iter().filter(|built_in| wanted(built_in.group));
             members.map(|built_in| (built_in.name.to_owned(), Ok(built_in.scenario()))).collect()

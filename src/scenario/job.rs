@@ -9,7 +9,7 @@ use super::file;
 use super::problem::{Flaw, Key, Problem};
 use super::step::MAX_MEMORY;
 use super::values::{Dotted, Text};
-use crate::text::{count, quote, thousands};
+use crate::text::{count, quote, series, thousands};
 
 pub fn check(job: &file::Job, nodes: u32) -> Result<Job, Problem> {
     let key = Key::of("job");
@@ -24,9 +24,8 @@ pub fn check(job: &file::Job, nodes: u32) -> Result<Job, Problem> {
     let stack = key.require("stack", job.stack.as_ref(), "a scenario");
     let stack =
         stack.map_err(|problem| problem.help("under `[job]`; `rankfall list stacks` has the choices"))?;
-    let unknown = || key.join("stack").unknown(&stack.0, "a stack", stack::names());
     Ok(Job {
-        stack: stack_named(&stack.0).ok_or_else(unknown)?.into(),
+        stack: stack_named(&stack.0).ok_or_else(|| unknown_stack(&key.join("stack"), &stack.0))?.into(),
         ucx: job.ucx.map_or(UcxRelease::V1_13, |release| release.0),
         launcher: job.launcher.map_or(LauncherChoice::Mpirun, |launcher| launcher.0),
         errors: job.errors.map_or(ErrorMode::Fatal, |mode| mode.0),
@@ -41,6 +40,17 @@ pub fn check(job: &file::Job, nodes: u32) -> Result<Job, Problem> {
 pub fn stack_named(name: &str) -> Option<&'static str> {
     let plain = name.trim().replace([' ', '_'], "-");
     stack::names().into_iter().find(|known| known.eq_ignore_ascii_case(&plain))
+}
+
+/// The nearest spelling of a release that is not modelled would be a poor guide, so all of its library's are given.
+fn unknown_stack(key: &Key, name: &str) -> Problem {
+    let library = |name: &str| name.trim().split(['-', '_', ' ']).next().map(str::to_ascii_lowercase);
+    let releases: Vec<_> = stack::names().into_iter().filter(|known| library(known) == library(name)).collect();
+    let problem = key.unknown(name, "a stack", stack::names());
+    match releases[..] {
+        [] | [_] => problem,
+        _ => problem.help(format!("choose from {}", series(releases.into_iter().map(quote), "and"))),
+    }
 }
 
 pub fn environment(key: &Key, variables: &BTreeMap<String, Text>) -> Result<Environment, Problem> {

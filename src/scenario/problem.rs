@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use rankfall_models::SpecError;
 
-use crate::text::{quote, suggest};
+use crate::text::{quote, series, suggest};
 
 /// A dotted key, with items of lists counted from 1: `step.2.size`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +56,8 @@ impl Key {
     ) -> Result<(), Problem> {
         let Some(stray) = given.find(|name| !allowed.contains(name)) else { return Ok(()) };
         let problem = self.join(stray).wrong(format!("{owner} takes no `{stray}`")).because(Flaw::Name);
-        Err(if allowed.is_empty() { problem } else { problem.help(suggest(stray, allowed)) })
+        let keys = series(allowed.iter().map(|name| quote(name)), "and");
+        Err(if allowed.is_empty() { problem } else { problem.help(format!("its own keys are {keys}")) })
     }
 }
 
