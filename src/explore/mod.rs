@@ -1,0 +1,4 @@
+//! Many runs of one scenario.
+
+pub(crate) mod sweep;
+pub(crate) mod workers;

@@ -1,0 +1,76 @@
+//! Threads for runs, and the memory that they share.
+
+use std::num::NonZeroUsize;
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use rankfall_models::spec::Fault;
+use rankfall_models::{Budget, Bytes, Model, OverBudget, Run};
+
+use crate::Error;
+
+/// Runs that go on at once stay within one budget's memory together, and each ends as it would alone.
+pub(crate) struct Workers {
+    threads: rayon::ThreadPool,
+    budget: Budget,
+    free: Mutex<Bytes>,
+    freed: Condvar,
+}
+
+impl Workers {
+    /// Without `jobs`, one thread for each core.
+    pub fn new(jobs: Option<NonZeroUsize>, budget: Budget) -> Result<Self, Error> {
+        const MOST_PER_CORE: usize = 16;
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let jobs = jobs.map_or(cores, NonZeroUsize::get).min(cores * MOST_PER_CORE);
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs).build();
+        let threads = threads.map_err(|cause| Error::input(format!("cannot start {jobs} threads: {cause}")))?;
+        Ok(Self { threads, budget, free: Mutex::new(budget.memory), freed: Condvar::new() })
+    }
+
+    /// Parallel iterators within `work` use these threads.
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.threads.install(work)
+    }
+
+    /// A run starts with a thread's share of the memory. If it outgrows that it starts again with more, so only
+    /// the whole budget can fail it. `keep` takes what is wanted before the memory is given back; it must not
+    /// start parallel work.
+    pub fn run<T>(
+        &self,
+        model: &Model,
+        seed: u64,
+        faults: &[Fault],
+        keep: impl FnOnce(Run) -> T,
+    ) -> Result<T, OverBudget> {
+        let share = Bytes(self.budget.memory.0 / self.threads.current_num_threads() as u64);
+        let mut wanted = share.max(model.footprint() * 2).max(Bytes::mib(1));
+        loop {
+            let lease = self.lease(wanted.min(self.budget.memory));
+            match model.run(seed, faults, Budget { memory: lease.size, ..self.budget }) {
+                Err(OverBudget::Memory { needed, .. }) if lease.size < self.budget.memory => {
+                    wanted = needed.max(wanted) * 2;
+                }
+                result => return result.map(keep),
+            }
+        }
+    }
+
+    fn lease(&self, size: Bytes) -> Lease<'_> {
+        let free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut free = self.freed.wait_while(free, |free| *free < size).unwrap_or_else(PoisonError::into_inner);
+        *free = *free - size;
+        Lease { workers: self, size }
+    }
+}
+
+struct Lease<'a> {
+    workers: &'a Workers,
+    size: Bytes,
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        *self.workers.free.lock().unwrap_or_else(PoisonError::into_inner) += self.size;
+        self.workers.freed.notify_all();
+    }
+}
