@@ -1,12 +1,9 @@
 //! Threads for runs, and the memory that they share.
 
-use std::num::NonZeroUsize;
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use rankfall_models::spec::Fault;
 use rankfall_models::{Budget, Bytes, Model, OverBudget, Run};
-
-use crate::Error;
 
 /// Runs that go on at once stay within one budget's memory together, and each ends as it would alone.
 pub(crate) struct Workers {
@@ -17,14 +14,8 @@ pub(crate) struct Workers {
 }
 
 impl Workers {
-    /// Without `jobs`, one thread for each core.
-    pub fn new(jobs: Option<NonZeroUsize>, budget: Budget) -> Result<Self, Error> {
-        const MOST_PER_CORE: usize = 16;
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let jobs = jobs.map_or(cores, NonZeroUsize::get).min(cores * MOST_PER_CORE);
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs).build();
-        let threads = threads.map_err(|cause| Error::input(format!("cannot start {jobs} threads: {cause}")))?;
-        Ok(Self { threads, budget, free: Mutex::new(budget.memory), freed: Condvar::new() })
+    pub fn new(threads: rayon::ThreadPool, budget: Budget) -> Self {
+        Self { threads, budget, free: Mutex::new(budget.memory), freed: Condvar::new() }
     }
 
     /// Parallel iterators within `work` use these threads.

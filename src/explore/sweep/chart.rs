@@ -1,8 +1,11 @@
 //! A sweep for the terminal.
 
+use anstyle::Style;
+
 use super::Sweep;
 use super::line::Line;
-use super::point::{Point, Rate, percent};
+use super::point::{Class, Point, Rate, percent};
+use crate::report::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
 
 /// A column for every 5%.
 const BAR: usize = 21;
@@ -11,26 +14,32 @@ const MOST_UNFOLDED: usize = 16;
 
 impl Sweep<'_> {
     /// A chart for each line, and what they show.
-    pub fn chart(&self) -> String {
+    pub fn chart(&self, page: &mut Page) {
         let lines = self.lines();
-        let mut paragraphs = Vec::new();
         for line in &lines {
-            let across = self.plan.across().zip(line.across.as_ref());
-            let heading = across.map(|(axis, value)| format!("With {}={}:\n", axis.label(), value.label()));
-            paragraphs.push(heading.unwrap_or_default() + &table(line, self.points.len() > MOST_UNFOLDED));
-            paragraphs.push(line.sentence());
+            if let Some((axis, value)) = self.plan.across().zip(line.across.as_ref()) {
+                page.heading(&format!("{}={}", axis.label(), value.label()));
+            }
+            print(page, &table(line, self.points.len() > MOST_UNFOLDED));
+            page.gap();
+            page.item((PLAIN, ""), (if lines.len() > 1 { PLAIN } else { STRONG }, &line.sentence()));
         }
         if lines.len() > 1 {
-            paragraphs.push(self.sentence(&lines));
+            page.gap();
+            page.item((PLAIN, ""), (STRONG, &self.sentence(&lines)));
         }
-        let culprit = lines.iter().find_map(Line::culprit);
-        let replay = culprit.map(|(point, failure)| format!("See one fail: {}", self.replay(point, failure)));
-        paragraphs.push(self.caveats().into_iter().chain(replay).collect::<Vec<_>>().join("\n"));
-        paragraphs.join("\n\n").trim_end().to_owned() + "\n"
+        self.caveats().iter().for_each(|caveat| page.item((PLAIN, ""), (PLAIN, caveat)));
+        if let Some((point, failure)) = lines.iter().find_map(Line::culprit) {
+            page.gap();
+            page.line(&[(FAINT, "See it fail: "), (PLAIN, &self.replay(point, failure))]);
+        }
     }
 }
 
-fn table(line: &Line, folds: bool) -> String {
+/// The value, the runs that failed, the bar, the interval, the resource and the causes.
+type Row = (Style, [String; 6]);
+
+fn table(line: &Line, folds: bool) -> Vec<Row> {
     let resource = line.resource();
     let heading = [
         line.axis.label(),
@@ -40,9 +49,10 @@ fn table(line: &Line, folds: bool) -> String {
         resource.map(|resource| resource.to_string()).unwrap_or_default(),
         "cause".into(),
     ];
+    let note = |label: String, text: &str| (FAINT, [label, "".into(), format!("{text:<BAR$}"), "".into(), "".into(), "".into()]);
     let row = |point: &&Point| {
         if let Some(mark) = &point.mark {
-            return [line.label(point), "-".into(), format!("{:<BAR$}", mark.name()), "".into(), "".into(), "".into()];
+            return note(line.label(point), mark.name());
         }
         let (Rate { failed, runs }, (low, high)) = (point.rate, point.rate.interval());
         let used = resource.and_then(|resource| point.peaks.get(&resource)).map(|peak| match peak.share() {
@@ -51,19 +61,23 @@ fn table(line: &Line, folds: bool) -> String {
         });
         let interval = format!("{}-{}%", percent(low), percent(high));
         let causes = point.causes.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-        [line.label(point), format!("{failed}/{runs}"), bar(point.rate), interval, used.unwrap_or_default(), causes]
+        let style = match point.class() {
+            Some(Class::Good) => GOOD,
+            Some(Class::Bad) => BAD,
+            _ => NOTICE,
+        };
+        (style, [line.label(point), format!("{failed}/{runs}"), bar(point.rate), interval, used.unwrap_or_default(), causes])
     };
-    let mut rows = vec![heading];
+    let mut rows = vec![(PLAIN, heading)];
     for alike in line.points.chunk_by(|a, b| folds && line.axis.scale.is_some() && look_alike(a, b)) {
         match alike {
             [first, _, _, .., last] => {
-                let fold = format!("{:<BAR$}", format!("{} more alike", alike.len() - 2));
-                rows.extend([row(first), [":".into(), "".into(), fold, "".into(), "".into(), "".into()], row(last)]);
+                rows.extend([row(first), note(":".into(), &format!("{} more alike", alike.len() - 2)), row(last)]);
             }
             _ => rows.extend(alike.iter().map(row)),
         }
     }
-    align(&rows)
+    rows
 }
 
 fn look_alike(a: &Point, b: &Point) -> bool {
@@ -84,12 +98,12 @@ fn bar(rate: Rate) -> String {
 }
 
 /// Every column but the last is set to the right.
-fn align(rows: &[[String; 6]]) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+fn print(page: &mut Page, rows: &[Row]) {
+    let width = |column: usize| rows.iter().map(|(_, row)| row[column].chars().count()).max().unwrap_or(0);
     let widths = [width(0), width(1), width(2), width(3), width(4), 0];
-    let line = |row: &[String; 6]| {
+    for (style, row) in rows {
         let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:>width$}")).collect();
-        cells.join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+        let (before, after) = (cells[..2].join("  ") + "  ", format!("  {}", cells[3..].join("  ")));
+        page.line(&[(PLAIN, &before), (*style, cells[2].trim_end()), (PLAIN, after.trim_end())]);
+    }
 }

@@ -85,7 +85,7 @@ impl Measured {
         Self {
             failure: (run.outcome != Outcome::Completed).then(|| Failure::of(run)),
             peaks: run.resources.iter().map(peak).collect(),
-            breach: checked.breaches(run).first().map(|(name, how)| format!("seed {} broke {name}: {how}", run.seed)),
+            breach: checked.breaches(run).first().map(|miss| format!("seed {}: {miss}", run.seed)),
             warnings: if is_first { checked.warnings.clone() } else { Vec::new() },
         }
     }
