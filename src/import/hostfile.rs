@@ -42,6 +42,9 @@ pub(super) fn read(file: &File, facts: &mut Facts) -> Result<(), Error> {
             facts.chosen.push(id);
         }
     }
+    if !counts_slots && slots.keys().all(|&id| facts.hosts[id].name.chars().all(char::is_alphabetic)) {
+        facts.warnings.add(&file.name, "this is a list of words, and was read as a hostfile");
+    }
     facts.excluded.extend(excluded);
     for (id, (sum, place)) in slots.into_iter().filter(|_| counts_slots) {
         facts.set_slots(id, place.states(sum));

@@ -36,7 +36,7 @@ pub(super) fn decide(facts: &mut Facts) -> Result<Stack, Error> {
         let one = Environment::from([(variable.clone(), value.clone())]);
         match bare.checked()?.model.vet(&one) {
             Ok(_) => env.extend(one),
-            Err(error) => facts.warnings.add(place, format!("ignored {error}")),
+            Err(error) => facts.warnings.add(place, format!("ignored {variable}: {}", error.message)),
         }
     }
     let launcher = script.and_then(|script| script.launch.as_ref()).map_or(LauncherChoice::Mpirun, |launch| launch.launcher);

@@ -12,8 +12,9 @@ use super::{Sweep, Unit};
 
 /// How much further each probe of the climb goes than the last.
 const CLIMB: u64 = 3;
-/// A run that is out of budget is slow, so that boundary is found only to within an eighth.
-const BUDGET_PRECISION: u64 = 8;
+/// The ends of a soft edge are found to an eighth of its width. So is the end of the budget, to an eighth of the
+/// way there, since a run that passes it is slow.
+const PRECISION: u64 = 8;
 /// Ends a search among values that are valid only here and there.
 const MOST_PROBES: usize = 200;
 
@@ -47,7 +48,8 @@ impl Search<'_> {
             (Some(&(_, first)), Some(&(_, last))) => first != last && last != Class::Mixed,
             _ => false,
         };
-        let within = ends().find_map(|(low, high)| self.halve(low, high));
+        let soft_width = ends().last().zip(ends().next()).map_or(0, |(last, first)| last.0.saturating_sub(first.1));
+        let within = ends().find_map(|(low, high)| self.halve(low, high, soft_width / PRECISION));
         let probe = within.or_else(|| if is_spanned { None } else { self.widen(&measured) });
         let mut wanted: Vec<_> = measured.first().map(|&(first, _)| first).into_iter().collect();
         match probe.filter(|_| self.probes.len() < MOST_PROBES) {
@@ -78,16 +80,16 @@ impl Search<'_> {
             return Some(highest.saturating_mul(CLIMB).saturating_add(1).min(self.last));
         }
         let (first, last) = (measured.first()?.0, measured.last()?.0);
-        self.halve(last, highest).or_else(|| self.halve(0, first))
+        self.halve(last, highest, 1).or_else(|| self.halve(0, first, 1))
     }
 
-    /// The middle of a gap that has a measured point on one side at least.
-    fn halve(&self, low: u64, high: u64) -> Option<u64> {
+    /// The middle of a gap that is wider than `close_enough`, and has a measured point on one side at least.
+    fn halve(&self, low: u64, high: u64, close_enough: u64) -> Option<u64> {
         let probes: Vec<_> = self.probes.range(low..=high).collect();
         probes.windows(2).find_map(|pair| {
             let [(&low, below), (&high, above)] = [pair[0], pair[1]];
             let is_dear = [below, above].iter().any(|point| matches!(point.mark, Some(Mark::OverBudget(_))));
-            let close_enough = if is_dear { (low / BUDGET_PRECISION).max(1) } else { 1 };
+            let close_enough = close_enough.max(if is_dear { low / PRECISION } else { 0 }).max(1);
             (high - low > close_enough && below.class().or(above.class()).is_some()).then(|| low.midpoint(high))
         })
     }

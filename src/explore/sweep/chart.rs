@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::Sweep;
+use super::{Axis, Method, Sweep};
 use super::line::Line;
 use super::point::{Class, Point, Rate, percent};
 use crate::report::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
@@ -11,18 +11,17 @@ use crate::report::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
 const BAR: usize = 21;
 /// A longer sweep shows only the ends of each stretch of points that are alike.
 const MOST_UNFOLDED: usize = 16;
+/// More lines than this are shown as a map.
+const MOST_CHARTS: usize = 6;
+const MOST_CELLS: u64 = 64;
 
 impl Sweep<'_> {
     /// A chart for each line, and what they show.
     pub fn chart(&self, page: &mut Page) {
         let lines = self.lines();
-        for line in &lines {
-            if let Some((axis, value)) = self.plan.across().zip(line.across.as_ref()) {
-                page.heading(&format!("{}={}", axis.label(), value.label()));
-            }
-            print(page, &table(line, self.points.len() > MOST_UNFOLDED));
-            page.gap();
-            page.item((PLAIN, ""), (if lines.len() > 1 { PLAIN } else { STRONG }, &line.sentence()));
+        match self.plan.across() {
+            Some(across) if lines.len() > MOST_CHARTS => self.map(page, &lines, across),
+            _ => lines.iter().for_each(|line| self.one_chart(page, line, lines.len() == 1)),
         }
         if lines.len() > 1 {
             page.gap();
@@ -33,6 +32,33 @@ impl Sweep<'_> {
             page.gap();
             page.line(&[(FAINT, "See it fail: "), (PLAIN, &self.replay(point, failure))]);
         }
+    }
+
+    fn one_chart(&self, page: &mut Page, line: &Line, is_alone: bool) {
+        if let Some((axis, value)) = self.plan.across().zip(line.across.as_ref()) {
+            page.heading(&format!("{}={}", axis.label(), value.label()));
+        }
+        print(page, &table(line, self.points.len() > MOST_UNFOLDED));
+        page.gap();
+        page.item((PLAIN, ""), (if is_alone { STRONG } else { PLAIN }, &line.sentence()));
+    }
+
+    /// A row for each line, with a character for each point where those fit and line up.
+    fn map(&self, page: &mut Page, lines: &[Line], across: &Axis) {
+        let has_cells = self.plan.method == Method::Grid && self.plan.along().len() <= MOST_CELLS;
+        let cell = |point: &&Point| match point.class() {
+            None => 'x',
+            Some(Class::Good) => '·',
+            Some(Class::Mixed) => ['░', '▒', '▓'][(point.rate.share() * 3.0) as usize],
+            Some(Class::Bad) => '█',
+        };
+        let row = |line: &Line| {
+            let cells = has_cells.then(|| line.points.iter().map(cell).collect::<String>() + "  ");
+            Some((line.across.as_ref()?.label(), cells.unwrap_or_default() + &line.gist()))
+        };
+        let key = if has_cells { " (· no run fails, ░▒▓ some, █ all, x left out)" } else { "" };
+        let heading = (across.label(), self.plan.along().label() + key);
+        page.table(STRONG, &[heading].into_iter().chain(lines.iter().filter_map(row)).collect::<Vec<_>>());
     }
 }
 

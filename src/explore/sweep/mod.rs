@@ -200,7 +200,10 @@ impl<'a> Sweep<'a> {
     pub fn vet(&self) -> Result<(), Error> {
         let any_valid = self.points.values().any(|point| !matches!(point.mark, Some(Mark::Invalid(_))));
         match self.points.values().next().filter(|_| !any_valid) {
-            Some(first) => self.plan.scenario_at(&first.values).checked().map(drop),
+            Some(first) => {
+                let checked = self.plan.scenario_at(&first.values).checked().map(drop);
+                checked.map_err(|error| error.help("each value of --vary is tried as a --set, and none is valid"))
+            }
             None => Ok(()),
         }
     }
@@ -238,5 +241,28 @@ impl<'a> Sweep<'a> {
     fn lines(&self) -> Vec<Line<'_>> {
         let line = |(index, points): (u64, BTreeMap<u64, _>)| Line::new(self.plan, index, points.into_values().collect());
         (0..).zip(self.by_line()).map(line).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rankfall_models::Budget;
+
+    use super::*;
+
+    #[test]
+    fn units_that_ran_apart_and_were_written_down_tally_to_the_same_answer() {
+        let job = "time_limit = '5m'\njob.stack = 'reference'\nstep = [{ op = 'compute', time = '1m..6m' }]";
+        let axes = ["cluster.nodes=0..4", "job.ranks_per_node=2,1"].map(|axis| Axis::parse(axis).unwrap());
+        let plan = Plan::new(Scenario::parse(job).unwrap(), axes.into(), 5, Method::Grid).unwrap();
+        let workers = Workers::new(rayon::ThreadPoolBuilder::new().build().unwrap(), Budget::default());
+        let alone = |number| serde_json::to_string(&plan.run(&[plan.unit(number)], &workers, &|| ())[0]).unwrap();
+        let backwards: Vec<_> = (0..plan.units()).rev().map(alone).collect();
+        let mut sweep = Sweep::new(&plan);
+        for (number, written) in (0..).zip(backwards.iter().rev()) {
+            sweep.add(plan.unit(number), serde_json::from_str(written).unwrap());
+        }
+        assert_eq!(sweep.runs(), 40);
+        assert_eq!(sweep.json(), plan.run_all(&workers, &|| ()).json());
     }
 }

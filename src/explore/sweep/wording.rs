@@ -37,7 +37,7 @@ impl Line<'_> {
     }
 
     /// The finding in a few words, for a sweep of many lines.
-    fn gist(&self) -> String {
+    pub fn gist(&self) -> String {
         match self.shape {
             Shape::Edge { good, bad } => {
                 let (way, cause) = (if self.rises(good, bad) { "up" } else { "down" }, bad.failure());
@@ -151,8 +151,9 @@ impl Sweep<'_> {
     pub(super) fn sentence(&self, lines: &[Line]) -> String {
         let (Some(across), [_, _, ..]) = (self.plan.across(), lines) else { return lines[0].sentence() };
         let gists: Vec<_> = lines.iter().filter_map(|line| Some((line.gist(), line.across.as_ref()?.label()))).collect();
-        let groups = gists.chunk_by(|a, b| a.0 == b.0).map(|alike| {
-            format!("{} with {}={}", alike[0].0, across.label(), few(alike.iter().map(|(_, value)| value.clone())))
+        let groups = gists.chunk_by(|a, b| a.0 == b.0).enumerate().map(|(index, alike)| {
+            let key = if index == 0 { across.label() + "=" } else { String::new() };
+            format!("{} with {key}{}", alike[0].0, few(alike.iter().map(|(_, value)| value.clone())))
         });
         format!("Along {}, the job {}.", self.plan.along().label(), few(groups))
     }
@@ -165,7 +166,9 @@ impl Sweep<'_> {
             let marked: Vec<_> = marked.filter(|(_, mark)| mark.name() == name).collect();
             if let Some((first, mark)) = marked.first() {
                 let points = count(marked.len() as u64, &format!("{name} point"));
-                caveats.push(format!("Left out {points}; at {}: {}", self.name(first), escape(mark.reason())));
+                let after_flag = mark.reason().strip_prefix("--set ").and_then(|flagged| flagged.split_once(": "));
+                let reason = after_flag.map_or(mark.reason(), |(_, reason)| reason);
+                caveats.push(format!("Left out {points}; at {}, {reason}.", self.name(first)));
             }
         }
         if self.plan.method == Method::Bisect {

@@ -48,9 +48,16 @@ pub(super) fn is_marked(file: &File) -> bool {
     file.text.starts_with("#!") || file.lines().any(|(_, line)| directive(line).is_some())
 }
 
+/// A launcher's own messages start with its name too, but go on in prose.
 pub(super) fn launches(file: &File) -> bool {
     let mut shell = Shell::new(&file.text);
-    std::iter::from_fn(|| shell.command()).any(|command| launcher(&command.words).is_some())
+    std::iter::from_fn(|| shell.command()).any(|command| {
+        match launcher(&command.words).map(|(at, _)| &command.words[at + 1..]) {
+            Some([_program]) => true,
+            Some([first, ..]) => first.starts_with('-') || first.contains('/'),
+            _ => false,
+        }
+    })
 }
 
 pub(super) fn read(file: &File, facts: &mut Facts) -> Result<(), Error> {

@@ -10,6 +10,8 @@ use crate::explore::sweep::scale::Scale;
 
 /// More points than this have no dots.
 const MOST_DOTS: usize = 80;
+/// A job that wants many times its limit would flatten the rest of the curve.
+const LEAST_HEADROOM: f64 = -100.0;
 
 pub fn draw(figure: &mut Figure, line: &Line, note: &str) {
     let values: Vec<_> = line.points.iter().map(|point| line.value(point)).collect();
@@ -21,7 +23,7 @@ pub fn draw(figure: &mut Figure, line: &Line, note: &str) {
     let bottom = curve.resource(figure, upper.bottom() + 22.0).unwrap_or(upper.bottom());
     let title = line.axis.label() + if ruler.is_logarithmic { " (logarithmic)" } else { "" };
     let bottom = ruler.draw(figure, LEFT, width, bottom, &title);
-    let spread = if curve.is_joined() { "Band" } else { "Bars" };
+    let spread = if curve.has_band() { "Band" } else { "Bars" };
     legend(figure, bottom, &format!("{note} {spread}: Wilson 95% interval."), line.points.len() > line.measured.len());
 }
 
@@ -36,11 +38,13 @@ impl Curve<'_> {
         self.shade_edge(figure, panel);
         self.label_edge(figure, panel);
         panel.frame(figure, "Runs that fail (%)");
-        let end = |pick: fn((f64, f64)) -> f64| self.stretches(panel, |point| Some(100.0 * pick(point.rate.interval())));
+        let end = |pick: fn((f64, f64)) -> f64| {
+            self.stretches(panel, self.has_band(), |point| Some(100.0 * pick(point.rate.interval())))
+        };
         for (low, high) in end(|ends| ends.0).into_iter().zip(end(|ends| ends.1)) {
             if let ([(x, low)], [(_, high)]) = (&low[..], &high[..]) {
-                let cap = |y: f64| [(x - 4.0, y), (x + 4.0, y), (*x, y)];
-                figure.line(&[cap(*low), [cap(*high)[2], cap(*high)[0], cap(*high)[1]]].concat(), RED);
+                let cap = |y: f64| [(*x, y), (x - 3.0, y), (x + 3.0, y), (*x, y)];
+                figure.line(&[cap(*low), cap(*high)].concat(), RED).with("stroke-opacity", 0.5);
             } else {
                 let outline: Vec<_> = low.into_iter().chain(high.into_iter().rev()).collect();
                 figure.area(&outline, RED).with("fill-opacity", 0.18);
@@ -60,7 +64,7 @@ impl Curve<'_> {
         let scale = if resource.is_bytes() { Scale::BINARY } else { Scale::Count };
         let (unit, size) = scale.largest_unit(|size| peaks.iter().any(|peak| peak.peak >= size));
         let height = |peak: &Peak| match is_limited {
-            true => peak.share().map(|share| 100.0 * (1.0 - share)),
+            true => peak.share().map(|share| (100.0 * (1.0 - share)).max(LEAST_HEADROOM)),
             false => Some(peak.peak as f64 / size as f64),
         };
         let panel = Panel::holding(top, peaks.iter().filter_map(|peak| height(peak)));
@@ -84,7 +88,7 @@ impl Curve<'_> {
     }
 
     fn series(&self, figure: &mut Figure, panel: &Panel, colour: &str, height: impl Fn(&Point) -> Option<f64>) {
-        for stretch in self.stretches(panel, height) {
+        for stretch in self.stretches(panel, self.line.axis.scale.is_some(), height) {
             if stretch.len() > 1 {
                 figure.line(&stretch, colour).with("stroke-width", 1.6).with("stroke-linejoin", "round");
             }
@@ -94,11 +98,11 @@ impl Curve<'_> {
         }
     }
 
-    /// Spots that a line joins. It breaks at a point that has no height, and between names.
-    fn stretches(&self, panel: &Panel, height: impl Fn(&Point) -> Option<f64>) -> Vec<Vec<Spot>> {
+    /// Spots that a line joins. It breaks at a point that has no height.
+    fn stretches(&self, panel: &Panel, joins: bool, height: impl Fn(&Point) -> Option<f64>) -> Vec<Vec<Spot>> {
         let spot = |(point, x): (&Point, f64)| point.class().and(height(point)).map(|height| (x, panel.y(height)));
         let spots: Vec<_> = self.points().map(spot).collect();
-        let joined = spots.chunk_by(|a, b| self.is_joined() && a.is_some() && b.is_some());
+        let joined = spots.chunk_by(|a, b| joins && a.is_some() && b.is_some());
         joined.filter_map(|chunk| chunk.iter().copied().collect()).collect()
     }
 
@@ -132,8 +136,9 @@ impl Curve<'_> {
         self.line.points.iter().copied().zip(self.columns.iter().copied())
     }
 
-    fn is_joined(&self) -> bool {
-        self.line.axis.scale.is_some()
+    /// Names, and points with unequal runs, get a bar each instead.
+    fn has_band(&self) -> bool {
+        self.line.axis.scale.is_some() && self.line.measured.windows(2).all(|pair| pair[0].rate.runs == pair[1].rate.runs)
     }
 }
 
@@ -171,6 +176,7 @@ impl Panel {
         for index in 0..=((self.high - self.low) / self.step).round() as u32 {
             let value = self.low + f64::from(index) * self.step;
             let label = format!("{value:.*}", usize::from(self.step < 1.0)).replace('-', "\u{2212}");
+            let label = if value <= LEAST_HEADROOM { format!("\u{2264} {label}") } else { label };
             figure.line(&[(LEFT, self.y(value)), (right, self.y(value))], RULE).with("stroke-width", 0.6);
             figure.text((LEFT - 7.0, self.y(value)), Anchor::End, INK, &label);
         }

@@ -11,7 +11,7 @@ use crate::text::{count, shorten};
 
 /// At 96 to the inch, the text of a page.
 const WIDTH: f64 = 640.0;
-const LEFT: f64 = 68.0;
+const LEFT: f64 = 74.0;
 const RIGHT: f64 = 24.0;
 const TOP: f64 = 42.0;
 
