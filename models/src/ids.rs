@@ -20,6 +20,11 @@ id! {
     pub struct FaultId(u32);
 }
 
+impl Rank {
+    /// The source of a receive that takes from anyone.
+    pub const ANY: Self = Self(u32::MAX);
+}
+
 impl NodeId {
     /// Where the launcher runs.
     pub const HEAD: Self = Self(0);

@@ -77,6 +77,17 @@ pub enum Part {
     Nodes(NodeSet),
 }
 
+impl Part {
+    /// Whether the link between these switches is one of them.
+    pub fn has_trunk(&self, a: SwitchId, b: SwitchId) -> bool {
+        match *self {
+            Self::Switch(switch) => switch == a || switch == b,
+            Self::Link(LinkEnd::Switch(x), LinkEnd::Switch(y)) => (x, y) == (a, b) || (x, y) == (b, a),
+            _ => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum LinkEnd {
     Node(NodeId),
@@ -265,6 +276,19 @@ impl Effect {
             | Self::SwitchDown(network, _)
             | Self::LinkDegraded(network, ..)
             | Self::Partition(network, _) => Some(network),
+            _ => None,
+        }
+    }
+
+    /// Whether it can keep a connect from getting through.
+    pub fn breaks_paths(&self) -> bool {
+        self.network().is_some() || matches!(self, Self::StrayInterface { .. } | Self::NodeDown)
+    }
+
+    /// The links that it takes out of the fabric, which routes can learn to avoid.
+    pub fn severed(&self) -> Option<&Part> {
+        match self {
+            Self::SwitchDown(_, part) | Self::Partition(_, part) => Some(part),
             _ => None,
         }
     }

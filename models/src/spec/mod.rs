@@ -94,6 +94,19 @@ impl Spec {
             .map(|rank| Rank(rank as u32))
     }
 
+    pub fn count_on(&self, node: NodeId) -> u32 {
+        let (ranks, block) = (u64::from(self.job.ranks), u64::from(self.job.ranks_per_node));
+        let round = block * u64::from(self.cluster.nodes);
+        (ranks / round * block + (ranks % round).saturating_sub(u64::from(node.0) * block).min(block)) as u32
+    }
+
+    /// The next rank of the same node.
+    pub fn next_on_node(&self, rank: Rank) -> Option<Rank> {
+        let (next, block) = (u64::from(rank.0) + 1, u64::from(self.job.ranks_per_node));
+        let next = if next % block == 0 { next + block * u64::from(self.cluster.nodes - 1) } else { next };
+        (next < self.job.ranks.into()).then_some(Rank(next as u32))
+    }
+
     /// How many nodes run a rank; they are the first ones.
     pub fn busy_nodes(&self) -> u32 {
         self.job.ranks.div_ceil(self.job.ranks_per_node).min(self.cluster.nodes)

@@ -1,0 +1,292 @@
+//! What the layers say to each other: events, which wait for their time, and notices, which do not.
+
+use rankfall_sim::{CauseId, id};
+
+use crate::happening::Errno;
+use crate::spec::{Signal, Spec, Tag};
+use crate::{Bytes, FaultId, NetworkId, NodeId, Rank};
+
+id! { pub struct MessageId(u32); }
+id! { pub struct SessionId(u32); }
+id! { pub struct DatagramId(u32); }
+id! {
+    /// A communicator.
+    pub struct CommId(u32);
+}
+id! {
+    /// Numbers the messages of a run in the order sent.
+    pub struct Serial(u32);
+}
+id! {
+    /// A program's own name for a payload or a receive. The default names nothing.
+    pub struct Token(u32);
+}
+id! {
+    /// A frame's place in its session.
+    pub struct Sequence(u32);
+}
+
+impl CommId {
+    pub const WORLD: Self = Self(0);
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Event {
+    Fault(FaultId),
+    Heal(FaultId),
+    /// A dying process has freed its pages.
+    Freed(Rank),
+    /// A rank's wait on time ends, unless it has moved on to a later turn.
+    Wake { rank: Rank, turn: u32 },
+    /// A gathering on a communicator has run its course.
+    Gathered(CommId, crate::mpi::Gathering),
+    /// A packet that crosses no network.
+    Packet { from: Rank, to: Rank, packet: Packet },
+    Parcel(Parcel),
+    Syn { stream: Stream, stray: bool, attempt: u8 },
+    Retransmit(Stream),
+    Sweep(NetworkId),
+    SessionTimer(SessionId),
+    CarrierTimer(Rank, u64),
+    Chore(NodeId, Chore),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Notice {
+    Spawned(Rank),
+    Stopped(Rank),
+    Continued(Rank),
+    /// Its memory is gone, or its whole node.
+    Dying(Rank),
+    /// Its descriptors are closed.
+    Dead(Rank),
+
+    Delivered(Parcel),
+    Dialed(Stream, Result<(), Refusal>),
+    /// A stream has used up its retries.
+    GaveUp(Stream, CauseId),
+    FabricChanged,
+
+    /// The start of a message has reached its receiver.
+    Envelope(MessageId),
+    Completed(Rank, Group),
+    /// The call that is polling fails.
+    Error(Rank, CauseId),
+
+    /// A rank writes to its standard error.
+    Output(Rank, CauseId),
+    Pmi(Rank, Pmi),
+    FenceReleased(NodeId),
+    /// The launcher tells the survivors that a rank is gone.
+    Declared(Rank, CauseId),
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Pmi {
+    Init,
+    Fence,
+    Finalize,
+    Abort(CauseId),
+}
+
+/// Requests that are waited for together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Group {
+    /// Those that the present call must finish before it returns.
+    Call,
+    /// Those of one exchange, such as a halo.
+    Exchange,
+    /// All other nonblocking requests.
+    Open,
+}
+
+/// Keeps apart the messages of different communicators, and those of collectives from the rest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ContextId(u32);
+
+impl ContextId {
+    pub fn point_to_point(comm: CommId) -> Self {
+        Self(comm.0 << 1)
+    }
+
+    pub fn collective(comm: CommId) -> Self {
+        Self(comm.0 << 1 | 1)
+    }
+
+    pub fn comm(self) -> CommId {
+        CommId(self.0 >> 1)
+    }
+
+    pub fn is_collective(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Envelope {
+    pub serial: Serial,
+    pub from: Rank,
+    pub to: Rank,
+    pub context: ContextId,
+    pub tag: Tag,
+    pub size: Bytes,
+    pub payload: Token,
+}
+
+/// What one rank's transport says to another's, or to itself for its next poll.
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Packet {
+    /// The envelope, with the first bytes.
+    Eager(MessageId),
+    /// The envelope alone.
+    RequestToSend(MessageId),
+    ClearToSend(MessageId),
+    /// An RDMA read, which the sender's adapter serves.
+    Fetch(MessageId),
+    Chunk(MessageId),
+    /// There is room for the next chunk.
+    Room(MessageId),
+    /// The receiver is free to read the sender's memory.
+    Read(MessageId),
+    Ack(MessageId),
+    ConnectionRequest,
+    ConnectionAccepted,
+    /// The pause before another try at connecting is over.
+    Redial,
+    DialFailed(Errno, CauseId),
+    Broken(Break, CauseId),
+}
+
+/// How a connection ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Break {
+    /// The peer closed it.
+    Fin,
+    /// The peer closed it with data unread.
+    Unread,
+    Reset,
+    TimedOut,
+}
+
+/// A rank, a node's proxy, or the launcher.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Endpoint(u32);
+
+impl Endpoint {
+    pub const LAUNCHER: Self = Self(u32::MAX);
+    const FIRST_PROXY: u32 = 1 << 31;
+
+    pub fn proxy(node: NodeId) -> Self {
+        Self(Self::FIRST_PROXY + node.0)
+    }
+
+    #[inline]
+    pub fn rank(self) -> Option<Rank> {
+        (self.0 < Self::FIRST_PROXY).then_some(Rank(self.0))
+    }
+
+    #[inline]
+    pub fn node(self, spec: &Spec) -> NodeId {
+        match self.rank() {
+            Some(rank) => spec.node_of(rank),
+            None if self == Self::LAUNCHER => NodeId::HEAD,
+            None => NodeId(self.0 - Self::FIRST_PROXY),
+        }
+    }
+}
+
+impl From<Rank> for Endpoint {
+    fn from(rank: Rank) -> Self {
+        Self(rank.0)
+    }
+}
+
+/// One direction between two endpoints. Its parcels arrive in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Stream {
+    pub from: Endpoint,
+    pub to: Endpoint,
+    pub network: NetworkId,
+}
+
+impl Stream {
+    #[inline]
+    pub fn between(from: Rank, to: Rank, network: NetworkId) -> Self {
+        Self { from: from.into(), to: to.into(), network }
+    }
+
+    #[inline]
+    pub fn ranks(self) -> Option<(Rank, Rank)> {
+        self.from.rank().zip(self.to.rank())
+    }
+
+    #[inline]
+    pub fn nodes(self, spec: &Spec) -> (NodeId, NodeId) {
+        (self.from.node(spec), self.to.node(spec))
+    }
+
+    pub fn reversed(self) -> Self {
+        Self { from: self.to, to: self.from, ..self }
+    }
+}
+
+/// What crosses a network.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Parcel {
+    pub stream: Stream,
+    /// The bytes in its largest packet.
+    pub widest: u32,
+    pub cargo: Cargo,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Cargo {
+    Packet(Packet),
+    Frame(SessionId, Sequence),
+    /// Every frame before this one has arrived.
+    FrameAck(SessionId, Sequence),
+    Datagram(DatagramId),
+    ToLauncher(Report),
+    ToProxy(Order),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Refusal {
+    pub errno: Errno,
+    pub cause: CauseId,
+}
+
+/// What a proxy tells the launcher.
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Report {
+    Ready,
+    Output(CauseId),
+    AtFence,
+    Abort(CauseId),
+    /// One of its ranks ended badly, or stays stopped.
+    Failure(CauseId),
+    Done,
+    Hangup(CauseId),
+}
+
+/// What the launcher tells a proxy.
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Order {
+    Start,
+    PassFence,
+    Kill(Signal, CauseId),
+    Hangup(CauseId),
+}
+
+/// What the launcher or a proxy does after a delay.
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Chore {
+    OpenShell,
+    StartProxy,
+    ShellEnded(CauseId),
+    Reap(Rank),
+    /// Signals the first living rank from this one on.
+    Kill(Rank, Signal),
+    CheckStopped(Rank, CauseId),
+    CheckLease,
+}

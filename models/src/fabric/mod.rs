@@ -1,0 +1,124 @@
+//! Networks: links that parcels contend for, and TCP and InfiniBand's retries over them.
+//!
+//! A parcel reserves its whole path when it is sent, and meets whatever is broken when it is due.
+//! Not modelled: packets, congestion control, fair sharing among flows, and adaptive routing.
+
+mod damage;
+mod dial;
+mod retry;
+mod routes;
+mod topology;
+
+use std::collections::BTreeMap;
+
+use rankfall_sim::{CauseId, Dense, Purpose, Span, Time};
+
+pub use retry::{Arrival, Patience, StreamState};
+pub use routes::Routes;
+pub use topology::{MOST_TRUNKS, Topology};
+
+use crate::context::Context;
+use crate::event::{Cargo, Event, Parcel, Stream};
+use crate::spec::Fault;
+use crate::{Bytes, NetworkId, NodeId, Observation};
+
+/// What every packet adds to its payload.
+pub const HEADER: Bytes = Bytes(64);
+/// What each switch after the first adds. Assumed.
+const SWITCHING: Span = Span::nanos(100);
+/// Through the kernel or an adapter and back. Observed for TCP.
+const LOOPBACK: Span = Span::micros(1);
+const LATENCY: Purpose = Purpose::named("network latency");
+
+pub struct Fabric<'m> {
+    networks: Dense<NetworkId, Wires<'m>>,
+    stalls: BTreeMap<Stream, retry::Stall>,
+    /// The connects that are being retried, with what stopped the last try.
+    dialing: BTreeMap<Stream, CauseId>,
+    losses_drawn: u64,
+}
+
+/// The state of one network.
+struct Wires<'m> {
+    topology: &'m Topology,
+    latency: Span,
+    routes: Routes,
+    /// The faults that the routes avoid: those that were there at the last sweep.
+    swept: Vec<&'m Fault>,
+    ports: Dense<NodeId, Port>,
+    /// When each trunk is free, towards the higher switch and towards the lower.
+    trunks: Vec<[Time; 2]>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Port {
+    sending_until: Time,
+    receiving_until: Time,
+}
+
+impl<'m> Fabric<'m> {
+    pub fn new(cx: &Context, topologies: &'m Dense<NetworkId, Topology>) -> Self {
+        let wires = |(network, topology): (NetworkId, &'m Topology)| Wires {
+            topology,
+            latency: cx.draw(cx.spec.cluster.networks[network].latency, LATENCY, network),
+            routes: Routes::default(),
+            swept: Vec::new(),
+            ports: Dense::from_fn(cx.spec.busy_nodes() as usize, |_| Port::default()),
+            trunks: vec![Default::default(); topology.graph.edge_count()],
+        };
+        let networks = topologies.entries().map(wires).collect();
+        Self { networks, stalls: BTreeMap::new(), dialing: BTreeMap::new(), losses_drawn: 0 }
+    }
+
+    /// Sends bytes that queue for each link on their way, and says when they are due.
+    #[inline]
+    pub fn send(&mut self, cx: &mut Context, stream: Stream, cargo: Cargo, size: Bytes, departure: Time) -> Time {
+        let size = size + HEADER;
+        let (from, to) = stream.nodes(cx.spec);
+        let due = if from == to { departure + LOOPBACK } else { self.reserve(cx, stream.network, (from, to), size, departure) };
+        let widest = size.min(cx.spec.cluster.networks[stream.network].mtu).0.try_into().unwrap_or(u32::MAX);
+        cx.queue.push(due, Event::Parcel(Parcel { stream, widest, cargo }));
+        if due - departure > Span::secs(1) {
+            cx.observe(Observation::BusyUntil(due));
+        }
+        due
+    }
+
+    /// Sends a few bytes that slip between the packets of long transfers.
+    pub fn signal(&mut self, cx: &mut Context, stream: Stream, cargo: Cargo) {
+        let parcel = Parcel { stream, widest: HEADER.0 as u32, cargo };
+        cx.after(self.latency(cx, stream), Event::Parcel(parcel));
+    }
+
+    pub fn latency(&self, cx: &Context, stream: Stream) -> Span {
+        let (from, to) = stream.nodes(cx.spec);
+        if from == to { LOOPBACK } else { self.networks[stream.network].latency }
+    }
+
+    /// Switches cut through: the head waits for each link in turn, and holds it until the tail has passed.
+    fn reserve(&mut self, cx: &Context, network: NetworkId, (from, to): (NodeId, NodeId), size: Bytes, departure: Time) -> Time {
+        let wires = &mut self.networks[network];
+        let (mut bandwidth, mut latency) = (cx.spec.cluster.networks[network].bandwidth, wires.latency);
+        if !cx.active.is_empty() {
+            (bandwidth, latency) = wires.slowed(cx, network, (from, to), (bandwidth, latency));
+        }
+        let length = bandwidth.time_for(size);
+        let occupy = |free: &mut Time, head: Time| {
+            let start = head.max(*free);
+            *free = start + length;
+            start
+        };
+        let mut head = occupy(&mut wires.ports[from].sending_until, departure);
+        let Wires { topology, routes, swept, trunks, .. } = wires;
+        for hop in damage::route(topology, routes, swept, (from, to)).unwrap_or_default() {
+            head = occupy(&mut trunks[hop.trunk.index()][usize::from(hop.from > hop.to)], head) + SWITCHING;
+        }
+        occupy(&mut wires.ports[to].receiving_until, head + latency) + length
+    }
+
+    /// What holds up a stream or a connect.
+    pub fn obstacles(&self) -> impl Iterator<Item = (Stream, CauseId)> {
+        let stalls = self.stalls.iter().map(|(&stream, stall)| (stream, stall.cause));
+        stalls.chain(self.dialing.iter().map(|(&stream, &cause)| (stream, cause)))
+    }
+}

@@ -1,0 +1,138 @@
+//! Reliable streams. A lost parcel holds up all behind it until a retry gets through, or none is left.
+
+use std::collections::VecDeque;
+
+use rankfall_sim::{CauseId, Span, Time};
+
+use super::Fabric;
+use crate::Subject;
+use crate::context::Context;
+use crate::event::{Event, Notice, Parcel, Stream};
+use crate::happening::Happening;
+use crate::machine::machine;
+use crate::spec::TcpSettings;
+
+machine! {
+    pub enum StreamState of Stream {
+        Flowing => [Retrying],
+        Retrying => [Flowing, GivenUp],
+        GivenUp => [],
+    }
+}
+
+/// How a stream retries: the pause doubles from `first` to `longest`, for `total` in all.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Patience {
+    pub first: Span,
+    pub longest: Span,
+    pub total: Span,
+}
+
+impl Patience {
+    /// As Linux's `tcp_timer.c` has it.
+    pub fn tcp(settings: TcpSettings) -> Self {
+        let (first, longest, retries) = (Span::millis(200), Span::secs(120), u64::from(settings.retries2));
+        Self { first, longest, total: first * ((2 << retries.min(9)) - 1) + longest * retries.saturating_sub(9) }
+    }
+
+    pub fn steady(pause: Span, total: Span) -> Self {
+        Self { first: pause, longest: pause, total }
+    }
+}
+
+pub(super) struct Stall {
+    state: StreamState,
+    waiting: VecDeque<Parcel>,
+    patience: Patience,
+    since: Time,
+    pause: Span,
+    /// No retry can get through, since the peer's queue pair is gone.
+    hopeless: bool,
+    pub cause: CauseId,
+}
+
+pub enum Arrival {
+    Delivered,
+    /// It waits behind a lost one.
+    Held,
+    Lost(CauseId),
+}
+
+impl Fabric<'_> {
+    #[inline]
+    pub fn arrive(&mut self, cx: &mut Context, parcel: Parcel) -> Arrival {
+        if !self.stalls.is_empty()
+            && let Some(stall) = self.stalls.get_mut(&parcel.stream)
+        {
+            if stall.state == StreamState::Retrying {
+                stall.waiting.push_back(parcel);
+            }
+            return Arrival::Held;
+        }
+        self.obstacle(cx, parcel.stream, parcel.widest).map_or(Arrival::Delivered, |obstacle| Arrival::Lost(obstacle.cause))
+    }
+
+    /// Starts to retry a lost parcel.
+    pub fn stall(&mut self, cx: &mut Context, parcel: Parcel, cause: CauseId, patience: Patience, hopeless: bool) {
+        let stream = parcel.stream;
+        if self.stalls.contains_key(&stream) {
+            return;
+        }
+        let mut stall = Stall {
+            state: StreamState::Flowing,
+            waiting: VecDeque::from([parcel]),
+            patience,
+            since: cx.now(),
+            pause: patience.first,
+            hopeless,
+            cause: cx.record(cause, Happening::Stalled(stream)),
+        };
+        cx.shift(subject(cx, stream), &mut stall.state, StreamState::Retrying);
+        stall.arm(cx, stream);
+        self.stalls.insert(stream, stall);
+    }
+
+    pub fn retransmit(&mut self, cx: &mut Context, stream: Stream) {
+        let Some(mut stall) = self.stalls.remove(&stream) else { return };
+        let waited = cx.now() - stall.since;
+        if waited >= stall.patience.total {
+            cx.shift(subject(cx, stream), &mut stall.state, StreamState::GivenUp);
+            stall.waiting = VecDeque::new();
+            stall.cause = cx.record(stall.cause, Happening::GaveUp(stream, waited));
+            cx.notify(Notice::GaveUp(stream, stall.cause));
+        } else {
+            stall.pause = (stall.pause * 2).min(stall.patience.longest);
+            while let Some(&parcel) = stall.waiting.front().filter(|_| !stall.hopeless) {
+                if let Some(obstacle) = self.obstacle(cx, stream, parcel.widest) {
+                    if cx.causes[obstacle.cause].root != cx.causes[stall.cause].root {
+                        stall.cause = cx.record(obstacle.cause, Happening::Stalled(stream));
+                    }
+                    break;
+                }
+                cx.notify(Notice::Delivered(parcel));
+                stall.waiting.pop_front();
+                (stall.since, stall.pause) = (cx.now(), stall.patience.first);
+            }
+            if stall.waiting.is_empty() {
+                return cx.shift(subject(cx, stream), &mut stall.state, StreamState::Flowing);
+            }
+            stall.arm(cx, stream);
+        }
+        self.stalls.insert(stream, stall);
+    }
+}
+
+impl Stall {
+    /// A stream with no limit parks, since it would only fail in the same way for ever.
+    fn arm(&self, cx: &mut Context, stream: Stream) {
+        let due = (cx.now() + self.pause).min(self.since + self.patience.total);
+        if due != Time::NEVER {
+            cx.queue.push(due, Event::Retransmit(stream));
+        }
+    }
+}
+
+fn subject(cx: &Context, stream: Stream) -> Subject {
+    let (from, to) = stream.nodes(cx.spec);
+    stream.ranks().map_or(Subject::Node(from.max(to)), |(from, to)| Subject::Pair(from, to))
+}

@@ -1,0 +1,251 @@
+//! What can go wrong, as types. Machines record these; `stack/` and `run/narrate.rs` put them in words.
+
+use rankfall_sim::{CauseId, Span};
+
+use crate::event::Stream;
+use crate::mpi::Call;
+use crate::spec::{Effect, Fault, Signal};
+use crate::transport::{Component, UcxOffer};
+use crate::{Bytes, CauseKind, End, FaultId, NetworkId, NodeId, Rank, Resource};
+
+#[derive(Clone, Debug)]
+pub enum Happening {
+    Fault(FaultId),
+    /// For memory, `rank` is the one that the OOM killer takes.
+    LimitHit { rank: Rank, resource: Resource, wanted: u64, limit: u64 },
+    /// One `process_vm_readv` was asked for more than it can move.
+    ReadCapped { rank: Rank, size: Bytes },
+    DisplacementWrapped { rank: Rank, peer: Rank, displacement: i32 },
+    Died { rank: Rank, end: End, by: Killer, teardown: Span },
+    Stopped { rank: Rank },
+    SocketsClosed { rank: Rank },
+    /// A library's signal handler ran.
+    Caught { rank: Rank, signal: Signal, by_ucx: bool },
+
+    /// The topology, as listed, does not join two nodes.
+    NoRoute(Stream),
+    Stalled(Stream),
+    GaveUp(Stream, Span),
+    Trouble { rank: Rank, component: Component, trouble: Trouble },
+
+    /// Its parent is the trouble that the call met.
+    CallFailed { rank: Rank, call: Box<Call> },
+    /// `by_program` is `MPI_Abort`; otherwise the error handler.
+    Aborted { rank: Rank, code: i32, by_program: bool },
+    Revoked { rank: Rank },
+    Deadlock,
+
+    LaunchFailed { node: NodeId, why: LaunchFailure },
+    /// The launcher has heard of the failed launch that is its parent.
+    LaunchAbandoned { node: NodeId, why: LaunchFailure },
+    /// The launcher has heard that a rank ended badly, or stays stopped.
+    Heard { rank: Rank, end: End, first: bool },
+    ProxyLost { node: NodeId, how: Loss },
+    LauncherLost { node: NodeId },
+    CleanUp { node: Option<NodeId>, signal: Signal },
+    Summary(Box<Summary>),
+    Hang,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Killer {
+    Outside,
+    /// The kernel, for what the process did or held.
+    Kernel,
+    Itself,
+    Launcher,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LaunchFailure {
+    UnknownHost,
+    ShellRefused,
+    ShellUnreachable(Errno),
+    CallBack(Errno),
+    Killed(Signal),
+    /// The proxy did not report within the lease.
+    Silent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    Hangup,
+    Silence,
+}
+
+/// What the launcher knows when it exits.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub status: u8,
+    /// What it was told, in order.
+    pub failures: Vec<CauseId>,
+    /// The bad ends that it counts, by rank, on the nodes whose proxy saw a failure for itself.
+    pub witnessed: Vec<(Rank, End)>,
+}
+
+/// An error in a transport or in the MPI library.
+#[derive(Clone, Copy, Debug)]
+pub enum Trouble {
+    NoPmi,
+    NoProvider,
+    /// A list of components that names an unknown one, or is not well formed.
+    BadComponentList,
+    /// A transport or device that `UCX_TLS` or `UCX_NET_DEVICES` names is not there.
+    Unavailable,
+    NoDevices,
+    QueryFailed(NetworkId),
+    /// The limit that is its parent was hit while an endpoint was opened.
+    Exhausted(Resource),
+    SegmentTooLarge { wanted: Bytes },
+    CannotAttach { peer: Rank },
+    NoLane { peer: Rank, tried: Option<UcxOffer>, peer_has_any: bool },
+    ProvidersDiffer { peer: Rank },
+    CannotPin { size: Bytes },
+    /// A short count has no errno.
+    CmaRead { peer: Rank, errno: Option<Errno>, asked: Bytes },
+    Connect { peer: Rank, network: NetworkId, errno: Errno },
+    Accept { peer: Rank, errno: Errno },
+    Disconnected { peer: Rank, errno: Errno },
+    RetriesExceeded { peer: Rank, network: NetworkId },
+    /// Every path was tried for a whole lease; `lacking` is a limit that closed one.
+    Unreachable { peer: Rank, lacking: Option<Resource> },
+    Truncated { peer: Rank, sent: Bytes, room: Bytes },
+    InvalidRank,
+    PeerFailed { peer: Rank },
+    Revoked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Errno {
+    NotPermitted = 1,
+    NoSuchFile = 2,
+    NoSuchProcess = 3,
+    NoMemory = 12,
+    BadAddress = 14,
+    TooManyFiles = 24,
+    NetworkUnreachable = 101,
+    ConnectionReset = 104,
+    NotConnected = 107,
+    TimedOut = 110,
+    Refused = 111,
+    HostUnreachable = 113,
+}
+
+/// As `strerror` gives it.
+impl std::fmt::Display for Errno {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::NotPermitted => "Operation not permitted",
+            Self::NoSuchFile => "No such file or directory",
+            Self::NoSuchProcess => "No such process",
+            Self::NoMemory => "Cannot allocate memory",
+            Self::BadAddress => "Bad address",
+            Self::TooManyFiles => "Too many open files",
+            Self::NetworkUnreachable => "Network is unreachable",
+            Self::ConnectionReset => "Connection reset by peer",
+            Self::NotConnected => "Transport endpoint is not connected",
+            Self::TimedOut => "Connection timed out",
+            Self::Refused => "Connection refused",
+            Self::HostUnreachable => "No route to host",
+        })
+    }
+}
+
+impl Happening {
+    /// The kind of a failure that starts here. A fault that only changes a setting has none: what
+    /// the setting leads to decides.
+    pub fn kind(&self, faults: &[Fault]) -> Option<CauseKind> {
+        Some(match self {
+            Self::Fault(id) => return fault_kind(&faults[id.0 as usize].effect),
+            Self::LimitHit { resource, .. } => match resource {
+                Resource::Memory => CauseKind::OomKill,
+                Resource::DevShm => CauseKind::ShmExhausted,
+                Resource::Descriptors => CauseKind::FdLimit,
+                Resource::Pinned => CauseKind::MemlockLimit,
+                Resource::QueuePairs => CauseKind::NicResources,
+            },
+            Self::ReadCapped { .. } => CauseKind::CmaSizeLimit,
+            Self::DisplacementWrapped { .. } => CauseKind::BadBuffer,
+            Self::NoRoute(_) => CauseKind::LinkFailure,
+            Self::Trouble { trouble, .. } => match trouble {
+                Trouble::NoPmi => CauseKind::PmiMismatch,
+                Trouble::NoProvider | Trouble::ProvidersDiffer { .. } => CauseKind::ProviderMismatch,
+                Trouble::BadComponentList | Trouble::NoDevices | Trouble::NoLane { .. } => CauseKind::NoTransport,
+                Trouble::Unreachable { .. } => CauseKind::LinkFailure,
+                _ => CauseKind::ProgramError,
+            },
+            Self::Died { .. } | Self::Aborted { .. } | Self::Revoked { .. } | Self::Deadlock => {
+                CauseKind::ProgramError
+            }
+            Self::LaunchFailed { .. } | Self::ProxyLost { .. } => CauseKind::LauncherFailure,
+            _ => return None,
+        })
+    }
+
+    /// The rank that it happened to.
+    pub fn rank(&self, faults: &[Fault]) -> Option<Rank> {
+        match *self {
+            Self::Fault(id) => {
+                let fault = &faults[id.0 as usize];
+                matches!(fault.effect, Effect::Kill(_) | Effect::Unmap { .. }).then_some(fault.rank)
+            }
+            Self::LimitHit { rank, .. }
+            | Self::ReadCapped { rank, .. }
+            | Self::DisplacementWrapped { rank, .. }
+            | Self::Died { rank, .. }
+            | Self::Stopped { rank }
+            | Self::SocketsClosed { rank }
+            | Self::Caught { rank, .. }
+            | Self::Trouble { rank, .. }
+            | Self::CallFailed { rank, .. }
+            | Self::Aborted { rank, .. }
+            | Self::Revoked { rank }
+            | Self::Heard { rank, .. } => Some(rank),
+            Self::NoRoute(stream) | Self::Stalled(stream) | Self::GaveUp(stream, _) => stream.from.rank(),
+            _ => None,
+        }
+    }
+
+    /// The node that it happened to, where it has no rank.
+    pub fn node(&self, faults: &[Fault]) -> Option<NodeId> {
+        match *self {
+            Self::Fault(id) => {
+                let fault = &faults[id.0 as usize];
+                let in_fabric =
+                    matches!(fault.effect, Effect::SwitchDown(..) | Effect::LinkDegraded(..) | Effect::Partition(..));
+                fault.node.filter(|_| !in_fabric)
+            }
+            Self::LaunchFailed { node, .. }
+            | Self::LaunchAbandoned { node, .. }
+            | Self::ProxyLost { node, .. }
+            | Self::LauncherLost { node } => Some(node),
+            Self::CleanUp { node, .. } => node,
+            _ => None,
+        }
+    }
+}
+
+fn fault_kind(effect: &Effect) -> Option<CauseKind> {
+    Some(match effect {
+        Effect::Limit(_) | Effect::Env(_) => return None,
+        Effect::Kill(_) => CauseKind::ProcessKill,
+        Effect::Unmap { .. } => CauseKind::BadBuffer,
+        Effect::CmaDenied => CauseKind::CmaDenied,
+        Effect::Isolated => CauseKind::NamespaceIsolation,
+        Effect::LaunchRefused | Effect::UnknownHost | Effect::ProxyKill(_) | Effect::ProxyStall => {
+            CauseKind::LauncherFailure
+        }
+        Effect::PmiMismatch => CauseKind::PmiMismatch,
+        Effect::DriverMismatch(_) => CauseKind::DriverMismatch,
+        Effect::WrongSubnet(_) | Effect::DuplicateAddress(_) | Effect::StrayInterface { .. } => {
+            CauseKind::WrongInterface
+        }
+        Effect::Mtu(..) => CauseKind::MtuMismatch,
+        Effect::Firewall(..) => CauseKind::Firewall,
+        Effect::LinkDown(_) | Effect::SwitchDown(..) | Effect::LinkDegraded(..) | Effect::Partition(..) => {
+            CauseKind::LinkFailure
+        }
+        Effect::ConnectionReset(_) => CauseKind::ConnectionReset,
+        Effect::NodeDown => CauseKind::NodeFailure,
+    })
+}

@@ -1,0 +1,238 @@
+//! A scenario's steps, as a program.
+
+use rankfall_sim::{Dense, Purpose, Random, Span};
+
+use super::{Call, Communicators, Gathering, Program, Reply, Transfer};
+use crate::event::{CommId, ContextId, Group};
+use crate::grid::Grid;
+use crate::spec::{Collective, Mode, OnError, Op, Peer, Spec, Step, Tag};
+use crate::{Bytes, Rank, StepId};
+
+/// Memory that is touched over a time comes in this many slices.
+const SLICES: u64 = 16;
+const REPEAT_BITS: u32 = 40;
+const STEP_TIME: Purpose = Purpose::named("step time");
+
+pub struct Steps<'m> {
+    spec: &'m Spec,
+    random: Random,
+    cursors: Dense<Rank, Cursor>,
+    recovers: bool,
+    /// The last grid that a halo used, with its count and dimensions.
+    grid: ((u32, u8), Grid),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Cursor {
+    step: StepId,
+    repeat: u64,
+    /// Calls made in this repeat.
+    part: u32,
+    comm: CommId,
+    doing: Doing,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Doing {
+    #[default]
+    Arriving,
+    Step,
+    Revoking,
+    Shrinking,
+    Agreeing,
+}
+
+/// One rank's view of its communicator. Steps name ranks as the world did at the start.
+struct View<'a> {
+    comms: &'a Communicators,
+    comm: CommId,
+    rank: Rank,
+    place: u32,
+    size: u32,
+    is_alone: bool,
+}
+
+impl<'m> Steps<'m> {
+    pub fn new(spec: &'m Spec, random: Random) -> Self {
+        let cursors = Dense::from_fn(spec.job.ranks as usize, |_| Cursor::default());
+        let recovers = spec.steps.iter().any(|step| step.on_error == OnError::Recover);
+        Self { spec, random, cursors, recovers, grid: ((1, 1), Grid::new(1, 1)) }
+    }
+
+    /// What a reply means for recovery: a call if there is one to make.
+    #[cold]
+    fn react(&self, cursor: &mut Cursor, reply: Reply) -> Option<Call> {
+        if let Reply::Joined(comm) = reply {
+            cursor.comm = comm;
+        }
+        match (cursor.doing, reply) {
+            (Doing::Revoking, _) | (Doing::Agreeing, Reply::Agreed { whole: false, .. }) => Some(cursor.shrink()),
+            (Doing::Shrinking, _) => {
+                cursor.doing = Doing::Agreeing;
+                let position = u64::from(cursor.step) << REPEAT_BITS | cursor.repeat.min((1 << REPEAT_BITS) - 1);
+                Some(Call::Gather(cursor.comm, Gathering::Agree, position))
+            }
+            (Doing::Agreeing, Reply::Agreed { value, .. }) => {
+                (cursor.step, cursor.repeat) = self.resume_at(StepId((value >> REPEAT_BITS) as u32), value % (1 << REPEAT_BITS));
+                (cursor.part, cursor.doing) = (0, Doing::Arriving);
+                (cursor.step.0 as usize == self.spec.steps.len()).then_some(Call::Finalize)
+            }
+            (_, Reply::Failed(_) | Reply::Agreed { whole: false, .. }) => match self.spec.steps[cursor.step].on_error {
+                OnError::Exit => Some(Call::Exit(1)),
+                OnError::Continue => None,
+                OnError::Recover => {
+                    cursor.doing = Doing::Revoking;
+                    Some(Call::Revoke(cursor.comm))
+                }
+            },
+            _ => None,
+        }
+    }
+
+    /// A send and its receive are separate steps, and what was sent before the revoke is gone.
+    /// So while any such step remains, all of them are done again.
+    fn resume_at(&self, step: StepId, repeat: u64) -> (StepId, u64) {
+        let is_half = |&id: &StepId| matches!(self.spec.steps[id].op, Op::Send { .. } | Op::Recv { .. } | Op::Waitall);
+        let remains = self.spec.steps.ids().rfind(is_half).is_some_and(|last| last >= step);
+        match self.spec.steps.ids().find(is_half) {
+            Some(first) if remains && first <= step => (first, 0),
+            _ => (step, repeat),
+        }
+    }
+
+    /// The rank's call for this part of the step, if it has one.
+    #[inline]
+    fn call(&mut self, step: &Step, cursor: &Cursor, view: &View) -> Option<Call> {
+        let part = cursor.part;
+        let transfer = |peer, tag, size| Transfer::new(ContextId::point_to_point(view.comm), peer, tag, size);
+        let draw = |time| self.random.span(time, STEP_TIME, u64::from(view.rank) << 32 | u64::from(cursor.step), cursor.repeat);
+        let only = |call| (part == 0).then_some(call);
+        match step.op {
+            Op::Collective(collective) => {
+                let root = if view.is_alone { collective.root.0 } else { view.comms.place(view.comm, collective.root).unwrap_or(0) };
+                only(Call::Collective(view.comm, Collective { root: Rank(root), ..collective }))
+            }
+            Op::Ring { size } => (part == 0).then(|| Call::Sendrecv(transfer(view.after(1), Tag(0), size), view.after(view.size - 1))),
+            Op::Halo { size, dims } => {
+                if self.grid.0 != (view.size, dims) {
+                    self.grid = ((view.size, dims), Grid::new(view.size, dims));
+                }
+                let sides = 2 * u32::from(dims);
+                let side = if part < sides { part } else { part - sides };
+                if side >= sides {
+                    return (side == sides).then_some(Call::Wait(Group::Exchange));
+                }
+                let peer = view.comms.member(view.comm, self.grid.1.neighbours(view.place, side as usize / 2)[side as usize % 2]);
+                Some(match part < sides {
+                    true => Call::Recv(transfer(peer, Tag(side ^ 1), size), Group::Exchange),
+                    false => Call::Send(transfer(peer, Tag(side), size), Group::Exchange),
+                })
+            }
+            Op::Pingpong { first, second, size, tag, datatype } => {
+                let me = view.name();
+                let peer = view.find(if me == first { second } else { first }).filter(|_| part < 2 && [first, second].contains(&me))?;
+                let transfer = Transfer { datatype, ..transfer(peer, tag, size) };
+                Some(if (me == first) == (part == 0) { Call::Send(transfer, Group::Call) } else { Call::Recv(transfer, Group::Call) })
+            }
+            _ if step.ranks.as_ref().is_some_and(|ranks| !ranks.contains(view.name())) => None,
+            Op::Send { mode, peer, size, tag, datatype } => {
+                let transfer = Transfer { datatype, ..transfer(view.peer(peer, part)?, tag, size) };
+                Some(match mode {
+                    Mode::Standard => Call::Send(transfer, Group::Call),
+                    Mode::Synchronous => Call::Ssend(transfer),
+                    Mode::Nonblocking => Call::Send(transfer, Group::Open),
+                })
+            }
+            Op::Recv { blocking, peer, size, tag, datatype } => {
+                let transfer = Transfer { datatype, ..transfer(view.peer(peer, part)?, tag, size) };
+                Some(Call::Recv(transfer, if blocking { Group::Call } else { Group::Open }))
+            }
+            Op::Iprobe { peer, tag, time } => Some(Call::Iprobe(transfer(view.peer(peer, part)?, tag, Bytes::ZERO), draw(time))),
+            Op::Allocate { size, per_rank, time } => {
+                let (Bytes(total), time) = (size + per_rank * self.spec.job.ranks.into(), draw(time));
+                let slices = if time == Span::ZERO { 1 } else { SLICES };
+                let slice = total / slices + u64::from(u64::from(part) < total % slices);
+                (u64::from(part) < slices).then_some(Call::Allocate(Bytes(slice), time / slices))
+            }
+            Op::Compute { time } => only(Call::Compute(time)),
+            Op::Waitall => only(Call::Wait(Group::Open)),
+            Op::Exit { code } => only(Call::Exit(code)),
+            Op::Abort { code } => only(Call::Abort(code)),
+            Op::Revoke => only(Call::Revoke(view.comm)),
+            Op::Shrink => only(Call::Gather(view.comm, Gathering::Shrink, 0)),
+            Op::Agree => only(Call::Gather(view.comm, Gathering::Agree, 1)),
+        }
+    }
+
+    #[inline]
+    fn go_on(&mut self, cursor: &mut Cursor, rank: Rank, comms: &Communicators) -> Call {
+        let (comm, is_alone) = (cursor.comm, comms.is_alone(rank));
+        let view = View { comms, comm, rank, place: comms.place(comm, rank).unwrap_or_default(), size: comms.size(comm), is_alone };
+        while let Some(step) = self.spec.steps.get(cursor.step.0 as usize) {
+            if cursor.doing == Doing::Arriving {
+                cursor.doing = Doing::Step;
+                return Call::Reach(cursor.step);
+            }
+            if cursor.repeat < step.repeat && let Some(call) = self.call(step, cursor, &view) {
+                cursor.part += 1;
+                return call;
+            }
+            let takes_part = std::mem::take(&mut cursor.part) > 0;
+            cursor.repeat += 1;
+            if !takes_part || cursor.repeat >= step.repeat {
+                *cursor = Cursor { step: StepId(cursor.step.0 + 1), comm, ..Cursor::default() };
+            }
+        }
+        // The quick ones stay available to a survivor that has yet to recover.
+        if self.recovers { cursor.shrink() } else { Call::Finalize }
+    }
+}
+
+impl Program for Steps<'_> {
+    fn next(&mut self, rank: Rank, reply: Reply, comms: &Communicators) -> Call {
+        let mut cursor = self.cursors[rank];
+        let is_plain = reply == Reply::Done && cursor.doing == Doing::Step;
+        let reaction = if is_plain { None } else { self.react(&mut cursor, reply) };
+        let call = reaction.unwrap_or_else(|| self.go_on(&mut cursor, rank, comms));
+        self.cursors[rank] = cursor;
+        call
+    }
+}
+
+impl Cursor {
+    fn shrink(&mut self) -> Call {
+        self.doing = Doing::Shrinking;
+        Call::Gather(self.comm, Gathering::Shrink, 0)
+    }
+}
+
+impl View<'_> {
+    fn name(&self) -> Rank {
+        if self.is_alone { Rank(0) } else { self.rank }
+    }
+
+    #[inline]
+    fn after(&self, by: u32) -> Rank {
+        let place = self.place + by;
+        self.comms.member(self.comm, if place >= self.size { place - self.size } else { place })
+    }
+
+    /// `None` for a rank that a shrink has left out.
+    fn find(&self, name: Rank) -> Option<Rank> {
+        match self.is_alone {
+            true => Some(if name == Rank(0) { self.rank } else { Transfer::NOBODY }),
+            false => self.comms.place(self.comm, name).map(|_| name),
+        }
+    }
+
+    fn peer(&self, peer: Peer, part: u32) -> Option<Rank> {
+        match peer {
+            Peer::Others => (part + 1 < self.size).then(|| self.comms.member(self.comm, part + u32::from(part >= self.place))),
+            _ if part > 0 => None,
+            Peer::Rank(name) => self.find(name),
+            Peer::Next => Some(self.after(1)),
+            Peer::Prev => Some(self.after(self.size - 1)),
+            Peer::Any => Some(Rank::ANY),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! What the layers let the checks, and a recorder, see of a run.
+
+use rankfall_sim::Time;
+
+use crate::event::{Envelope, Serial};
+use crate::mpi::Call;
+use crate::spec::{Point, Tag};
+use crate::{Bytes, FaultId, Rank, Resource, Subject, Transition};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Observation {
+    Moved(Subject, Transition),
+    Passed(Rank, Point),
+    /// A rank starts a call, which ends when it starts the next. A rank's own clock may be a little
+    /// ahead of the world's.
+    Called { rank: Rank, call: Call, at: Time },
+    Sent(Envelope),
+    /// A receive with the tag `wanted` has taken this message.
+    Matched { envelope: Envelope, wanted: Tag },
+    Received { envelope: Envelope, bytes: Bytes },
+    /// A transport handed over a packet that it had handed over before, or was never given.
+    Redelivered { to: Rank, message: Option<Serial> },
+    Acquired(Rank, Resource, u64),
+    Released(Rank, Resource, u64),
+    /// A rank has found no launcher, and goes on as rank 0 of 1.
+    Alone(Rank),
+    /// A rank has closed its library.
+    Finalized(Rank),
+    Died(Rank),
+    /// Work is going on until then, though no call starts.
+    BusyUntil(Time),
+    Fired { fault: FaultId, heals: Option<Time> },
+    /// Every proxy has reported to the launcher.
+    Bootstrapped,
+}
+
+/// Sees every observation of a run, with its time.
+pub type Recorder<'a> = &'a mut dyn FnMut(Time, &Observation);

@@ -1,0 +1,127 @@
+//! Counted resources, their limits, and the OOM killer.
+
+use rankfall_sim::{CauseId, Purpose};
+
+use super::Os;
+use crate::context::Context;
+use crate::happening::{Happening, Killer};
+use crate::spec::{Effect, Limits, Signal};
+use crate::{Bytes, NodeId, Observation, Rank, Resource, Usage, Vocabulary};
+
+/// An amount of each resource.
+pub type Held = [u64; Resource::ALL.len()];
+
+const OOM_TIE: Purpose = Purpose::named("oom tie");
+
+fn is_per_node(resource: Resource) -> bool {
+    matches!(resource, Resource::Memory | Resource::DevShm | Resource::QueuePairs)
+}
+
+fn limit_in(limits: &Limits, resource: Resource) -> Option<u64> {
+    match resource {
+        Resource::Memory => limits.memory.map(|size| size.0),
+        Resource::DevShm => limits.dev_shm.map(|size| size.0),
+        Resource::Pinned => limits.memlock.map(|size| size.0),
+        Resource::Descriptors => limits.nofile,
+        Resource::QueuePairs => limits.queue_pairs,
+    }
+}
+
+/// A node's limit, with the fault that set it.
+fn limit_on(cx: &Context, node: NodeId, resource: Resource) -> (u64, Option<CauseId>) {
+    let by_fault = cx.active.iter().rev().find_map(|active| match &active.fault.effect {
+        Effect::Limit(limits) if active.fault.covers(node) => Some((limit_in(limits, resource)?, Some(active.cause))),
+        _ => None,
+    });
+    by_fault.unwrap_or((limit_in(&cx.spec.cluster.limits, resource).unwrap_or(u64::MAX), None))
+}
+
+impl Os {
+    pub fn limit(&self, cx: &Context, rank: Rank, resource: Resource) -> Option<u64> {
+        Some(limit_on(cx, self.node(rank), resource).0).filter(|&limit| limit != u64::MAX)
+    }
+
+    /// Says whether there is room for an amount, without taking it.
+    pub fn has_room(&mut self, cx: &mut Context, rank: Rank, resource: Resource, amount: u64) -> Result<(), CauseId> {
+        let node = self.node(rank);
+        let held = if is_per_node(resource) { &self.nodes[node] } else { &self.processes[rank].held };
+        let wanted = held[resource as usize].saturating_add(amount);
+        let (limit, set_by) = limit_on(cx, node, resource);
+        self.note(rank, resource, wanted, limit);
+        if wanted <= limit || amount == 0 {
+            return Ok(());
+        }
+        Err(cx.record(set_by, Happening::LimitHit { rank, resource, wanted, limit }))
+    }
+
+    pub fn acquire(&mut self, cx: &mut Context, rank: Rank, resource: Resource, amount: u64) -> Result<(), CauseId> {
+        if amount > 0 && self.is_alive(rank) {
+            self.has_room(cx, rank, resource, amount)?;
+            self.adjust(rank, resource, |held| held.saturating_add(amount));
+            cx.observe(Observation::Acquired(rank, resource, amount));
+        }
+        Ok(())
+    }
+
+    pub fn release(&mut self, cx: &mut Context, rank: Rank, resource: Resource, amount: u64) {
+        if amount > 0 && self.is_alive(rank) {
+            self.adjust(rank, resource, |held| held.saturating_sub(amount));
+            cx.observe(Observation::Released(rank, resource, amount));
+        }
+    }
+
+    /// Memory is never refused: past the limit, some process is killed.
+    pub fn touch(&mut self, cx: &mut Context, rank: Rank, size: Bytes) {
+        if self.is_alive(rank) {
+            self.adjust(rank, Resource::Memory, |held| held.saturating_add(size.0));
+            self.enforce_memory(cx, self.node(rank), rank);
+        }
+    }
+
+    /// Runs the OOM killer until the node fits. The figures are put down to `asker` if nobody dies.
+    pub fn enforce_memory(&mut self, cx: &mut Context, node: NodeId, asker: Rank) {
+        let (limit, set_by) = limit_on(cx, node, Resource::Memory);
+        loop {
+            let wanted = self.nodes[node][Resource::Memory as usize];
+            if wanted <= limit {
+                return self.note(asker, Resource::Memory, wanted, limit);
+            }
+            let size = |&rank: &Rank| (self.resident(rank), cx.random.word(OOM_TIE, rank.into(), 0));
+            let Some(rank) = cx.spec.ranks_on(node).filter(|&rank| self.is_alive(rank)).max_by_key(size) else {
+                return;
+            };
+            self.note(rank, Resource::Memory, wanted, limit);
+            let full = cx.record(set_by, Happening::LimitHit { rank, resource: Resource::Memory, wanted, limit });
+            self.signal(cx, rank, Signal::Kill, Killer::Kernel, full);
+        }
+    }
+
+    /// The kernel takes back what a dying process held.
+    pub(super) fn reclaim(&mut self, rank: Rank) {
+        let node = self.node(rank);
+        let held = std::mem::take(&mut self.processes[rank].held);
+        self.nodes[node].iter_mut().zip(held).for_each(|(total, part)| *total = total.saturating_sub(part));
+    }
+
+    pub fn usage(&self) -> Vec<Usage> {
+        self.nearest.iter().flatten().copied().collect()
+    }
+
+    fn adjust(&mut self, rank: Rank, resource: Resource, change: impl Fn(u64) -> u64) {
+        let node = self.node(rank);
+        for held in [&mut self.processes[rank].held, &mut self.nodes[node]] {
+            held[resource as usize] = change(held[resource as usize]);
+        }
+    }
+
+    fn note(&mut self, rank: Rank, resource: Resource, peak: u64, limit: u64) {
+        let node = self.node(rank);
+        let nearest = &mut self.nearest[resource as usize];
+        let is_nearer = |old: Usage| {
+            u128::from(peak) * u128::from(old.limit.unwrap_or(u64::MAX)) > u128::from(old.peak) * u128::from(limit)
+        };
+        if nearest.is_none_or(is_nearer) {
+            *nearest = Some(Usage { resource, peak, limit: (limit != u64::MAX).then_some(limit), rank, node });
+        }
+    }
+}

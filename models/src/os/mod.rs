@@ -1,0 +1,113 @@
+//! Processes, and what a Linux node gives and denies them.
+//!
+//! Not modelled: swap, cgroups, core dumps, and the sharing of cores among processes.
+
+mod cma;
+mod limits;
+mod process;
+
+use rankfall_sim::{CauseId, Dense, Span, Time};
+
+pub use cma::Hole;
+pub use process::ProcessState;
+
+use crate::context::Context;
+use crate::spec::Spec;
+use crate::{Bytes, End, NodeId, Rank, Usage, Vocabulary};
+
+pub struct Os {
+    /// Apart from `processes`, because every call and every packet reads it.
+    cpus: Dense<Rank, Cpu>,
+    processes: Dense<Rank, Process>,
+    nodes: Dense<NodeId, limits::Held>,
+    holes: Vec<Hole>,
+    nearest: [Option<Usage>; crate::Resource::ALL.len()],
+    living: u32,
+}
+
+struct Cpu {
+    /// A busy process runs ahead of the world's clock, which saves an event for each call.
+    clock: Time,
+    node: NodeId,
+    state: ProcessState,
+}
+
+#[derive(Default)]
+struct Process {
+    held: limits::Held,
+    end: Option<End>,
+    /// Why it is stopped, dying or dead. A clean exit has no cause.
+    cause: Option<CauseId>,
+}
+
+impl Os {
+    pub fn new(spec: &Spec) -> Self {
+        let ranks = spec.job.ranks as usize;
+        let cpu = |rank| Cpu { clock: Time::LAUNCH, node: spec.node_of(rank), state: ProcessState::Unborn };
+        Self {
+            cpus: Dense::from_fn(ranks, cpu),
+            processes: Dense::from_fn(ranks, |_| Process::default()),
+            nodes: Dense::from_fn(spec.busy_nodes() as usize, |_| limits::Held::default()),
+            holes: Vec::new(),
+            nearest: Default::default(),
+            living: 0,
+        }
+    }
+
+    #[inline]
+    pub fn state(&self, rank: Rank) -> ProcessState {
+        self.cpus[rank].state
+    }
+
+    #[inline]
+    pub fn runs(&self, rank: Rank) -> bool {
+        self.state(rank) == ProcessState::Running
+    }
+
+    pub fn is_alive(&self, rank: Rank) -> bool {
+        matches!(self.state(rank), ProcessState::Running | ProcessState::Stopped)
+    }
+
+    /// Whether its sockets and queue pairs are gone.
+    #[inline]
+    pub fn is_closed(&self, rank: Rank) -> bool {
+        matches!(self.state(rank), ProcessState::Dead | ProcessState::Lost)
+    }
+
+    /// How many processes are running or stopped.
+    pub fn living(&self) -> u32 {
+        self.living
+    }
+
+    #[inline]
+    pub fn node(&self, rank: Rank) -> NodeId {
+        self.cpus[rank].node
+    }
+
+    pub fn cause(&self, rank: Rank) -> Option<CauseId> {
+        self.processes[rank].cause
+    }
+
+    pub fn end(&self, rank: Rank) -> End {
+        let unborn = self.state(rank) == ProcessState::Unborn;
+        self.processes[rank].end.unwrap_or(if unborn { End::NotStarted } else { End::Running })
+    }
+
+    /// When the process is next free.
+    #[inline]
+    pub fn clock(&self, cx: &Context, rank: Rank) -> Time {
+        self.cpus[rank].clock.max(cx.now())
+    }
+
+    /// Keeps the process busy, and says until when.
+    #[inline]
+    pub fn spend(&mut self, cx: &Context, rank: Rank, span: Span) -> Time {
+        let clock = &mut self.cpus[rank].clock;
+        *clock = (*clock).max(cx.now()) + span;
+        *clock
+    }
+
+    fn resident(&self, rank: Rank) -> Bytes {
+        Bytes(self.processes[rank].held[crate::Resource::Memory as usize])
+    }
+}

@@ -1,0 +1,116 @@
+//! The end of `MPI_Init`: a rank inserts its peers' addresses, and UCX makes an endpoint for each.
+//!
+//! Endpoints that carry nothing yet are only counted.
+
+use super::offer::Wire;
+use super::{Component, Halted, LaneId, Problem, Progress, Transports};
+use crate::event::Stream;
+use crate::happening::Trouble;
+use crate::machine::machine;
+use crate::site::Site;
+use crate::spec::Effect;
+use crate::{NodeId, Rank, Resource, Subject};
+
+machine! {
+    /// A rank's queue pairs move together.
+    pub enum QueuePairState of QueuePair {
+        Reset => [Init],
+        Init => [ReadyToReceive],
+        ReadyToReceive => [ReadyToSend],
+        ReadyToSend => [Error, Reset],
+        Error => [Reset],
+    }
+}
+
+impl Transports<'_> {
+    pub fn wire_up(&mut self, site: &mut Site, rank: Rank) -> Result<Progress, Halted> {
+        let (spec, node) = (site.cx.spec, site.os.node(rank));
+        let eager = match self.offer(rank).wire {
+            Wire::Ucx(_) => true,
+            Wire::Connected(component, _) if component != Component::BtlTcp => false,
+            _ => return Ok(Progress::Done),
+        };
+        let neighbour = spec.ranks_on(node).find(|&other| other != rank);
+        let strangers = self.strangers(site, rank);
+        for &peer in [rank].iter().chain(&neighbour).chain(&strangers) {
+            self.lane(site, rank, peer).map_err(|problem| problem.fail(site, rank))?;
+        }
+        if !eager {
+            return Ok(Progress::Done);
+        }
+        let near = u64::from(spec.count_on(node)) - 1;
+        let far = u64::from(spec.job.ranks) - near - 1;
+        let mut progress = Progress::Done;
+        for (peer, count) in [(neighbour, near), (strangers.first().copied(), far)] {
+            let Some((peer, Ok(lane))) = peer.map(|peer| (peer, self.lane(site, rank, peer))) else { continue };
+            self.make_endpoints(site, rank, (peer, lane), count)?;
+            if self.lanes[lane].component == Component::UcxTcp
+                && site.os.node(peer) != node
+                && let Some((peer, lane)) = self.first_obstructed(site, rank)
+            {
+                self.dial(site, rank, peer, lane);
+                progress = Progress::Pending;
+            }
+        }
+        Ok(progress)
+    }
+
+    /// For each offer, a rank that made it on another node.
+    pub(super) fn strangers(&self, site: &Site, rank: Rank) -> Vec<Rank> {
+        let is_far = |other: &&Rank| site.os.node(**other) != site.os.node(rank);
+        self.offers.iter().filter_map(|known| known.examples.iter().find(is_far).copied()).collect()
+    }
+
+    fn make_endpoints(&mut self, site: &mut Site, rank: Rank, (peer, lane): (Rank, LaneId), count: u64) -> Result<(), Halted> {
+        let component = self.lanes[lane].component;
+        let ucx = &self.profiles[self.offer(rank).profile].1.ucx;
+        let isolated = site.cx.afflicts(site.os.node(rank), |effect| *effect == Effect::Isolated);
+        let (descriptors, queue_pairs) = match component {
+            Component::UcxShm if ucx.proc_link && isolated.is_some() => {
+                return Err(Problem::new(component, Trouble::CannotAttach { peer }, isolated).fail(site, rank));
+            }
+            Component::UcxTcp => (count, 0),
+            Component::UcxRc => (0, count),
+            Component::UcxDc if self.holdings[rank].queue_pairs.is_none() => (0, ucx.dc_queue_pairs),
+            Component::UcxDc | Component::UcxUd => (0, 0),
+            _ => return Ok(()),
+        };
+        let pinned = ucx.pinned_per_queue_pair * queue_pairs;
+        for (resource, amount) in [(Resource::Descriptors, descriptors), (Resource::QueuePairs, queue_pairs), (Resource::Pinned, pinned.0)] {
+            self.hold(site, rank, resource, amount)
+                .map_err(|hit| Problem::new(component, Trouble::Exhausted(resource), hit).fail(site, rank))?;
+        }
+        if component != Component::UcxTcp {
+            self.ready_queue_pairs(site, rank);
+        }
+        Ok(())
+    }
+
+    /// A connect that works takes no time worth an event, so only the first that does not is made.
+    fn first_obstructed(&mut self, site: &mut Site, rank: Rank) -> Option<(Rank, LaneId)> {
+        let spec = site.cx.spec;
+        if site.cx.active.iter().all(|active| !active.fault.effect.breaks_paths()) {
+            return None;
+        }
+        (0..spec.busy_nodes()).filter_map(|node| spec.ranks_on(NodeId(node)).next()).find_map(|peer| {
+            let lane = self.lane(site, rank, peer).ok().filter(|&lane| self.lanes[lane].component == Component::UcxTcp)?;
+            let super::lane::Way::Network(address) = self.lanes[lane].way else { return None };
+            let stream = Stream::between(rank, peer, address.network);
+            site.fabric.knock(&mut site.cx, stream, address.stray).is_err().then_some((peer, lane))
+        })
+    }
+
+    pub(super) fn ready_queue_pairs(&mut self, site: &mut Site, rank: Rank) {
+        use QueuePairState::*;
+        if self.holdings[rank].queue_pairs.is_none() {
+            self.holdings[rank].queue_pairs = Some(Reset);
+            self.move_queue_pairs(site, rank, &[Init, ReadyToReceive, ReadyToSend]);
+        }
+    }
+
+    pub(super) fn move_queue_pairs(&mut self, site: &mut Site, rank: Rank, through: &[QueuePairState]) {
+        if let Some(state) = &mut self.holdings[rank].queue_pairs {
+            through.iter().for_each(|&to| site.cx.shift(Subject::Rank(rank), state, to));
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! A queue of things that wait for a peer: receives, unexpected messages, messages in flight.
+
+use std::collections::BTreeMap;
+
+use crate::Rank;
+
+/// Past this length a scan costs more than an index.
+const MOST_SCANNED: usize = 48;
+
+/// [`Rank::ANY`], on an entry or in a query, matches every peer.
+pub struct Waitlist<T> {
+    few: Vec<(Rank, T)>,
+    many: Option<Box<Indexed<T>>>,
+}
+
+type Age = u64;
+
+struct Indexed<T> {
+    by_peer: BTreeMap<(Rank, Age), T>,
+    by_age: BTreeMap<Age, Rank>,
+    next: Age,
+}
+
+impl<T> Default for Waitlist<T> {
+    fn default() -> Self {
+        Self { few: Vec::new(), many: None }
+    }
+}
+
+impl<T: Copy> Waitlist<T> {
+    #[inline]
+    pub fn push(&mut self, peer: Rank, item: T) {
+        if self.many.is_none() && self.few.len() < MOST_SCANNED {
+            self.few.push((peer, item));
+        } else {
+            self.push_indexed(peer, item);
+        }
+    }
+
+    fn push_indexed(&mut self, peer: Rank, item: T) {
+        let many = self
+            .many
+            .get_or_insert_with(|| Box::new(Indexed { by_peer: BTreeMap::new(), by_age: BTreeMap::new(), next: 0 }));
+        for (peer, item) in self.few.drain(..).chain([(peer, item)]) {
+            many.by_peer.insert((peer, many.next), item);
+            many.by_age.insert(many.next, peer);
+            many.next += 1;
+        }
+    }
+
+    /// Removes the oldest entry for this peer that passes the test.
+    #[inline]
+    pub fn take(&mut self, peer: Rank, test: impl Fn(&T) -> bool) -> Option<T> {
+        let Some(many) = &mut self.many else {
+            let place = self.position(peer, test)?;
+            return Some(if place + 1 == self.few.len() { self.few.pop()? } else { self.few.remove(place) }.1);
+        };
+        let key = many.oldest(peer, test)?;
+        many.by_age.remove(&key.1);
+        let item = many.by_peer.remove(&key);
+        self.many.take_if(|many| many.by_age.is_empty());
+        item
+    }
+
+    pub fn has(&self, peer: Rank, test: impl Fn(&T) -> bool) -> bool {
+        match &self.many {
+            Some(many) => many.oldest(peer, test).is_some(),
+            None => self.position(peer, test).is_some(),
+        }
+    }
+
+    #[inline]
+    fn position(&self, peer: Rank, test: impl Fn(&T) -> bool) -> Option<usize> {
+        let meets = |theirs| theirs == peer || theirs == Rank::ANY || peer == Rank::ANY;
+        self.few.iter().position(|(theirs, item)| meets(*theirs) && test(item))
+    }
+
+    /// Oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = (Rank, T)> {
+        let indexed = self.many.iter().flat_map(|many| many.by_age.iter().map(|(&age, &peer)| (peer, many.by_peer[&(peer, age)])));
+        self.few.iter().copied().chain(indexed)
+    }
+}
+
+impl<T> Indexed<T> {
+    #[inline(never)]
+    fn oldest(&self, peer: Rank, test: impl Fn(&T) -> bool) -> Option<(Rank, Age)> {
+        if peer == Rank::ANY {
+            return self.by_age.iter().map(|(&age, &peer)| (peer, age)).find(|key| test(&self.by_peer[key]));
+        }
+        let oldest_of = |peer| self.by_peer.range((peer, 0)..=(peer, Age::MAX)).find(|(_, item)| test(item));
+        [peer, Rank::ANY].into_iter().filter_map(oldest_of).map(|(&key, _)| key).min_by_key(|&(_, age)| age)
+    }
+}
