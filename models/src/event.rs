@@ -3,7 +3,7 @@
 use rankfall_sim::{CauseId, id};
 
 use crate::happening::Errno;
-use crate::spec::{Signal, Spec, Tag};
+use crate::spec::{Spec, Tag};
 use crate::{Bytes, FaultId, NetworkId, NodeId, Rank};
 
 id! { pub struct MessageId(u32); }
@@ -274,7 +274,7 @@ pub enum Report {
 pub enum Order {
     Start,
     PassFence,
-    Kill(Signal, CauseId),
+    Kill(CauseId),
     Hangup(CauseId),
 }
 
@@ -283,10 +283,11 @@ pub enum Order {
 pub enum Chore {
     OpenShell,
     StartProxy,
+    CallBack,
     ShellEnded(CauseId),
     Reap(Rank),
     /// Signals the first living rank from this one on.
-    Kill(Rank, Signal),
+    Kill(Rank, CauseId),
     CheckStopped(Rank, CauseId),
     CheckLease,
 }

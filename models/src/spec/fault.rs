@@ -285,6 +285,10 @@ impl Effect {
         self.network().is_some() || matches!(self, Self::StrayInterface { .. } | Self::NodeDown)
     }
 
+    pub fn stops_proxy(&self) -> bool {
+        matches!(self, Self::ProxyStall | Self::ProxyKill(Signal::Stop))
+    }
+
     /// The links that it takes out of the fabric, which routes can learn to avoid.
     pub fn severed(&self) -> Option<&Part> {
         match self {

@@ -100,6 +100,12 @@ impl Spec {
         (ranks / round * block + (ranks % round).saturating_sub(u64::from(node.0) * block).min(block)) as u32
     }
 
+    /// How many earlier ranks share its node.
+    pub fn local_index(&self, rank: Rank) -> u32 {
+        let block = self.job.ranks_per_node;
+        rank.0 / block / self.cluster.nodes * block + rank.0 % block
+    }
+
     /// The next rank of the same node.
     pub fn next_on_node(&self, rank: Rank) -> Option<Rank> {
         let (next, block) = (u64::from(rank.0) + 1, u64::from(self.job.ranks_per_node));
@@ -110,6 +116,10 @@ impl Spec {
     /// How many nodes run a rank; they are the first ones.
     pub fn busy_nodes(&self) -> u32 {
         self.job.ranks.div_ceil(self.job.ranks_per_node).min(self.cluster.nodes)
+    }
+
+    pub fn nodes_in_use(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (0..self.busy_nodes()).map(NodeId)
     }
 
     pub fn host(&self, node: NodeId) -> String {

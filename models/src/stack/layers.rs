@@ -68,6 +68,15 @@ pub fn names() -> Vec<&'static str> {
     STACKS.iter().map(|&(name, _)| name).collect()
 }
 
+/// The stacks on which a call can return an error.
+pub fn returning_errors() -> Vec<&'static str> {
+    let returns = |name: &&str| {
+        let layers = Layers::of(name, UcxRelease::V1_13, LauncherChoice::Mpirun);
+        layers.profile().is_ok_and(|profile| profile.library.returns_errors)
+    };
+    names().into_iter().filter(returns).collect()
+}
+
 /// The values of the components that a stack can use.
 pub fn describe(name: &str, ucx: UcxRelease) -> Option<Description> {
     let (_, file) = read(STACKS, name)?;
@@ -162,7 +171,10 @@ impl Layers {
 }
 
 fn nest(table: &mut Table, key: &str, value: &Value) {
-    let Some((head, rest)) = key.split_once('.') else { return _ = table.insert(key.into(), value.clone()) };
+    let Some((head, rest)) = key.split_once('.') else {
+        table.insert(key.into(), value.clone());
+        return;
+    };
     if let Value::Table(inner) = table.entry(head).or_insert_with(|| Table::new().into()) {
         nest(inner, rest, value);
     }

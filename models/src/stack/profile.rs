@@ -8,7 +8,7 @@ use super::wording::Words;
 use crate::planted::Bug;
 use crate::spec::Signal;
 use crate::vocabulary::vocabulary;
-use crate::{Bandwidth, Bytes, units};
+use crate::{Bandwidth, Bytes, Odds, units};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -271,6 +271,10 @@ pub struct Launcher {
     #[serde(deserialize_with = "delay")]
     pub gap: Delay,
     pub status: StatusRule,
+    /// How often the ranks that a proxy kills beside a failed one count as failed too.
+    pub counts_own_kills: Odds,
+    /// Whether it has a line for every task that ends badly, even by its own hand.
+    pub reports_every_end: bool,
     /// Whether ranks end when their proxy is killed.
     pub orphans_die: bool,
     /// How long a node may be silent. Zero means for ever.

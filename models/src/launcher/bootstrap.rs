@@ -1,0 +1,111 @@
+//! Starting a proxy on each node: a remote shell out, and a call back.
+
+use rankfall_sim::{CauseId, Purpose, Span};
+
+use super::channel::{downward, upward};
+use super::{Launcher, LauncherState, ProxyState, Standing};
+use crate::NodeId;
+use crate::event::{Chore, Endpoint, Event, Refusal, Report, Stream};
+use crate::happening::{Happening, LaunchFailure};
+use crate::site::Site;
+use crate::spec::Effect;
+
+/// The launcher reads its arguments, and a shell reports its end. Assumed.
+const MOMENT: Span = Span::millis(1);
+const BETWEEN_KNOCKS: Span = Span::secs(1);
+const SHELL: Purpose = Purpose::named("remote shell");
+
+impl Launcher {
+    pub fn start(&mut self, site: &mut Site) {
+        for node in self.proxies.ids() {
+            site.cx.after(MOMENT, Event::Chore(node, Chore::OpenShell));
+        }
+    }
+
+    pub(super) fn open_shell(&mut self, site: &mut Site, node: NodeId) {
+        if self.state != LauncherState::Bootstrapping {
+            return;
+        }
+        match site.cx.afflicts(node, |effect| *effect == Effect::UnknownHost) {
+            Some(cause) => self.fail_launch(site, node, LaunchFailure::UnknownHost, cause),
+            None => self.connect(site, downward(site, node)),
+        }
+    }
+
+    pub(super) fn start_proxy(&mut self, site: &mut Site, node: NodeId) {
+        let killer = site.cx.active.iter().find_map(|active| match active.fault.effect {
+            Effect::ProxyKill(signal) if active.fault.covers(node) => Some((signal, active.cause)),
+            _ => None,
+        });
+        if let Some((signal, cause)) = killer {
+            return self.fail_launch(site, node, LaunchFailure::Killed(signal), cause);
+        }
+        self.shift_proxy(site, node, ProxyState::Calling);
+        self.connect(site, upward(site, node));
+    }
+
+    pub(super) fn connect(&mut self, site: &mut Site, stream: Stream) {
+        if site.cx.profile.launcher.reconnects {
+            let answer = site.fabric.knock(&mut site.cx, stream, false);
+            self.dialed(site, stream, answer);
+        } else {
+            site.fabric.dial(&mut site.cx, stream, false);
+        }
+    }
+
+    pub fn dialed(&mut self, site: &mut Site, stream: Stream, answer: Result<(), Refusal>) {
+        let (is_shell, node) = (stream.from == Endpoint::LAUNCHER, super::channel::far_end(site, stream));
+        if self.state != LauncherState::Bootstrapping || self.proxies[node].state.is_over() {
+            return;
+        }
+        self.proxies[node].trouble = answer.err().map(|refusal| refusal.cause);
+        match answer {
+            Ok(()) if is_shell => self.enter_shell(site, node),
+            Ok(()) => {
+                self.shift_proxy(site, node, ProxyState::Ready);
+                self.report(site, node, Report::Ready);
+            }
+            Err(_) if site.cx.profile.launcher.reconnects => {
+                let again = if is_shell { Chore::OpenShell } else { Chore::CallBack };
+                site.cx.after(BETWEEN_KNOCKS, Event::Chore(node, again));
+            }
+            Err(Refusal { errno, cause }) => {
+                let why = if is_shell { LaunchFailure::ShellUnreachable } else { LaunchFailure::CallBack };
+                self.fail_launch(site, node, why(errno), cause);
+            }
+        }
+        self.watch(site, node);
+    }
+
+    fn enter_shell(&mut self, site: &mut Site, node: NodeId) {
+        if let Some(cause) = site.cx.afflicts(node, |effect| *effect == Effect::LaunchRefused) {
+            return self.fail_launch(site, node, LaunchFailure::ShellRefused, cause);
+        }
+        self.shift_proxy(site, node, ProxyState::Starting);
+        let delay = site.cx.draw(site.cx.profile.launcher.shell, SHELL, node);
+        site.cx.after(delay, Event::Chore(node, Chore::StartProxy));
+    }
+
+    pub(super) fn fail_launch(&mut self, site: &mut Site, node: NodeId, why: LaunchFailure, cause: CauseId) {
+        let failure = site.cx.record(cause, Happening::LaunchFailed { node, why });
+        self.proxies[node].trouble = Some(failure);
+        if self.proxies[node].state != ProxyState::Unstarted && !self.proxies[node].state.is_over() {
+            self.shift_proxy(site, node, ProxyState::Gone);
+        }
+        if self.ending.is_none() {
+            self.printed.push(failure);
+            site.cx.after(MOMENT, Event::Chore(node, Chore::ShellEnded(failure)));
+        }
+    }
+
+    pub(super) fn shell_ended(&mut self, site: &mut Site, node: NodeId, failure: CauseId) {
+        let Happening::LaunchFailed { why, .. } = site.cx.causes[failure].what else { return };
+        if site.cx.profile.launcher.notices_failed_launch && self.ending.is_none() {
+            let abandoned = site.cx.record(failure, Happening::LaunchAbandoned { node, why });
+            self.proxies[node].standing = Standing::Closed;
+            self.printed.push(abandoned);
+            self.note_failure(abandoned, true);
+            self.exit(site);
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! A node's proxy: it starts ranks, serves their PMI, reaps them, and kills them one at a time.
+
+use rankfall_sim::{CauseId, Purpose};
+
+use super::channel::upward;
+use super::{Input, Launcher, ProxyState};
+use crate::event::{Chore, Event, Notice, Order, Pmi, Report};
+use crate::happening::{Happening, Killer, LaunchFailure};
+use crate::os::ProcessState;
+use crate::planted::Bug;
+use crate::site::Site;
+use crate::spec::{Effect, ErrorMode, Signal};
+use crate::{End, NodeId, Rank};
+
+const REAP: Purpose = Purpose::named("reap");
+const GAP: Purpose = Purpose::named("gap between kills");
+/// Past this many nodes, launchers branch, so no shell has more elder siblings. Assumed.
+const BRANCHING: u32 = 16;
+
+impl Launcher {
+    pub fn inherited_descriptors(site: &Site, rank: Rank) -> u64 {
+        let settings = &site.cx.profile.launcher;
+        settings.inherited
+            + settings.leaked_per_rank * u64::from(site.cx.spec.local_index(rank))
+            + settings.leaked_per_node * u64::from(site.os.node(rank).0 % BRANCHING)
+    }
+
+    pub fn feed(&mut self, site: &mut Site, node: NodeId, input: Input) {
+        let state = self.proxies[node].state;
+        if state.is_over() {
+            return;
+        }
+        if site.cx.afflicts(node, Effect::stops_proxy).is_some() {
+            return self.proxies[node].backlog.push(input);
+        }
+        match input {
+            Input::Chore(Chore::StartProxy) => self.start_proxy(site, node),
+            Input::Chore(Chore::CallBack) => self.connect(site, upward(site, node)),
+            Input::Chore(Chore::Reap(rank)) => self.reap(site, node, rank),
+            Input::Chore(Chore::Kill(rank, cause)) => self.kill_next(site, node, rank, cause),
+            Input::Chore(Chore::CheckStopped(rank, stop)) => self.check_stopped(site, node, rank, stop),
+            Input::Chore(Chore::OpenShell | Chore::ShellEnded(_) | Chore::CheckLease) => {}
+            Input::Order(order) => self.obey(site, node, order),
+            Input::Pmi(rank, pmi) => self.serve(site, node, rank, pmi),
+            Input::Output(words) => self.report(site, node, Report::Output(words)),
+        }
+    }
+
+    /// A stopped proxy may run again.
+    pub fn resume(&mut self, site: &mut Site, node: NodeId) {
+        for input in std::mem::take(&mut self.proxies[node].backlog) {
+            self.feed(site, node, input);
+        }
+    }
+
+    pub fn kill_proxy(&mut self, site: &mut Site, node: NodeId, signal: Signal, cause: CauseId) {
+        let state = self.proxies[node].state;
+        if state == ProxyState::Calling {
+            self.fail_launch(site, node, LaunchFailure::Killed(signal), cause);
+        } else if state.is_connected() {
+            self.proxies[node].trouble = Some(cause);
+            self.shift_proxy(site, node, ProxyState::Gone);
+            self.report(site, node, Report::Hangup(cause));
+            self.watch(site, node);
+            if site.cx.profile.launcher.orphans_die && !site.cx.planted(Bug::OrphansLeft) {
+                self.kill_ranks(site, node, cause);
+            }
+        }
+    }
+
+    fn obey(&mut self, site: &mut Site, node: NodeId, order: Order) {
+        match (order, self.proxies[node].state) {
+            (Order::Start, ProxyState::Ready) => {
+                self.shift_proxy(site, node, ProxyState::Running);
+                site.cx.spec.ranks_on(node).for_each(|rank| site.os.spawn(&mut site.cx, rank));
+            }
+            (Order::PassFence, _) => self.pass_fence(site, node),
+            (Order::Kill(_) | Order::Hangup(_), ProxyState::Ready) => self.finish(site, node),
+            (Order::Kill(cause), ProxyState::Running) => self.begin_killing(site, node, cause),
+            (Order::Hangup(cause), ProxyState::Running) => {
+                let lost = site.cx.record(cause, Happening::LauncherLost { node });
+                self.begin_killing(site, node, lost);
+            }
+            _ => {}
+        }
+    }
+
+    fn serve(&mut self, site: &mut Site, node: NodeId, rank: Rank, pmi: Pmi) {
+        let child = &mut self.children[rank];
+        match pmi {
+            Pmi::Init => child.owes_finalize = true,
+            Pmi::Fence => self.count_at_fence(site, node, rank),
+            Pmi::Finalize => (child.owes_finalize, child.has_finalized) = (false, true),
+            Pmi::Abort(cause) => {
+                child.has_aborted = true;
+                self.report(site, node, Report::Abort(cause));
+            }
+        }
+    }
+
+    fn count_at_fence(&mut self, site: &mut Site, node: NodeId, rank: Rank) {
+        if !std::mem::replace(&mut self.children[rank].is_fenced, true) {
+            self.proxies[node].unfenced -= 1;
+            if self.proxies[node].unfenced == 0 {
+                self.report(site, node, Report::AtFence);
+            }
+        }
+    }
+
+    fn pass_fence(&mut self, site: &mut Site, node: NodeId) {
+        let (spec, proxy) = (site.cx.spec, &mut self.proxies[node]);
+        (proxy.has_passed_fence, proxy.unfenced) = (true, 0);
+        for rank in spec.ranks_on(node) {
+            let child = &mut self.children[rank];
+            child.is_fenced = child.is_reaped && spec.job.errors == ErrorMode::Ulfm;
+            proxy.unfenced += u32::from(!child.is_fenced);
+        }
+        site.cx.notify(Notice::FenceReleased(node));
+    }
+
+    pub fn dead(&mut self, site: &mut Site, rank: Rank) {
+        let delay = site.cx.draw(site.cx.profile.launcher.reaps_after, REAP, rank);
+        site.cx.after(delay, Event::Chore(site.os.node(rank), Chore::Reap(rank)));
+    }
+
+    fn reap(&mut self, site: &mut Site, node: NodeId, rank: Rank) {
+        let (settings, is_ulfm) = (&site.cx.profile.launcher, site.cx.spec.job.errors == ErrorMode::Ulfm);
+        self.children[rank].is_reaped = true;
+        if let Some(death) = site.os.cause(rank).filter(|_| self.ended_badly(site, rank)) {
+            let is_news = self.is_news(site, rank, death);
+            self.proxies[node].saw_failure |= is_news;
+            if is_news || settings.reports_every_end {
+                self.report(site, node, Report::Failure(death));
+            }
+            let acts_alone = settings.kills_on_bad_end && settings.cleans_up_locally && !is_ulfm;
+            if acts_alone && self.proxies[node].state == ProxyState::Running {
+                let signal = settings.signal;
+                let clean_up = site.cx.record(death, Happening::CleanUp { node: Some(node), signal });
+                self.begin_killing(site, node, clean_up);
+            }
+        }
+        if is_ulfm && self.proxies[node].has_passed_fence {
+            self.count_at_fence(site, node, rank);
+        }
+        self.proxies[node].unreaped -= 1;
+        if self.proxies[node].unreaped == 0 {
+            self.finish(site, node);
+        }
+    }
+
+    pub(super) fn ended_badly(&self, site: &Site, rank: Rank) -> bool {
+        match site.os.end(rank) {
+            End::Exited(0) => self.children[rank].owes_finalize,
+            End::Exited(_) | End::Signalled(_) => true,
+            End::Running | End::NotStarted | End::Lost => false,
+        }
+    }
+
+    /// Whether the launcher neither brought this end about nor was told that it would come.
+    pub(super) fn is_news(&self, site: &Site, rank: Rank, end: CauseId) -> bool {
+        let is_own_work = matches!(site.cx.causes[end].what, Happening::Died { by: Killer::Launcher, .. });
+        (!is_own_work || site.cx.planted(Bug::LastFailureReported)) && !self.children[rank].has_aborted
+    }
+
+    fn finish(&mut self, site: &mut Site, node: NodeId) {
+        self.shift_proxy(site, node, ProxyState::Done);
+        self.report(site, node, Report::Done);
+    }
+
+    pub fn stopped(&mut self, site: &mut Site, rank: Rank) {
+        let settings = &site.cx.profile.launcher;
+        let watches = settings.heartbeats && settings.lease.0 > 0 && !site.cx.planted(Bug::StopOverlooked);
+        if let Some(stop) = site.os.cause(rank).filter(|_| watches) {
+            site.cx.after(settings.lease, Event::Chore(site.os.node(rank), Chore::CheckStopped(rank, stop)));
+        }
+    }
+
+    fn check_stopped(&mut self, site: &mut Site, node: NodeId, rank: Rank, stop: CauseId) {
+        if site.os.state(rank) == ProcessState::Stopped && site.os.cause(rank) == Some(stop) {
+            self.report(site, node, Report::Failure(stop));
+            site.os.signal(&mut site.cx, rank, Signal::Kill, Killer::Launcher, stop);
+        }
+    }
+
+    fn begin_killing(&mut self, site: &mut Site, node: NodeId, cause: CauseId) {
+        self.shift_proxy(site, node, ProxyState::CleaningUp);
+        if let Some(first) = site.cx.spec.ranks_on(node).next() {
+            site.cx.after(site.cx.profile.launcher.grace, Event::Chore(node, Chore::Kill(first, cause)));
+        }
+    }
+
+    fn kill_next(&mut self, site: &mut Site, node: NodeId, from: Rank, cause: CauseId) {
+        let (spec, settings) = (site.cx.spec, &site.cx.profile.launcher);
+        let mut rest = std::iter::successors(Some(from), |&rank| spec.next_on_node(rank));
+        let Some(rank) = rest.find(|&rank| site.os.is_alive(rank)) else { return };
+        site.os.signal(&mut site.cx, rank, settings.signal, Killer::Launcher, cause);
+        if let Some(next) = rest.next() {
+            site.cx.after(site.cx.draw(settings.gap, GAP, rank), Event::Chore(node, Chore::Kill(next, cause)));
+        }
+    }
+
+    /// All at once, with no help from the proxy.
+    pub(super) fn kill_ranks(&mut self, site: &mut Site, node: NodeId, cause: CauseId) {
+        for rank in site.cx.spec.ranks_on(node) {
+            site.os.signal(&mut site.cx, rank, Signal::Kill, Killer::Launcher, cause);
+        }
+    }
+}

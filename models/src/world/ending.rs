@@ -1,0 +1,132 @@
+//! How a run ended, and what led there.
+
+use std::cmp::Reverse;
+use std::hash::Hasher;
+
+use rankfall_sim::CauseId;
+
+use super::{Halt, World};
+use crate::checks::Checks;
+use crate::happening::{Happening, Trouble};
+use crate::spec::{Effect, ErrorMode};
+use crate::{End, FaultId, Outcome, Rank, Run, Stats};
+
+impl World<'_> {
+    pub(super) fn conclude(mut self, halt: Halt, seed: u64) -> (Run, Checks) {
+        let (spec, ending) = (self.site.cx.spec, self.launcher.ending);
+        let exit = ending.and_then(|ending| ending.status);
+        let outcome = match (exit, halt) {
+            (Some(0), _) if self.is_work_done() => Outcome::Completed,
+            (Some(_), _) | (None, Halt::Over) => Outcome::Aborted,
+            (None, Halt::NothingLeft) => Outcome::Hung,
+            (None, Halt::OutOfTime) => Outcome::TimedOut,
+        };
+        let time = match (outcome, ending) {
+            (Outcome::TimedOut, _) => self.time_limit,
+            (_, Some(ending)) if exit.is_some() => ending.time,
+            _ => self.time,
+        };
+        let last = match outcome {
+            Outcome::Completed => self.launcher.first_failure().or_else(|| self.singleton()),
+            Outcome::Aborted => ending.map(|ending| self.unexplained(ending.cause)),
+            Outcome::TimedOut => self.obstacle().or_else(|| self.slowdown()),
+            Outcome::Hung => {
+                let obstacle = self.obstacle().or_else(|| self.swallowed_error());
+                let what = if obstacle.is_some() { Happening::Hang } else { Happening::Deadlock };
+                Some(self.site.cx.causes.record(time, obstacle, what))
+            }
+        };
+        let is_stuck = matches!(outcome, Outcome::Hung | Outcome::TimedOut);
+        let waiters = if is_stuck { self.mpi.waiters(&self.site) } else { Vec::new() };
+        let (cx, os) = (self.site.cx, self.site.os);
+        let run = Run {
+            model: self.model.clone(),
+            seed,
+            plan: cx.plan.to_vec(),
+            digest: self.digest.finish(),
+            outcome,
+            exit,
+            time,
+            stats: Stats { ranks: spec.job.ranks, messages: self.mpi.matched, events: self.events },
+            resources: os.usage(),
+            unfired: (0..cx.plan.len() as u32).map(FaultId).filter(|&id| !cx.checks.has_fired(id)).collect(),
+            verdicts: Vec::new(),
+            transitions: cx.checks.transitions(),
+            causes: cx.causes,
+            printed: self.launcher.printed,
+            rank_ends: (0..spec.job.ranks).map(|rank| os.end(Rank(rank))).collect(),
+            launcher_end: ending,
+            last,
+            waiters,
+        };
+        (run, cx.checks)
+    }
+
+    fn ranks(&self) -> impl Iterator<Item = Rank> + use<> {
+        (0..self.site.cx.spec.job.ranks).map(Rank)
+    }
+
+    fn is_work_done(&self) -> bool {
+        let is_ulfm = self.site.cx.spec.job.errors == ErrorMode::Ulfm;
+        let has_finalized = |rank| self.launcher.has_finalized(rank);
+        let is_excused = |rank| is_ulfm && matches!(self.site.os.end(rank), End::Signalled(_) | End::Lost);
+        let is_done = |rank| has_finalized(rank) || is_excused(rank) || self.mpi.is_declared(rank) && !self.quit(rank);
+        self.ranks().any(has_finalized) && self.ranks().all(is_done)
+    }
+
+    fn quit(&self, rank: Rank) -> bool {
+        matches!(self.site.os.end(rank), End::Exited(_)) && self.site.os.cause(rank).is_some()
+    }
+
+    /// A launcher that saw nothing wrong may still have ended a job that was not done.
+    fn unexplained(&self, end: CauseId) -> CauseId {
+        let summary = &self.site.cx.causes[end];
+        let is_clueless = summary.parent.is_none() && matches!(summary.what, Happening::Summary(_));
+        let first_death = || self.ranks().filter_map(|rank| self.site.os.cause(rank)).min();
+        is_clueless.then(first_death).flatten().unwrap_or(end)
+    }
+
+    /// Of all that holds something up, what began first, at its latest link.
+    fn obstacle(&self) -> Option<CauseId> {
+        let site = &self.site;
+        let is_missed = |rank: Rank| !self.mpi.is_declared(rank);
+        let between_ranks = (self.mpi.transports.obstacles())
+            .filter(|&((rank, peer), _)| is_missed(rank) && is_missed(peer))
+            .map(|(_, cause)| cause);
+        let in_fabric = (site.fabric.obstacles())
+            .filter(|(stream, _)| stream.ranks().is_none_or(|(from, to)| is_missed(from) && is_missed(to)))
+            .map(|(_, cause)| cause);
+        let absent = self.ranks().filter(|&rank| is_missed(rank)).filter_map(|rank| site.os.cause(rank));
+        let launcher_lost = self.launcher.ending.map(|ending| ending.cause);
+        let all = (between_ranks.chain(in_fabric).chain(absent))
+            .chain(self.launcher.obstacles(site))
+            .chain(launcher_lost)
+            .chain(self.singleton());
+        all.min_by_key(|&cause| (site.cx.causes[cause].root, Reverse(cause)))
+    }
+
+    fn singleton(&self) -> Option<CauseId> {
+        self.first_trouble(|trouble| matches!(trouble, Trouble::NoPmi))
+    }
+
+    /// An error that cost a message, though no connection is left to show it.
+    fn swallowed_error(&self) -> Option<CauseId> {
+        use Trouble::*;
+        self.first_trouble(|trouble| {
+            matches!(
+                trouble,
+                Connect { .. } | Accept { .. } | Disconnected { .. } | RetriesExceeded { .. } | PeerFailed { .. }
+            )
+        })
+    }
+
+    fn first_trouble(&self, test: impl Fn(&Trouble) -> bool) -> Option<CauseId> {
+        let mut causes = self.site.cx.causes.entries();
+        causes.find(|(_, cause)| matches!(&cause.what, Happening::Trouble { trouble, .. } if test(trouble))).map(|(id, _)| id)
+    }
+
+    fn slowdown(&self) -> Option<CauseId> {
+        let mut active = self.site.cx.active.iter();
+        active.find(|active| matches!(active.fault.effect, Effect::LinkDegraded(..))).map(|active| active.cause)
+    }
+}

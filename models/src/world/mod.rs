@@ -1,0 +1,187 @@
+//! The event loop, and the wiring between the layers.
+
+mod ending;
+mod faults;
+
+use std::hash::Hash;
+
+use rankfall_sim::{Digest, Purpose, Time};
+
+use crate::checks::Checks;
+use crate::context::Context;
+use crate::event::{Event, Notice};
+use crate::fabric::Fabric;
+use crate::launcher::{self, Launcher};
+use crate::mpi::{Mpi, Steps};
+use crate::os::Os;
+use crate::site::Site;
+use crate::spec::Fault;
+use crate::transport::{self, Transports};
+use crate::{Budget, Bytes, Extras, Model, OverBudget, Run};
+
+/// Memory is estimated this often.
+const EVENTS_PER_AUDIT: u64 = 1 << 16;
+
+struct World<'m> {
+    model: &'m Model,
+    site: Site<'m>,
+    mpi: Mpi<'m>,
+    launcher: Launcher,
+    digest: Digest,
+    events: u64,
+    /// The time of the last event that was handled.
+    time: Time,
+    time_limit: Time,
+}
+
+/// Why the loop ended.
+#[derive(Clone, Copy, PartialEq)]
+enum Halt {
+    /// The launcher and every rank have ended.
+    Over,
+    NothingLeft,
+    OutOfTime,
+}
+
+/// One run, with what the checks saw of it. It has no verdicts yet.
+pub fn simulate(
+    model: &Model,
+    seed: u64,
+    plan: &[Fault],
+    budget: Budget,
+    extras: Extras,
+) -> Result<(Run, Checks), OverBudget> {
+    const LIMIT: Purpose = Purpose::named("time limit");
+    let spec = model.spec();
+    let recorder = extras.recorder.map(|recorder| recorder as _);
+    let cx = Context::new(spec, model.profile(), plan, seed, recorder);
+    let site = Site { os: Os::new(spec), fabric: Fabric::new(&cx, model.topologies()), cx };
+    let program = match extras.program {
+        Some(make) => make(spec, seed),
+        None => Box::new(Steps::new(spec, site.cx.random)),
+    };
+    let transports = Transports::new(&site, extras.carrier.map(|make| make() as _));
+    let mut world = World {
+        model,
+        mpi: Mpi::new(&site, transports, program),
+        launcher: Launcher::new(spec),
+        digest: Digest::default(),
+        events: 0,
+        time: Time::LAUNCH,
+        time_limit: Time::LAUNCH + site.cx.draw(spec.time_limit, LIMIT, 0u64),
+        site,
+    };
+    world.arm_faults();
+    world.launcher.start(&mut world.site);
+    let halt = world.turn(budget)?;
+    Ok(world.conclude(halt, seed))
+}
+
+impl World<'_> {
+    fn turn(&mut self, budget: Budget) -> Result<Halt, OverBudget> {
+        let mut horizon = self.time_limit;
+        while let Some(event) = self.site.cx.queue.pop() {
+            let now = self.site.cx.now();
+            if now > horizon {
+                // A fault that comes too late is no sign of life.
+                if matches!(event, Event::Fault(_)) {
+                    continue;
+                }
+                return Ok(Halt::OutOfTime);
+            }
+            self.time = now;
+            self.events += 1;
+            if self.events > budget.events || self.events.is_multiple_of(EVENTS_PER_AUDIT) {
+                self.audit(budget)?;
+            }
+            (now, event).hash(&mut self.digest);
+            self.handle(event);
+            while let Some(notice) = self.site.cx.notices.pop_front() {
+                self.heed(notice);
+            }
+            match self.launcher.ending {
+                None => {}
+                Some(_) if self.site.os.living() == 0 => return Ok(Halt::Over),
+                Some(ending) if ending.status.is_some() => horizon = ending.time + self.site.cx.spec.deadline,
+                Some(_) => {}
+            }
+        }
+        Ok(Halt::NothingLeft)
+    }
+
+    #[cold]
+    fn audit(&self, budget: Budget) -> Result<(), OverBudget> {
+        let cx = &self.site.cx;
+        let growth = cx.queue.footprint() + cx.causes.footprint() + self.mpi.transports.footprint();
+        let needed = self.model.footprint() + Bytes(growth as u64);
+        if self.events > budget.events {
+            Err(OverBudget::Events { limit: budget.events, time: cx.now() })
+        } else if needed > budget.memory {
+            Err(OverBudget::Memory { needed, limit: budget.memory })
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline]
+    fn handle(&mut self, event: Event) {
+        let Self { site, mpi, launcher, .. } = self;
+        match event {
+            Event::Wake { rank, turn } => mpi.wake(site, rank, turn),
+            Event::Packet { from, to, packet } => mpi.transports.reach(site, from, to, packet),
+            Event::Parcel(parcel) => match parcel.stream.ranks() {
+                Some(pair) => mpi.transports.arrive(site, parcel, pair),
+                None => launcher.arrive(site, parcel),
+            },
+            Event::Fault(id) => self.fire(id),
+            Event::Heal(id) => self.heal(id),
+            Event::Freed(rank) => site.os.close(&mut site.cx, rank),
+            Event::Gathered(comm, gathering) => mpi.gathered(site, comm, gathering),
+            Event::Syn { stream, stray, attempt } => site.fabric.syn(&mut site.cx, stream, stray, attempt),
+            Event::Retransmit(stream) => site.fabric.retransmit(&mut site.cx, stream),
+            Event::Sweep(network) => site.fabric.sweep(&mut site.cx, network),
+            Event::SessionTimer(id) => mpi.transports.session_timer(site, id),
+            Event::CarrierTimer(rank, token) => mpi.transports.drive(site, rank, transport::Input::Timer(token)),
+            Event::Chore(node, chore) => launcher.chore(site, node, chore),
+        }
+    }
+
+    #[inline]
+    fn heed(&mut self, notice: Notice) {
+        let Self { site, mpi, launcher, .. } = self;
+        match notice {
+            Notice::Envelope(id) => mpi.envelope_arrived(site, id),
+            Notice::Completed(rank, group) => mpi.completed(site, rank, group),
+            Notice::Error(rank, cause) => mpi.error(site, rank, cause),
+            Notice::Spawned(rank) => mpi.spawned(site, rank, Launcher::inherited_descriptors(site, rank)),
+            Notice::Stopped(rank) => launcher.stopped(site, rank),
+            Notice::Continued(rank) => mpi.continued(site, rank),
+            Notice::Dying(rank) => mpi.dying(site, rank),
+            Notice::Dead(rank) => {
+                mpi.transports.close_sockets(site, rank);
+                launcher.dead(site, rank);
+            }
+            Notice::Delivered(parcel) => match parcel.stream.ranks() {
+                Some(pair) => mpi.transports.unload(site, parcel, pair),
+                None => launcher.unload(site, parcel),
+            },
+            Notice::Dialed(stream, answer) => match stream.ranks() {
+                Some(_) => mpi.transports.dialed(site, stream, answer),
+                None => launcher.dialed(site, stream, answer),
+            },
+            Notice::GaveUp(stream, cause) => match stream.ranks() {
+                Some(_) => mpi.transports.gave_up(site, stream, cause),
+                None => launcher.gave_up(site, stream, cause),
+            },
+            Notice::FabricChanged => {
+                mpi.transports.fabric_changed(site);
+                launcher.review(site);
+            }
+            Notice::Output(rank, words) => launcher.feed(site, site.os.node(rank), launcher::Input::Output(words)),
+            Notice::Pmi(rank, pmi) => launcher.feed(site, site.os.node(rank), launcher::Input::Pmi(rank, pmi)),
+            Notice::FenceReleased(node) => mpi.fence_released(site, node),
+            Notice::Declared(rank, cause) if !mpi.is_declared(rank) => mpi.declared(site, rank, cause),
+            Notice::Declared(..) => {}
+        }
+    }
+}
