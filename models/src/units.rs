@@ -246,3 +246,9 @@ impl<'de> serde::Deserialize<'de> for Bandwidth {
         String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
+
+impl<'de> serde::Deserialize<'de> for Odds {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}

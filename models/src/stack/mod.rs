@@ -16,4 +16,4 @@ pub use policy::POLICIES;
 pub(crate) use profile::{Channel, Cma, Connected, Profile, Provider, Reaction, Selection, SharedMemory, StatusRule};
 pub(crate) use tls::{Tl, TlSet};
 pub use variables::VARIABLES;
-pub(crate) use variables::{Fabrics, Filter, apply};
+pub(crate) use variables::{Choices, Fabrics, Filter, apply};

@@ -1,0 +1,81 @@
+//! `falls-back`. The premise takes every fault that fired as lasting, and all at once.
+
+use super::reachability::{Island, islands};
+use super::{Fired, Hindsight};
+use crate::spec::{Effect, Fault, Medium, Network};
+use crate::stack::{Choices, Tl, TlSet};
+use crate::{NetworkId, NodeId, Odds, Verdict};
+
+pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
+    let faults = || fired.iter().map(|fired| hindsight.fault(fired));
+    let is_of_the_network = |fault: &Fault| breaks_a_path(fault) || fault.effect.network().is_some();
+    if !faults().any(breaks_a_path) || !faults().all(is_of_the_network) {
+        return Verdict::NotApplicable;
+    }
+    let (model, control) = (&hindsight.run.model, hindsight.run.model.spec().cluster.control_network());
+    let for_launcher = fired.iter().filter(|fired| meets_launcher(hindsight.fault(fired), fired));
+    let reached = islands(model, control, &for_launcher.map(|fired| hindsight.fault(fired)).collect::<Vec<_>>());
+    if reached.len() > 1 && reached.iter().any(|island| island.is_none() || *island != reached[0]) {
+        return Verdict::NotApplicable;
+    }
+    let networks = model.spec().cluster.networks.entries();
+    let permitted = networks.filter(|&(id, network)| is_permitted(&model.profile().choices, id, network));
+    let faults: Vec<&Fault> = faults().collect();
+    let by_network: Vec<_> = permitted.map(|(id, _)| islands(model, id, &faults)).collect();
+    if reached.len() > 1 && !joins_every_pair(&by_network, reached.len()) {
+        return Verdict::NotApplicable;
+    }
+    hindsight.must_complete([].iter(), || {
+        format!("The job {}, though a permitted, working path still joined all its ranks.", hindsight.run.outcome)
+    })
+}
+
+fn breaks_a_path(fault: &Fault) -> bool {
+    match fault.effect {
+        Effect::LinkDegraded(.., by) => by.loss > Odds::NEVER,
+        Effect::ConnectionReset(_) => false,
+        Effect::CmaDenied | Effect::StrayInterface { .. } => true,
+        _ => fault.effect.network().is_some(),
+    }
+}
+
+/// The launcher's packets are small, and only the first node takes calls, before any rank starts.
+fn meets_launcher(fault: &Fault, fired: &Fired) -> bool {
+    match fault.effect {
+        Effect::Mtu(_, mtu) => mtu < crate::fabric::HEADER,
+        Effect::DriverMismatch(_) => false,
+        Effect::Firewall(..) => fault.covers(NodeId::HEAD) && !fired.after_bootstrap,
+        _ => true,
+    }
+}
+
+/// A network that any of the job's variables rules out is not permitted.
+fn is_permitted(choices: &Choices, id: NetworkId, Network { name, medium, .. }: &Network) -> bool {
+    let allows_any = |names: [&str; 2]| names.iter().any(|name| choices.providers.allows(name));
+    let tls = choices.tls.unwrap_or(TlSet::ALL);
+    match medium {
+        Medium::Ethernet => {
+            let mut prefixes = choices.tcp_interface.iter().chain(&choices.sockets_interface);
+            allows_any(["tcp", "sockets"])
+                && prefixes.all(|prefix| name.starts_with(prefix))
+                && tls.has(Tl::Tcp)
+                && choices.ucx_devices.allows(name)
+                && choices.btls.allows("tcp")
+                && choices.btl_interfaces.allows_interface(name, Some(id))
+        }
+        Medium::Infiniband => {
+            allows_any(["mlx", "verbs"])
+                && tls.meets(TlSet::INFINIBAND)
+                && choices.ucx_devices.allows_adapter(name)
+                && choices.pmls.allows("ucx")
+        }
+    }
+}
+
+fn joins_every_pair(by_network: &[Vec<Option<Island>>], nodes: usize) -> bool {
+    let mut places: Vec<Vec<_>> = (0..nodes).map(|node| by_network.iter().map(|islands| islands[node]).collect()).collect();
+    places.sort_unstable();
+    places.dedup();
+    let meet = |a: &[Option<Island>], b: &[Option<Island>]| a.iter().zip(b).any(|(a, b)| a.is_some() && a == b);
+    places.iter().all(|a| places.iter().all(|b| meet(a, b)))
+}

@@ -1,0 +1,54 @@
+//! Which nodes a network still joins, worked out apart from the fabric's own routing.
+
+use petgraph::unionfind::UnionFind;
+
+use crate::spec::{Effect, Fault, LinkEnd, Part};
+use crate::{Model, NetworkId, NodeId, Odds, SwitchId};
+
+/// Nodes on one island reach each other with packets of any size.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Island {
+    switch: u32,
+    /// A bit for each partition of nodes.
+    sides: u64,
+}
+
+/// For each node that has ranks; `None` where its own link does not work.
+pub fn islands(model: &Model, network: NetworkId, faults: &[&Fault]) -> Vec<Option<Island>> {
+    let topology = &model.topologies()[network];
+    let faults = faults.iter().filter(|fault| fault.effect.network() == Some(network));
+    let mut joined = UnionFind::new(topology.graph.node_count());
+    for (a, b) in topology.trunks() {
+        if !faults.clone().filter_map(|fault| fault.effect.severed()).any(|part| part.has_trunk(a, b)) {
+            joined.union(a.0, b.0);
+        }
+    }
+    let island = |node| {
+        let leaf = topology.leaf_of(node).filter(|&leaf| !faults.clone().any(|fault| cuts_off(fault, node, leaf)))?;
+        let sides = faults.clone().fold(0, |sides: u64, fault| match &fault.effect {
+            Effect::Partition(_, Part::Nodes(nodes)) => sides.rotate_left(1) ^ u64::from(nodes.contains(node)),
+            _ => sides,
+        });
+        Some(Island { switch: joined.find(leaf.0), sides })
+    };
+    model.spec().nodes_in_use().map(island).collect()
+}
+
+fn cuts_off(fault: &Fault, node: NodeId, leaf: SwitchId) -> bool {
+    let has_its_link = |part: &Part| match *part {
+        Part::Nodes(ref nodes) => nodes.contains(node),
+        Part::Switch(switch) => switch == leaf,
+        Part::Link(a, b) => [a, b].contains(&LinkEnd::Node(node)),
+    };
+    match &fault.effect {
+        Effect::ConnectionReset(_) | Effect::Partition(_, Part::Switch(_) | Part::Nodes(_)) => false,
+        Effect::SwitchDown(_, part) | Effect::Partition(_, part) => has_its_link(part),
+        // No route avoids a lossy switch or trunk, so any path may cross it.
+        Effect::LinkDegraded(_, part, by) => {
+            let is_in_the_core = matches!(part, Part::Switch(_) | Part::Link(LinkEnd::Switch(_), LinkEnd::Switch(_)));
+            by.loss > Odds::NEVER && (is_in_the_core || has_its_link(part))
+        }
+        Effect::DuplicateAddress(_) => fault.covers(node) && node != NodeId::HEAD,
+        _ => fault.covers(node),
+    }
+}

@@ -1,0 +1,145 @@
+//! A finished run. It holds typed happenings, and puts them in words only when asked.
+
+mod faults;
+mod misleading;
+mod narrate;
+mod troubles;
+mod waiting;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rankfall_sim::{CauseId, Causes, Dense, Time};
+
+use crate::happening::Happening;
+use crate::launcher::Ending;
+use crate::mpi::Waiter;
+use crate::spec::Fault;
+use crate::stack::wording::{Speaker, Suspect};
+use crate::{
+    CauseKind, End, FaultId, Link, Log, Model, Outcome, Property, Rank, RankSet, Stats, Transitions, Usage, Verdict,
+};
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub model: Model,
+    pub seed: u64,
+    pub plan: Vec<Fault>,
+    pub digest: u64,
+    pub outcome: Outcome,
+    pub exit: Option<u8>,
+    pub time: Time,
+    pub stats: Stats,
+    pub resources: Vec<Usage>,
+    pub unfired: Vec<FaultId>,
+    pub verdicts: Vec<(Property, Verdict)>,
+    pub transitions: Transitions,
+    pub(crate) causes: Causes<Happening>,
+    pub(crate) printed: Vec<CauseId>,
+    pub(crate) rank_ends: Dense<Rank, End>,
+    pub(crate) launcher_end: Option<Ending>,
+    /// The last link of the chain, if anything went wrong.
+    pub(crate) last: Option<CauseId>,
+    pub(crate) waiters: Vec<Waiter>,
+}
+
+impl Run {
+    pub fn cause_kind(&self) -> Option<CauseKind> {
+        self.causes[self.first_cause()?].what.kind(&self.plan)
+    }
+
+    /// The first thing that went wrong and led to this end.
+    pub fn cause(&self) -> Option<Link> {
+        self.first_cause().map(|id| self.link(id))
+    }
+
+    /// The injected fault that the chain starts from.
+    pub fn blamed(&self) -> Option<FaultId> {
+        match self.causes[self.causes[self.last?].root].what {
+            Happening::Fault(id) => Some(id),
+            _ => None,
+        }
+    }
+
+    /// From the cause to the end, with the way to the first error that a rank printed for it.
+    pub fn chain(&self) -> Vec<Link> {
+        let Some(last) = self.last else { return Vec::new() };
+        let shares_root = |id: &CauseId| self.causes[*id].root == self.causes[last].root;
+        let is = |test: fn(&Happening) -> bool| move |id: &CauseId| test(&self.causes[*id].what);
+        let printed = || self.printed.iter().copied().filter(shares_root);
+        let complaint = printed()
+            .filter(is(|what| matches!(what, Happening::Trouble { .. } | Happening::CallFailed { .. })))
+            .find(|&id| self.speaker().accuses(id).is_some());
+        let abort = printed().find(is(|what| matches!(what, Happening::Aborted { .. })));
+        let mut all = self.causes.entries().map(|(id, _)| id).filter(shares_root);
+        let clean_up = all.find(is(|what| matches!(what, Happening::CleanUp { .. })));
+        let ends = [Some(last), complaint, abort, clean_up].into_iter().flatten();
+        let ids: BTreeSet<CauseId> = ends.flat_map(|end| self.causes.ancestry(end)).collect();
+        let mut links: Vec<Link> = ids.into_iter().map(|id| self.link(id)).collect();
+        links.sort_by_key(|link| link.id == last);
+        links
+    }
+
+    /// From its root to this happening.
+    pub fn ancestry(&self, id: CauseId) -> Vec<Link> {
+        let mut links: Vec<Link> = self.causes.ancestry(id).map(|id| self.link(id)).collect();
+        links.reverse();
+        links
+    }
+
+    /// Everything that went wrong, oldest first.
+    pub fn links(&self) -> impl Iterator<Item = Link> {
+        self.causes.entries().map(|(id, _)| self.link(id))
+    }
+
+    pub fn log(&self) -> Log {
+        self.speaker().log(&self.printed)
+    }
+
+    pub fn ends(&self) -> Vec<(End, RankSet)> {
+        let mut ranges: BTreeMap<End, Vec<(Rank, Rank)>> = BTreeMap::new();
+        let mut first = 0;
+        for alike in self.rank_ends.chunk_by(|a, b| a == b) {
+            let next = first + alike.len() as u32;
+            ranges.entry(alike[0]).or_default().push((Rank(first), Rank(next - 1)));
+            first = next;
+        }
+        ranges.into_iter().map(|(end, ranges)| (end, RankSet::from_ranges(ranges))).collect()
+    }
+
+    pub(crate) fn first_cause(&self) -> Option<CauseId> {
+        self.origin(self.last?)
+    }
+
+    /// The earliest thing wrong on the way to a happening.
+    pub(crate) fn origin(&self, id: CauseId) -> Option<CauseId> {
+        self.causes.ancestry(id).filter(|&id| self.causes[id].what.kind(&self.plan).is_some()).last()
+    }
+
+    /// The first happening that has words in the log, and whom they name.
+    pub(crate) fn first_words(&self) -> Option<(CauseId, Vec<Suspect>)> {
+        self.printed.iter().find_map(|&id| Some((id, self.speaker().accuses(id)?)))
+    }
+
+    fn speaker(&self) -> Speaker<'_> {
+        Speaker {
+            spec: self.model.spec(),
+            profile: self.model.profile(),
+            seed: self.seed,
+            plan: &self.plan,
+            causes: &self.causes,
+            ends: &self.rank_ends,
+        }
+    }
+
+    fn link(&self, id: CauseId) -> Link {
+        let cause = &self.causes[id];
+        let rank = cause.what.rank(&self.plan);
+        let node = rank.map(|rank| self.model.spec().node_of(rank)).or(cause.what.node(&self.plan));
+        Link { id, parent: cause.parent, time: cause.time, rank, node, text: self.narrate(id) }
+    }
+}
+
+fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().map(|first| first.to_uppercase().chain(letters).collect()).unwrap_or_default()
+}
