@@ -37,13 +37,24 @@ pub enum Event {
     /// A dying process has freed its pages.
     Freed(Rank),
     /// A rank's wait on time ends, unless it has moved on to a later turn.
-    Wake { rank: Rank, turn: u32 },
+    Wake {
+        rank: Rank,
+        turn: u32,
+    },
     /// A gathering on a communicator has run its course.
     Gathered(CommId, crate::mpi::Gathering),
     /// A packet that crosses no network.
-    Packet { from: Rank, to: Rank, packet: Packet },
+    Packet {
+        from: Rank,
+        to: Rank,
+        packet: Packet,
+    },
     Parcel(Parcel),
-    Syn { stream: Stream, stray: bool, attempt: u8 },
+    Syn {
+        stream: Stream,
+        stray: bool,
+        attempt: u8,
+    },
     Retransmit(Stream),
     Sweep(NetworkId),
     SessionTimer(SessionId),

@@ -12,37 +12,92 @@ use crate::{Bytes, CauseKind, End, FaultId, NetworkId, NodeId, Rank, Resource};
 pub enum Happening {
     Fault(FaultId),
     /// For memory, `rank` is the one that the OOM killer takes.
-    LimitHit { rank: Rank, resource: Resource, wanted: u64, limit: u64 },
+    LimitHit {
+        rank: Rank,
+        resource: Resource,
+        wanted: u64,
+        limit: u64,
+    },
     /// One `process_vm_readv` was asked for more than it can move.
-    ReadCapped { rank: Rank, size: Bytes },
-    DisplacementWrapped { rank: Rank, peer: Rank, displacement: i32 },
-    Died { rank: Rank, end: End, by: Killer, teardown: Span },
-    Stopped { rank: Rank },
-    SocketsClosed { rank: Rank },
+    ReadCapped {
+        rank: Rank,
+        size: Bytes,
+    },
+    DisplacementWrapped {
+        rank: Rank,
+        peer: Rank,
+        displacement: i32,
+    },
+    Died {
+        rank: Rank,
+        end: End,
+        by: Killer,
+        teardown: Span,
+    },
+    Stopped {
+        rank: Rank,
+    },
+    SocketsClosed {
+        rank: Rank,
+    },
     /// A library's signal handler ran.
-    Caught { rank: Rank, signal: Signal, by_ucx: bool },
+    Caught {
+        rank: Rank,
+        signal: Signal,
+        by_ucx: bool,
+    },
 
     /// The topology, as listed, does not join two nodes.
     NoRoute(Stream),
     Stalled(Stream),
     GaveUp(Stream, Span),
-    Trouble { rank: Rank, component: Component, trouble: Trouble },
+    Trouble {
+        rank: Rank,
+        component: Component,
+        trouble: Trouble,
+    },
 
     /// Its parent is the trouble that the call met.
-    CallFailed { rank: Rank, call: Box<Call> },
+    CallFailed {
+        rank: Rank,
+        call: Box<Call>,
+    },
     /// `by_program` is `MPI_Abort`; otherwise the error handler.
-    Aborted { rank: Rank, code: i32, by_program: bool },
-    Revoked { rank: Rank },
+    Aborted {
+        rank: Rank,
+        code: i32,
+        by_program: bool,
+    },
+    Revoked {
+        rank: Rank,
+    },
     Deadlock,
 
-    LaunchFailed { node: NodeId, why: LaunchFailure },
+    LaunchFailed {
+        node: NodeId,
+        why: LaunchFailure,
+    },
     /// The launcher has heard of the failed launch that is its parent.
-    LaunchAbandoned { node: NodeId, why: LaunchFailure },
+    LaunchAbandoned {
+        node: NodeId,
+        why: LaunchFailure,
+    },
     /// The launcher has heard that a rank ended badly, or stays stopped.
-    Heard { rank: Rank, end: End, first: bool },
-    ProxyLost { node: NodeId, how: Loss },
-    LauncherLost { node: NodeId },
-    CleanUp { node: Option<NodeId>, signal: Signal },
+    Heard {
+        rank: Rank,
+        end: End,
+    },
+    ProxyLost {
+        node: NodeId,
+        how: Loss,
+    },
+    LauncherLost {
+        node: NodeId,
+    },
+    CleanUp {
+        node: Option<NodeId>,
+        signal: Signal,
+    },
     Summary(Box<Summary>),
     Hang,
 }
@@ -96,22 +151,60 @@ pub enum Trouble {
     QueryFailed(NetworkId),
     /// The limit that is its parent was hit while an endpoint was opened.
     Exhausted(Resource),
-    SegmentTooLarge { wanted: Bytes },
-    CannotAttach { peer: Rank },
-    NoLane { peer: Rank, tried: Option<UcxOffer>, peer_has_any: bool },
-    ProvidersDiffer { peer: Rank },
-    CannotPin { size: Bytes },
+    SegmentTooLarge {
+        wanted: Bytes,
+    },
+    CannotAttach {
+        peer: Rank,
+    },
+    NoLane {
+        peer: Rank,
+        tried: Option<UcxOffer>,
+        peer_has_any: bool,
+    },
+    ProvidersDiffer {
+        peer: Rank,
+    },
+    CannotPin {
+        size: Bytes,
+    },
     /// A short count has no errno.
-    CmaRead { peer: Rank, errno: Option<Errno>, asked: Bytes },
-    Connect { peer: Rank, network: NetworkId, errno: Errno },
-    Accept { peer: Rank, errno: Errno },
-    Disconnected { peer: Rank, errno: Errno },
-    RetriesExceeded { peer: Rank, network: NetworkId },
+    CmaRead {
+        peer: Rank,
+        errno: Option<Errno>,
+        asked: Bytes,
+    },
+    Connect {
+        peer: Rank,
+        network: NetworkId,
+        errno: Errno,
+    },
+    Accept {
+        peer: Rank,
+        errno: Errno,
+    },
+    Disconnected {
+        peer: Rank,
+        errno: Errno,
+    },
+    RetriesExceeded {
+        peer: Rank,
+        network: NetworkId,
+    },
     /// Every path was tried for a whole lease; `lacking` is a limit that closed one.
-    Unreachable { peer: Rank, lacking: Option<Resource> },
-    Truncated { peer: Rank, sent: Bytes, room: Bytes },
+    Unreachable {
+        peer: Rank,
+        lacking: Option<Resource>,
+    },
+    Truncated {
+        peer: Rank,
+        sent: Bytes,
+        room: Bytes,
+    },
     InvalidRank,
-    PeerFailed { peer: Rank },
+    PeerFailed {
+        peer: Rank,
+    },
     Revoked,
 }
 
@@ -170,7 +263,9 @@ impl Happening {
             Self::Trouble { trouble, .. } => match trouble {
                 Trouble::NoPmi => CauseKind::PmiMismatch,
                 Trouble::NoProvider | Trouble::ProvidersDiffer { .. } => CauseKind::ProviderMismatch,
-                Trouble::BadComponentList | Trouble::NoDevices | Trouble::NoLane { .. } => CauseKind::NoTransport,
+                Trouble::BadComponentList | Trouble::NoDevices | Trouble::NoLane { .. } => {
+                    CauseKind::NoTransport
+                }
                 Trouble::Unreachable { .. } => CauseKind::LinkFailure,
                 _ => CauseKind::ProgramError,
             },
@@ -211,8 +306,10 @@ impl Happening {
         match *self {
             Self::Fault(id) => {
                 let fault = &faults[id.0 as usize];
-                let in_fabric =
-                    matches!(fault.effect, Effect::SwitchDown(..) | Effect::LinkDegraded(..) | Effect::Partition(..));
+                let in_fabric = matches!(
+                    fault.effect,
+                    Effect::SwitchDown(..) | Effect::LinkDegraded(..) | Effect::Partition(..)
+                );
                 fault.node.filter(|_| !in_fabric)
             }
             Self::LaunchFailed { node, .. }

@@ -60,7 +60,11 @@ pub struct Extras<'a> {
 impl Model {
     pub fn compile(spec: Spec) -> Result<Self, SpecError> {
         let (mut profile, mut warnings) = stack::resolve(&spec.job)?;
-        warnings.extend(stack::apply(&mut profile, &spec.job.env, spec.job.launcher == LauncherChoice::Srun)?);
+        warnings.extend(stack::apply(
+            &mut profile,
+            &spec.job.env,
+            spec.job.launcher == LauncherChoice::Srun,
+        )?);
         refuse_unsupported_errors(&spec, &profile)?;
         if spec.job.errors == ErrorMode::Ulfm && !spec.job.policy.contains_key("launcher.lease") {
             profile.launcher.lease = profile.launcher.ulfm_lease;
@@ -71,7 +75,8 @@ impl Model {
                 SpecError::new(key, format!("this makes more than {MOST_TRUNKS} links between switches"))
             })
         };
-        let topologies: Dense<_, _> = spec.cluster.networks.entries().map(topology).collect::<Result<_, _>>()?;
+        let topologies: Dense<_, _> =
+            spec.cluster.networks.entries().map(topology).collect::<Result<_, _>>()?;
         let names = |topology: &Topology| topology.switches().map(|id| topology.switch_name(id)).collect();
         let switch_names = topologies.iter().map(names).collect();
         Ok(Self(Arc::new(Compiled { spec, profile, topologies, switch_names, warnings })))
@@ -95,8 +100,8 @@ impl Model {
         &self.0.switch_names[network]
     }
 
-    pub fn has_link(&self, network: NetworkId, a: SwitchId, b: SwitchId) -> bool {
-        self.topologies()[network].has_link(LinkEnd::Switch(a), LinkEnd::Switch(b))
+    pub fn has_link(&self, network: NetworkId, a: LinkEnd, b: LinkEnd) -> bool {
+        self.topologies()[network].has_link(a, b)
     }
 
     pub fn leaf_of(&self, network: NetworkId, node: NodeId) -> Option<SwitchId> {
@@ -127,7 +132,13 @@ impl Model {
         self.run_with(seed, faults, budget, Extras::default())
     }
 
-    pub fn run_with(&self, seed: u64, faults: &[Fault], budget: Budget, extras: Extras) -> Result<Run, OverBudget> {
+    pub fn run_with(
+        &self,
+        seed: u64,
+        faults: &[Fault],
+        budget: Budget,
+        extras: Extras,
+    ) -> Result<Run, OverBudget> {
         let needed = self.footprint();
         if needed > budget.memory {
             return Err(OverBudget::Memory { needed, limit: budget.memory });

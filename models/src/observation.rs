@@ -13,13 +13,26 @@ pub enum Observation {
     Passed(Rank, Point),
     /// A rank starts a call, which ends when it starts the next. A rank's own clock may be a little
     /// ahead of the world's.
-    Called { rank: Rank, call: Call, at: Time },
+    Called {
+        rank: Rank,
+        call: Call,
+        at: Time,
+    },
     Sent(Envelope),
     /// A receive with the tag `wanted` has taken this message.
-    Matched { envelope: Envelope, wanted: Tag },
-    Received { envelope: Envelope, bytes: Bytes },
+    Matched {
+        envelope: Envelope,
+        wanted: Tag,
+    },
+    Received {
+        envelope: Envelope,
+        bytes: Bytes,
+    },
     /// A transport handed over a packet that it had handed over before, or was never given.
-    Redelivered { to: Rank, message: Option<Serial> },
+    Redelivered {
+        to: Rank,
+        message: Option<Serial>,
+    },
     Acquired(Rank, Resource, u64),
     Released(Rank, Resource, u64),
     /// A rank has found no launcher, and goes on as rank 0 of 1.
@@ -29,7 +42,10 @@ pub enum Observation {
     Died(Rank),
     /// Work is going on until then, though no call starts.
     BusyUntil(Time),
-    Fired { fault: FaultId, heals: Option<Time> },
+    Fired {
+        fault: FaultId,
+        heals: Option<Time>,
+    },
     /// Every proxy has reported to the launcher.
     Bootstrapped,
 }

@@ -38,9 +38,9 @@ impl<T: Copy> Waitlist<T> {
     }
 
     fn push_indexed(&mut self, peer: Rank, item: T) {
-        let many = self
-            .many
-            .get_or_insert_with(|| Box::new(Indexed { by_peer: BTreeMap::new(), by_age: BTreeMap::new(), next: 0 }));
+        let many = self.many.get_or_insert_with(|| {
+            Box::new(Indexed { by_peer: BTreeMap::new(), by_age: BTreeMap::new(), next: 0 })
+        });
         for (peer, item) in self.few.drain(..).chain([(peer, item)]) {
             many.by_peer.insert((peer, many.next), item);
             many.by_age.insert(many.next, peer);
@@ -53,7 +53,9 @@ impl<T: Copy> Waitlist<T> {
     pub fn take(&mut self, peer: Rank, test: impl Fn(&T) -> bool) -> Option<T> {
         let Some(many) = &mut self.many else {
             let place = self.position(peer, test)?;
-            return Some(if place + 1 == self.few.len() { self.few.pop()? } else { self.few.remove(place) }.1);
+            return Some(
+                if place + 1 == self.few.len() { self.few.pop()? } else { self.few.remove(place) }.1,
+            );
         };
         let key = many.oldest(peer, test)?;
         many.by_age.remove(&key.1);
@@ -77,7 +79,10 @@ impl<T: Copy> Waitlist<T> {
 
     /// Oldest first.
     pub fn iter(&self) -> impl Iterator<Item = (Rank, T)> {
-        let indexed = self.many.iter().flat_map(|many| many.by_age.iter().map(|(&age, &peer)| (peer, many.by_peer[&(peer, age)])));
+        let indexed = self
+            .many
+            .iter()
+            .flat_map(|many| many.by_age.iter().map(|(&age, &peer)| (peer, many.by_peer[&(peer, age)])));
         self.few.iter().copied().chain(indexed)
     }
 }

@@ -45,7 +45,8 @@ pub fn stack_named(name: &str) -> Option<&'static str> {
 /// The nearest spelling of a release that is not modelled would be a poor guide, so all of its library's are given.
 fn unknown_stack(key: &Key, name: &str) -> Problem {
     let library = |name: &str| name.trim().split(['-', '_', ' ']).next().map(str::to_ascii_lowercase);
-    let releases: Vec<_> = stack::names().into_iter().filter(|known| library(known) == library(name)).collect();
+    let releases: Vec<_> =
+        stack::names().into_iter().filter(|known| library(known) == library(name)).collect();
     let problem = key.unknown(name, "a stack", stack::names());
     match releases[..] {
         [] | [_] => problem,

@@ -22,7 +22,8 @@ impl Watch {
             return Verdict::NotApplicable;
         }
         let fired = run.plan.iter().zip(0..).filter(|&(_, id)| !run.unfired.contains(&FaultId(id)));
-        let stoppers: Vec<_> = fired.map(|(fault, _)| fault).filter(|fault| fault.effect.stops_proxy()).collect();
+        let stoppers: Vec<_> =
+            fired.map(|(fault, _)| fault).filter(|fault| fault.effect.stops_proxy()).collect();
         let running = run.rank_ends.entries().filter(|(_, end)| **end == End::Running).map(|(rank, _)| rank);
         let late = self.0.filter(|&(_, time)| time > due).map(|(rank, _)| rank);
         let has_a_proxy = |&rank: &Rank| !stoppers.iter().any(|fault| fault.covers(spec.node_of(rank)));

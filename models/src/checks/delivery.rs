@@ -46,8 +46,9 @@ impl Ledger {
     fn matched_another(&mut self, &Envelope { serial, from, to, .. }: &Envelope, oldest: Option<Entry>) {
         let unmatched = &mut self.unmatched[to];
         if unmatched.take(from, |entry| entry.serial == serial).is_none() {
-            self.repeated
-                .get_or_insert_with(|| format!("Rank {to} matched a message from rank {from} twice, or one never sent."));
+            self.repeated.get_or_insert_with(|| {
+                format!("Rank {to} matched a message from rank {from} twice, or one never sent.")
+            });
         } else if let Some(oldest) = oldest {
             self.passed.get_or_insert((oldest.serial, from, to));
         }
@@ -60,13 +61,19 @@ impl Ledger {
 
     pub fn exactly_once(&self) -> Verdict {
         let lost = self.passed.filter(|&(serial, from, to)| self.is_unmatched(serial, from, to));
-        let skipped = |(_, from, to)| format!("A message from rank {from} never reached rank {to}, though a later one did.");
+        let skipped = |(_, from, to)| {
+            format!("A message from rank {from} never reached rank {to}, though a later one did.")
+        };
         held_unless(self.repeated.clone().or(lost.map(skipped)))
     }
 
     pub fn in_order(&self) -> Verdict {
         let late = self.passed.filter(|&(serial, from, to)| !self.is_unmatched(serial, from, to));
-        held_unless(late.map(|(_, from, to)| format!("A message from rank {from} to rank {to} overtook an earlier one.")))
+        held_unless(
+            late.map(|(_, from, to)| {
+                format!("A message from rank {from} to rank {to} overtook an earlier one.")
+            }),
+        )
     }
 
     fn is_unmatched(&self, serial: Serial, from: Rank, to: Rank) -> bool {

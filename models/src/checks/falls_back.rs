@@ -14,7 +14,8 @@ pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
     }
     let (model, control) = (&hindsight.run.model, hindsight.run.model.spec().cluster.control_network());
     let for_launcher = fired.iter().filter(|fired| meets_launcher(hindsight.fault(fired), fired));
-    let reached = islands(model, control, &for_launcher.map(|fired| hindsight.fault(fired)).collect::<Vec<_>>());
+    let reached =
+        islands(model, control, &for_launcher.map(|fired| hindsight.fault(fired)).collect::<Vec<_>>());
     if reached.len() > 1 && reached.iter().any(|island| island.is_none() || *island != reached[0]) {
         return Verdict::NotApplicable;
     }
@@ -26,7 +27,10 @@ pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
         return Verdict::NotApplicable;
     }
     hindsight.must_complete([].iter(), || {
-        format!("The job {}, though a permitted, working path still joined all its ranks.", hindsight.run.outcome)
+        format!(
+            "The job {}, though a permitted, working path still joined all its ranks.",
+            hindsight.run.outcome
+        )
     })
 }
 
@@ -73,9 +77,11 @@ fn is_permitted(choices: &Choices, id: NetworkId, Network { name, medium, .. }: 
 }
 
 fn joins_every_pair(by_network: &[Vec<Option<Island>>], nodes: usize) -> bool {
-    let mut places: Vec<Vec<_>> = (0..nodes).map(|node| by_network.iter().map(|islands| islands[node]).collect()).collect();
+    let mut places: Vec<Vec<_>> =
+        (0..nodes).map(|node| by_network.iter().map(|islands| islands[node]).collect()).collect();
     places.sort_unstable();
     places.dedup();
-    let meet = |a: &[Option<Island>], b: &[Option<Island>]| a.iter().zip(b).any(|(a, b)| a.is_some() && a == b);
+    let meet =
+        |a: &[Option<Island>], b: &[Option<Island>]| a.iter().zip(b).any(|(a, b)| a.is_some() && a == b);
     places.iter().all(|a| places.iter().all(|b| meet(a, b)))
 }

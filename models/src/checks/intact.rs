@@ -17,7 +17,10 @@ impl Watch {
 
     pub fn verdict(&self) -> Verdict {
         held_unless(self.0.map(|(Envelope { from, to, size, .. }, bytes)| {
-            format!("A receive of rank {to} succeeded with {} of the {} bytes that rank {from} sent.", bytes.0, size.0)
+            format!(
+                "A receive of rank {to} succeeded with {} of the {} bytes that rank {from} sent.",
+                bytes.0, size.0
+            )
         }))
     }
 }

@@ -34,7 +34,8 @@ impl Watch {
 
     pub fn verdict(&self) -> Verdict {
         let illegal = self.seen.without(Transitions::legal(Machine::ALL)).iter().next();
-        let moved = illegal.map(|transition| format!("A machine made a move that its table lacks ({transition})."));
+        let moved =
+            illegal.map(|transition| format!("A machine made a move that its table lacks ({transition})."));
         held_unless(moved.or(self.ghost.map(|(rank, deed)| format!("Rank {rank} {deed} after its death."))))
     }
 }

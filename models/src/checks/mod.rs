@@ -86,7 +86,9 @@ impl Checks {
             Observation::Received { envelope, bytes } => self.intact.received(&envelope, bytes),
             Observation::Redelivered { to, .. } => self.delivery.redelivered(to),
             Observation::Acquired(rank, resource, amount) => self.leaks.add(rank, resource, amount),
-            Observation::Released(rank, resource, amount) => self.leaks.add(rank, resource, amount.wrapping_neg()),
+            Observation::Released(rank, resource, amount) => {
+                self.leaks.add(rank, resource, amount.wrapping_neg())
+            }
             Observation::Alone(_) => self.is_split = true,
             Observation::Finalized(rank) => self.leaks.settle(rank),
             Observation::Died(rank) => {
@@ -136,14 +138,19 @@ impl Hindsight<'_> {
     }
 
     /// For a property which promises that some faults do not fail a job that completes with only `others`.
-    fn must_complete<'f>(&self, others: impl Iterator<Item = &'f Fired>, how: impl Fn() -> String) -> Verdict {
+    fn must_complete<'f>(
+        &self,
+        others: impl Iterator<Item = &'f Fired>,
+        how: impl Fn() -> String,
+    ) -> Verdict {
         let would_complete = || {
             let others: Vec<Fault> = others.map(|fired| self.fault(fired).clone()).collect();
             (self.rerun)(&others).is_none_or(|outcome| outcome == Outcome::Completed)
         };
         match self.run.outcome {
             Outcome::Completed => Verdict::Held,
-            Outcome::Aborted | Outcome::Hung if would_complete() => Verdict::Broken(how()),
+            Outcome::TimedOut => Verdict::NotApplicable,
+            _ if would_complete() => Verdict::Broken(how()),
             _ => Verdict::NotApplicable,
         }
     }

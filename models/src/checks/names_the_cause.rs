@@ -9,7 +9,8 @@ use crate::{Outcome, Resource, Run, Verdict};
 
 pub fn verdict(run: &Run) -> Verdict {
     let is_launcher_lost = run.launcher_end.is_some_and(|ending| ending.status.is_none());
-    let Some(cause) = run.first_cause().filter(|_| run.outcome != Outcome::Completed && !is_launcher_lost) else {
+    let Some(cause) = run.first_cause().filter(|_| run.outcome != Outcome::Completed && !is_launcher_lost)
+    else {
         return Verdict::NotApplicable;
     };
     let Some((words, suspects)) = run.first_words() else {
@@ -27,7 +28,8 @@ pub fn verdict(run: &Run) -> Verdict {
     if culprits.any(|culprit| names(run, culprit, &suspects)) {
         return Verdict::Held;
     }
-    let named = suspects.first().map_or("no rank, node, device or limit".into(), |&suspect| run.suspect(suspect));
+    let named =
+        suspects.first().map_or("no rank, node, device or limit".into(), |&suspect| run.suspect(suspect));
     Verdict::Broken(format!("The first error names {named}; what failed was {}.", run.culprit(cause)))
 }
 
@@ -44,9 +46,12 @@ fn names(run: &Run, culprit: CauseId, suspects: &[Suspect]) -> bool {
         }
         Happening::NoRoute(stream) => {
             let (from, to) = stream.nodes(run.model.spec());
-            suspects.contains(&Suspect::Device(stream.network)) || suspects.contains(&Suspect::Node(from.max(to)))
+            suspects.contains(&Suspect::Device(stream.network))
+                || suspects.contains(&Suspect::Node(from.max(to)))
         }
-        _ => names_its_rank || what.node(&run.plan).is_some_and(|node| suspects.contains(&Suspect::Node(node))),
+        _ => {
+            names_its_rank || what.node(&run.plan).is_some_and(|node| suspects.contains(&Suspect::Node(node)))
+        }
     }
 }
 

@@ -33,7 +33,10 @@ impl Balances {
         }
         held_unless(self.leak.map(|(rank, resource, held)| match held.cast_signed() {
             ..0 => format!("Rank {rank} gave back more of `{resource}` than it took."),
-            _ => format!("Rank {rank} still held {} of `{resource}` after MPI_Finalize.", resource.amount(held)),
+            _ => format!(
+                "Rank {rank} still held {} of `{resource}` after MPI_Finalize.",
+                resource.amount(held)
+            ),
         }))
     }
 }

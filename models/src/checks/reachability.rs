@@ -24,9 +24,13 @@ pub fn islands(model: &Model, network: NetworkId, faults: &[&Fault]) -> Vec<Opti
         }
     }
     let island = |node| {
-        let leaf = topology.leaf_of(node).filter(|&leaf| !faults.clone().any(|fault| cuts_off(fault, node, leaf)))?;
+        let leaf = topology
+            .leaf_of(node)
+            .filter(|&leaf| !faults.clone().any(|fault| cuts_off(fault, node, leaf)))?;
         let sides = faults.clone().fold(0, |sides: u64, fault| match &fault.effect {
-            Effect::Partition(_, Part::Nodes(nodes)) => sides.rotate_left(1) ^ u64::from(nodes.contains(node)),
+            Effect::Partition(_, Part::Nodes(nodes)) => {
+                sides.rotate_left(1) ^ u64::from(nodes.contains(node))
+            }
             _ => sides,
         });
         Some(Island { switch: joined.find(leaf.0), sides })
@@ -45,7 +49,8 @@ fn cuts_off(fault: &Fault, node: NodeId, leaf: SwitchId) -> bool {
         Effect::SwitchDown(_, part) | Effect::Partition(_, part) => has_its_link(part),
         // No route avoids a lossy switch or trunk, so any path may cross it.
         Effect::LinkDegraded(_, part, by) => {
-            let is_in_the_core = matches!(part, Part::Switch(_) | Part::Link(LinkEnd::Switch(_), LinkEnd::Switch(_)));
+            let is_in_the_core =
+                matches!(part, Part::Switch(_) | Part::Link(LinkEnd::Switch(_), LinkEnd::Switch(_)));
             by.loss > Odds::NEVER && (is_in_the_core || has_its_link(part))
         }
         Effect::DuplicateAddress(_) => fault.covers(node) && node != NodeId::HEAD,

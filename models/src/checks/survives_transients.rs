@@ -15,14 +15,20 @@ pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
     let mut others = fired.iter().filter(|fired| length(fired).is_none());
     // A delay moves where any other fault strikes, so the job without it would prove nothing.
     let is_fixed = |fired: &Fired| {
-        let is_lossy = matches!(hindsight.fault(fired).effect, Effect::LinkDegraded(.., by) if by.loss > Odds::NEVER);
+        let is_lossy =
+            matches!(hindsight.fault(fired).effect, Effect::LinkDegraded(.., by) if by.loss > Odds::NEVER);
         fired.at == Time::LAUNCH && fired.heals.is_none() && !is_lossy
     };
     match transients.reduce(|sum, length| sum + length) {
-        Some(total) if total <= GRACE && others.clone().all(is_fixed) => hindsight.must_complete(&mut others, || {
-            let over = if total == Span::ZERO { "at once".into() } else { format!("in {total}") };
-            format!("The job {} from a network fault that was over {over}; it completes without it.", hindsight.run.outcome)
-        }),
+        Some(total) if total <= GRACE && others.clone().all(is_fixed) => {
+            hindsight.must_complete(&mut others, || {
+                let over = if total == Span::ZERO { "at once".into() } else { format!("in {total}") };
+                format!(
+                    "The job {} from a network fault that was over {over}; it completes without it.",
+                    hindsight.run.outcome
+                )
+            })
+        }
         _ => Verdict::NotApplicable,
     }
 }

@@ -10,7 +10,15 @@ use Observation::*;
 
 fn message(serial: u32, tag: u32) -> Envelope {
     let (context, payload) = (ContextId::default(), Token::default());
-    Envelope { serial: Serial(serial), from: Rank(0), to: Rank(1), context, tag: Tag(tag), size: Bytes(8), payload }
+    Envelope {
+        serial: Serial(serial),
+        from: Rank(0),
+        to: Rank(1),
+        context,
+        tag: Tag(tag),
+        size: Bytes(8),
+        payload,
+    }
 }
 
 fn matched(serial: u32, tag: u32) -> Observation {
@@ -28,7 +36,11 @@ fn broken(observations: &[Observation]) -> Vec<&'static str> {
         ("legal-transitions", checks.transitions.verdict()),
         ("no-leaks", checks.leaks.verdict(Outcome::Completed)),
     ];
-    verdicts.into_iter().filter(|(_, verdict)| matches!(verdict, Verdict::Broken(_))).map(|(name, _)| name).collect()
+    verdicts
+        .into_iter()
+        .filter(|(_, verdict)| matches!(verdict, Verdict::Broken(_)))
+        .map(|(name, _)| name)
+        .collect()
 }
 
 #[test]
@@ -40,7 +52,10 @@ fn a_message_matched_twice_invented_or_skipped_breaks_exactly_once() {
 
 #[test]
 fn overtaking_breaks_in_order_only_within_a_tag() {
-    assert_eq!(broken(&[Sent(message(0, 0)), Sent(message(1, 0)), matched(1, 0), matched(0, 0)]), ["in-order"]);
+    assert_eq!(
+        broken(&[Sent(message(0, 0)), Sent(message(1, 0)), matched(1, 0), matched(0, 0)]),
+        ["in-order"]
+    );
     assert!(broken(&[Sent(message(0, 0)), Sent(message(1, 5)), matched(1, 5), matched(0, 0)]).is_empty());
 }
 
@@ -59,7 +74,8 @@ fn a_move_off_the_table_or_a_call_by_the_dead_breaks_legal_transitions() {
 
 #[test]
 fn a_kept_descriptor_breaks_no_leaks() {
-    let (taken, given) = (Acquired(Rank(0), Resource::Descriptors, 2), Released(Rank(0), Resource::Descriptors, 1));
+    let (taken, given) =
+        (Acquired(Rank(0), Resource::Descriptors, 2), Released(Rank(0), Resource::Descriptors, 1));
     assert_eq!(broken(&[taken, given, Finalized(Rank(0))]), ["no-leaks"]);
     assert!(broken(&[taken, given, given, Finalized(Rank(0))]).is_empty());
 }

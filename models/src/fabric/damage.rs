@@ -41,7 +41,9 @@ impl Path<'_> {
         match *part {
             Part::Switch(switch) => self.leaves.contains(&Some(switch)) || self.crosses(part),
             Part::Nodes(ref nodes) => self.nodes.iter().any(|&node| nodes.contains(node)),
-            Part::Link(LinkEnd::Node(node), _) | Part::Link(_, LinkEnd::Node(node)) => self.nodes.contains(&node),
+            Part::Link(LinkEnd::Node(node), _) | Part::Link(_, LinkEnd::Node(node)) => {
+                self.nodes.contains(&node)
+            }
             Part::Link(..) => self.crosses(part),
         }
     }
@@ -70,14 +72,19 @@ pub(super) fn route<'a>(
     swept: &[&Fault],
     (from, to): (NodeId, NodeId),
 ) -> Option<&'a [Hop]> {
-    let usable = |a, b| !swept.iter().filter_map(|fault| fault.effect.severed()).any(|part| part.has_trunk(a, b));
+    let usable =
+        |a, b| !swept.iter().filter_map(|fault| fault.effect.severed()).any(|part| part.has_trunk(a, b));
     routes.between(topology, topology.leaf_of(from).zip(topology.leaf_of(to))?, usable)
 }
 
 impl Wires<'_> {
     fn path(&mut self, (from, to): (NodeId, NodeId)) -> Option<Path<'_>> {
         let leaves = [from, to].map(|node| self.topology.leaf_of(node));
-        Some(Path { nodes: [from, to], leaves, hops: route(self.topology, &mut self.routes, &self.swept, (from, to))? })
+        Some(Path {
+            nodes: [from, to],
+            leaves,
+            hops: route(self.topology, &mut self.routes, &self.swept, (from, to))?,
+        })
     }
 
     /// A path's speed and latency under the degraded links on it.
@@ -118,7 +125,13 @@ impl<'m> Fabric<'m> {
         self.obstacle_given(cx, stream, super::HEADER.0 as u32, Odds(Odds::CERTAIN.0 - 1))
     }
 
-    fn obstacle_given(&mut self, cx: &mut Context, stream: Stream, size: u32, luck: Odds) -> Option<Obstacle> {
+    fn obstacle_given(
+        &mut self,
+        cx: &mut Context,
+        stream: Stream,
+        size: u32,
+        luck: Odds,
+    ) -> Option<Obstacle> {
         let (from, to) = stream.nodes(cx.spec);
         if from == to {
             return None;
@@ -137,7 +150,9 @@ impl<'m> Fabric<'m> {
                 Effect::LinkDegraded(_, part, by) if luck < by.loss && path.touches(part) => Kind::Dropped,
                 Effect::Mtu(_, mtu) if u64::from(size) > mtu.0 && path.ends_at(fault) => Kind::Dropped,
                 Effect::WrongSubnet(_) if path.ends_at(fault) => Kind::OtherSubnet,
-                Effect::DuplicateAddress(_) if path.nodes.iter().any(|&node| node != NodeId::HEAD && fault.covers(node)) => {
+                Effect::DuplicateAddress(_)
+                    if path.nodes.iter().any(|&node| node != NodeId::HEAD && fault.covers(node)) =>
+                {
                     Kind::WrongHost
                 }
                 _ => return None,

@@ -46,8 +46,12 @@ impl Fabric<'_> {
         let bridge = cx.afflicts(to, |effect| matches!(effect, Effect::StrayInterface { .. }));
         if let Some(cause) = bridge.filter(|_| stray) {
             // A node that has the bridge too reaches itself; one that has not has no route to it.
-            let has_it_too = cx.afflicts(from, |effect| matches!(effect, Effect::StrayInterface { .. })).is_some();
-            return Err(Refusal { errno: if has_it_too { Errno::Refused } else { Errno::NetworkUnreachable }, cause });
+            let has_it_too =
+                cx.afflicts(from, |effect| matches!(effect, Effect::StrayInterface { .. })).is_some();
+            return Err(Refusal {
+                errno: if has_it_too { Errno::Refused } else { Errno::NetworkUnreachable },
+                cause,
+            });
         }
         if let Some(obstacle) = self.obstacle(cx, stream, HEADER.0 as u32) {
             let errno = match obstacle.kind {
@@ -59,11 +63,16 @@ impl Fabric<'_> {
             return Err(Refusal { errno, cause: obstacle.cause });
         }
         // Firewalls see only TCP, and leave the remote shell's port open.
-        if stream.from == Endpoint::LAUNCHER || cx.spec.cluster.networks[stream.network].medium != Medium::Ethernet {
+        if stream.from == Endpoint::LAUNCHER
+            || cx.spec.cluster.networks[stream.network].medium != Medium::Ethernet
+        {
             return Ok(());
         }
-        for (action, errno) in [(FirewallAction::Drop, Errno::TimedOut), (FirewallAction::Reject, Errno::Refused)] {
-            if let Some(cause) = cx.afflicts(to, |effect| *effect == Effect::Firewall(stream.network, action)) {
+        for (action, errno) in
+            [(FirewallAction::Drop, Errno::TimedOut), (FirewallAction::Reject, Errno::Refused)]
+        {
+            if let Some(cause) = cx.afflicts(to, |effect| *effect == Effect::Firewall(stream.network, action))
+            {
                 return Err(Refusal { errno, cause });
             }
         }

@@ -72,10 +72,21 @@ impl<'m> Fabric<'m> {
 
     /// Sends bytes that queue for each link on their way, and says when they are due.
     #[inline]
-    pub fn send(&mut self, cx: &mut Context, stream: Stream, cargo: Cargo, size: Bytes, departure: Time) -> Time {
+    pub fn send(
+        &mut self,
+        cx: &mut Context,
+        stream: Stream,
+        cargo: Cargo,
+        size: Bytes,
+        departure: Time,
+    ) -> Time {
         let size = size + HEADER;
         let (from, to) = stream.nodes(cx.spec);
-        let due = if from == to { departure + LOOPBACK } else { self.reserve(cx, stream.network, (from, to), size, departure) };
+        let due = if from == to {
+            departure + LOOPBACK
+        } else {
+            self.reserve(cx, stream.network, (from, to), size, departure)
+        };
         let widest = size.min(cx.spec.cluster.networks[stream.network].mtu).0.try_into().unwrap_or(u32::MAX);
         cx.queue.push(due, Event::Parcel(Parcel { stream, widest, cargo }));
         if due - departure > Span::secs(1) {
@@ -96,7 +107,14 @@ impl<'m> Fabric<'m> {
     }
 
     /// Switches cut through: the head waits for each link in turn, and holds it until the tail has passed.
-    fn reserve(&mut self, cx: &Context, network: NetworkId, (from, to): (NodeId, NodeId), size: Bytes, departure: Time) -> Time {
+    fn reserve(
+        &mut self,
+        cx: &Context,
+        network: NetworkId,
+        (from, to): (NodeId, NodeId),
+        size: Bytes,
+        departure: Time,
+    ) -> Time {
         let wires = &mut self.networks[network];
         let (mut bandwidth, mut latency) = (cx.spec.cluster.networks[network].bandwidth, wires.latency);
         if !cx.active.is_empty() {

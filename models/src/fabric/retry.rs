@@ -32,7 +32,11 @@ impl Patience {
     /// As Linux's `tcp_timer.c` has it.
     pub fn tcp(settings: TcpSettings) -> Self {
         let (first, longest, retries) = (Span::millis(200), Span::secs(120), u64::from(settings.retries2));
-        Self { first, longest, total: first * ((2 << retries.min(9)) - 1) + longest * retries.saturating_sub(9) }
+        Self {
+            first,
+            longest,
+            total: first * ((2 << retries.min(9)) - 1) + longest * retries.saturating_sub(9),
+        }
     }
 
     pub fn steady(pause: Span, total: Span) -> Self {
@@ -69,11 +73,19 @@ impl Fabric<'_> {
             }
             return Arrival::Held;
         }
-        self.obstacle(cx, parcel.stream, parcel.widest).map_or(Arrival::Delivered, |obstacle| Arrival::Lost(obstacle.cause))
+        self.obstacle(cx, parcel.stream, parcel.widest)
+            .map_or(Arrival::Delivered, |obstacle| Arrival::Lost(obstacle.cause))
     }
 
     /// Starts to retry a lost parcel.
-    pub fn stall(&mut self, cx: &mut Context, parcel: Parcel, cause: CauseId, patience: Patience, hopeless: bool) {
+    pub fn stall(
+        &mut self,
+        cx: &mut Context,
+        parcel: Parcel,
+        cause: CauseId,
+        patience: Patience,
+        hopeless: bool,
+    ) {
         let stream = parcel.stream;
         if self.stalls.contains_key(&stream) {
             return;

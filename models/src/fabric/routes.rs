@@ -52,13 +52,22 @@ impl Routes {
 }
 
 #[inline(never)]
-fn find(topology: &Topology, from: SwitchId, to: SwitchId, usable: &dyn Fn(SwitchId, SwitchId) -> bool) -> Option<Vec<Hop>> {
+fn find(
+    topology: &Topology,
+    from: SwitchId,
+    to: SwitchId,
+    usable: &dyn Fn(SwitchId, SwitchId) -> bool,
+) -> Option<Vec<Hop>> {
     let backwards = |hop: Hop| Hop { from: hop.to, to: hop.from, ..hop };
     if from > to {
         return Some(find(topology, to, from, usable)?.into_iter().rev().map(backwards).collect());
     }
     let exits = |at: SwitchId| {
-        let hops = topology.graph.edges(vertex(at)).map(|edge| Hop { trunk: edge.id(), from: at, to: switch(edge.target()) });
+        let hops = topology.graph.edges(vertex(at)).map(|edge| Hop {
+            trunk: edge.id(),
+            from: at,
+            to: switch(edge.target()),
+        });
         let mut hops: Vec<Hop> = hops.filter(|hop| usable(hop.from, hop.to)).collect();
         // Each pair starts at another exit, which spreads pairs over equal routes.
         let first = (from.0 + to.0 - 1) as usize % hops.len().max(1);
@@ -67,7 +76,8 @@ fn find(topology: &Topology, from: SwitchId, to: SwitchId, usable: &dyn Fn(Switc
         hops
     };
     // The search stops one hop early, so that in a fat tree it never lists a spine's many links.
-    let last_hops: BTreeMap<SwitchId, Hop> = exits(to).into_iter().map(|hop| (hop.to, backwards(hop))).collect();
+    let last_hops: BTreeMap<SwitchId, Hop> =
+        exits(to).into_iter().map(|hop| (hop.to, backwards(hop))).collect();
     let mut reached: BTreeMap<SwitchId, Option<Hop>> = BTreeMap::from([(from, None)]);
     let mut frontier = VecDeque::from([from]);
     while let Some(at) = frontier.pop_front() {

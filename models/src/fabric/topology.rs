@@ -16,8 +16,14 @@ pub struct Topology {
 
 enum Cabling {
     /// Nodes fill the leaves in order. The switches after the leaves are spines.
-    Generated { nodes_per_leaf: u32, leaves: u32 },
-    Listed { names: Vec<String>, leaf_of: Vec<Option<SwitchId>> },
+    Generated {
+        nodes_per_leaf: u32,
+        leaves: u32,
+    },
+    Listed {
+        names: Vec<String>,
+        leaf_of: Vec<Option<SwitchId>>,
+    },
 }
 
 impl Topology {
@@ -26,13 +32,15 @@ impl Topology {
         let nodes_per_leaf = match *shape {
             Shape::Listed(ref switches) => return Some(Self::listed(switches, nodes)),
             Shape::Switch => nodes,
-            Shape::FatTree { nodes_per_leaf, .. } | Shape::Dragonfly { nodes_per_leaf } | Shape::Torus { nodes_per_leaf } => {
-                nodes_per_leaf
-            }
+            Shape::FatTree { nodes_per_leaf, .. }
+            | Shape::Dragonfly { nodes_per_leaf }
+            | Shape::Torus { nodes_per_leaf } => nodes_per_leaf,
         };
         let leaves = nodes.div_ceil(nodes_per_leaf);
         let graph = match *shape {
-            Shape::FatTree { spines, .. } => fat_tree(leaves, spines.unwrap_or(nodes_per_leaf.min(MOST_DEFAULT_SPINES)))?,
+            Shape::FatTree { spines, .. } => {
+                fat_tree(leaves, spines.unwrap_or(nodes_per_leaf.min(MOST_DEFAULT_SPINES)))?
+            }
             Shape::Dragonfly { .. } => dragonfly(leaves)?,
             Shape::Torus { .. } => torus(leaves),
             _ => graph(1, []),
@@ -120,7 +128,8 @@ fn dragonfly(leaves: u32) -> Option<UnGraph<(), ()>> {
     let size = move |group: u32| width.min(leaves - group * width);
     let gateway = move |group: u32, towards: u32| group * width + towards % size(group);
     let local = (0..leaves).flat_map(|leaf| (leaf / width * width..leaf).map(move |other| (other, leaf)));
-    let global = (0..leaves.div_ceil(width)).flat_map(|b| (0..b).map(move |a| (gateway(a, b), gateway(b, a))));
+    let global =
+        (0..leaves.div_ceil(width)).flat_map(|b| (0..b).map(move |a| (gateway(a, b), gateway(b, a))));
     (u64::from(leaves) * u64::from(width + 1) / 2 <= MOST_TRUNKS).then(|| graph(leaves, local.chain(global)))
 }
 

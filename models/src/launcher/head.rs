@@ -70,7 +70,7 @@ impl Launcher {
             Happening::Stopped { rank } => (rank, End::Signalled(Signal::Stop)),
             _ => return,
         };
-        let heard = site.cx.record(cause, Happening::Heard { rank, end, first: self.failures.is_empty() });
+        let heard = site.cx.record(cause, Happening::Heard { rank, end });
         self.printed.push(heard);
         if !self.is_news(site, rank, cause) {
             return;

@@ -195,7 +195,8 @@ impl Launcher {
         let Some(rank) = rest.find(|&rank| site.os.is_alive(rank)) else { return };
         site.os.signal(&mut site.cx, rank, settings.signal, Killer::Launcher, cause);
         if let Some(next) = rest.next() {
-            site.cx.after(site.cx.draw(settings.gap, GAP, rank), Event::Chore(node, Chore::Kill(next, cause)));
+            site.cx
+                .after(site.cx.draw(settings.gap, GAP, rank), Event::Chore(node, Chore::Kill(next, cause)));
         }
     }
 

@@ -80,9 +80,14 @@ pub enum Reply {
     Done,
     /// From `MPI_Init`, a shrink or a split.
     Joined(CommId),
-    Probed { found: bool },
+    Probed {
+        found: bool,
+    },
     /// `whole` is false if a member has failed, which makes the call an error at every survivor.
-    Agreed { value: u64, whole: bool },
+    Agreed {
+        value: u64,
+        whole: bool,
+    },
     Failed(Failure),
 }
 

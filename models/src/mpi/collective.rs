@@ -24,23 +24,41 @@ pub(super) struct Unfolding {
 
 impl Mpi<'_> {
     #[inline]
-    pub(super) fn start_collective(&mut self, site: &mut Site, rank: Rank, comm: CommId, collective: &Collective) -> Flow {
+    pub(super) fn start_collective(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        comm: CommId,
+        collective: &Collective,
+    ) -> Flow {
         let (count, root) = (self.comms.size(comm), collective.root.0);
         let place = self.comms.place(comm, rank).filter(|_| root < count);
         let peer = place.map_or(Transfer::NOBODY, |_| rank);
-        if self.is_refused(site, rank, &Transfer::new(ContextId::collective(comm), peer, Tag::ANY, Bytes::ZERO), Group::Call) {
+        if self.is_refused(
+            site,
+            rank,
+            &Transfer::new(ContextId::collective(comm), peer, Tag::ANY, Bytes::ZERO),
+            Group::Call,
+        ) {
             return self.conclude(site, rank, Group::Call);
         }
         let seat = Seat { place: (place.unwrap_or_default() + count - root) % count, count };
-        self.members[rank].unfolding = Phase::of(collective, count, 0)
-            .map(|phase| Unfolding { phase, phases_done: 0, rounds_done: 0, seat, has_waited: false });
+        self.members[rank].unfolding = Phase::of(collective, count, 0).map(|phase| Unfolding {
+            phase,
+            phases_done: 0,
+            rounds_done: 0,
+            seat,
+            has_waited: false,
+        });
         Flow::Go
     }
 
     #[inline]
     pub(super) fn next_round(&mut self, site: &mut Site, rank: Rank) -> Flow {
         let member = &mut self.members[rank];
-        let (Some(unfolding), &Call::Collective(comm, ref collective)) = (&mut member.unfolding, &member.call) else {
+        let (Some(unfolding), &Call::Collective(comm, ref collective)) =
+            (&mut member.unfolding, &member.call)
+        else {
             unreachable!("only a collective unfolds")
         };
         if std::mem::take(&mut unfolding.has_waited) {
@@ -54,7 +72,8 @@ impl Mpi<'_> {
                 break round;
             }
             (unfolding.phases_done, unfolding.rounds_done) = (unfolding.phases_done + 1, 0);
-            let Some(phase) = Phase::of(collective, unfolding.seat.count, unfolding.phases_done.into()) else {
+            let Some(phase) = Phase::of(collective, unfolding.seat.count, unfolding.phases_done.into())
+            else {
                 member.unfolding = None;
                 return Flow::Go;
             };
@@ -65,17 +84,31 @@ impl Mpi<'_> {
         site.os.spend(&site.cx, rank, member.cost);
 
         let (pattern, count, collective) = (unfolding.phase.pattern, unfolding.seat.count, *collective);
-        let place_of = |seat: u32| if seat + collective.root.0 >= count { seat + collective.root.0 - count } else { seat + collective.root.0 };
-        let transfer = |peer, size| Transfer::new(ContextId::collective(comm), peer, Tag(collective.kind as u32), size);
+        let place_of = |seat: u32| {
+            if seat + collective.root.0 >= count {
+                seat + collective.root.0 - count
+            } else {
+                seat + collective.root.0
+            }
+        };
+        let transfer =
+            |peer, size| Transfer::new(ContextId::collective(comm), peer, Tag(collective.kind as u32), size);
         if let Some(from) = round.receive {
-            self.post_receive(site, rank, transfer(self.comms.member(comm, place_of(from)), Bytes::UNLIMITED), Group::Call);
+            self.post_receive(
+                site,
+                rank,
+                transfer(self.comms.member(comm, place_of(from)), Bytes::UNLIMITED),
+                Group::Call,
+            );
         }
         if let Some((to, size)) = round.send {
             let peer = self.comms.member(comm, place_of(to));
             if collective.int32_displacements && pattern == Pattern::LinearDown {
                 self.displace(site, (rank, peer), size.0.wrapping_mul(place_of(to).into()) as i32);
             }
-            let synchronous = collective.kind == CollectiveKind::Gatherv && pattern == Pattern::LinearUp && count >= SYNCHRONOUS_GATHER;
+            let synchronous = collective.kind == CollectiveKind::Gatherv
+                && pattern == Pattern::LinearUp
+                && count >= SYNCHRONOUS_GATHER;
             self.post_send(site, rank, transfer(peer, size), Group::Call, synchronous);
         }
         if round.is_posted_only && self.members[rank].failed[Group::Call as usize].is_none() {
@@ -88,7 +121,13 @@ impl Mpi<'_> {
     fn displace(&self, site: &mut Site, (rank, peer): (Rank, Rank), displacement: i32) {
         if displacement < 0 {
             let cause = site.cx.record(None, Happening::DisplacementWrapped { rank, peer, displacement });
-            site.os.unmap(Hole { rank, step: self.members[rank].step, peer: Some(peer), offset: Bytes::ZERO, cause });
+            site.os.unmap(Hole {
+                rank,
+                step: self.members[rank].step,
+                peer: Some(peer),
+                offset: Bytes::ZERO,
+                cause,
+            });
         }
     }
 }

@@ -40,7 +40,11 @@ impl Communicators {
     /// A rank's number within a communicator.
     #[inline]
     pub fn place(&self, comm: CommId, rank: Rank) -> Option<u32> {
-        if comm == CommId::WORLD { Some(rank.0) } else { self.all[comm].members.binary_search(&rank).ok().map(|place| place as u32) }
+        if comm == CommId::WORLD {
+            Some(rank.0)
+        } else {
+            self.all[comm].members.binary_search(&rank).ok().map(|place| place as u32)
+        }
     }
 
     /// `place` is below the size.
@@ -90,7 +94,10 @@ impl Communicators {
     }
 
     pub(super) fn declared_in(&self, comm: CommId) -> impl Iterator<Item = (Rank, CauseId)> {
-        self.declared.iter().map(|(&rank, &cause)| (rank, cause)).filter(move |&(rank, _)| self.place(comm, rank).is_some())
+        self.declared
+            .iter()
+            .map(|(&rank, &cause)| (rank, cause))
+            .filter(move |&(rank, _)| self.place(comm, rank).is_some())
     }
 
     pub(super) fn is_declared(&self, rank: Rank) -> bool {

@@ -14,8 +14,15 @@ use crate::{Rank, Subject};
 impl Mpi<'_> {
     /// Whether a request fails before it starts.
     #[inline]
-    pub(super) fn is_refused(&mut self, site: &mut Site, rank: Rank, transfer: &Transfer, group: Group) -> bool {
-        (transfer.peer == Transfer::NOBODY || self.comms.has_failures()) && self.refuse(site, rank, transfer, group)
+    pub(super) fn is_refused(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        transfer: &Transfer,
+        group: Group,
+    ) -> bool {
+        (transfer.peer == Transfer::NOBODY || self.comms.has_failures())
+            && self.refuse(site, rank, transfer, group)
     }
 
     #[cold]
@@ -38,7 +45,9 @@ impl Mpi<'_> {
         match (member.state, member.waits_on) {
             _ if !site.os.is_alive(rank) => {}
             (RankState::Finalizing, _) if site.cx.spec.job.errors != ErrorMode::Fatal => {}
-            (RankState::Initializing | RankState::Finalizing, _) => _ = self.abort_by_handler(site, rank, cause),
+            (RankState::Initializing | RankState::Finalizing, _) => {
+                _ = self.abort_by_handler(site, rank, cause)
+            }
             (RankState::Waiting, Some(group)) => {
                 self.spoil(site, rank, group, cause);
                 self.settle(site, rank);
@@ -56,13 +65,19 @@ impl Mpi<'_> {
             // The job ends, so it does not matter that these may yet complete.
             member.pending[group as usize] = 0;
         } else {
-            self.withdraw(&[rank], |owner, its_group, _, _| (owner == rank && its_group == group).then_some(cause));
+            self.withdraw(&[rank], |owner, its_group, _, _| {
+                (owner == rank && its_group == group).then_some(cause)
+            });
         }
     }
 
     /// Takes back the requests for which `reason` gives one, and fails their groups with it.
     /// Of receives that have no message yet, it looks only at those of `posters`.
-    pub(super) fn withdraw(&mut self, posters: &[Rank], mut reason: impl FnMut(Rank, Group, ContextId, Rank) -> Option<CauseId>) {
+    pub(super) fn withdraw(
+        &mut self,
+        posters: &[Rank],
+        mut reason: impl FnMut(Rank, Group, ContextId, Rank) -> Option<CauseId>,
+    ) {
         let mut fail = |member: &mut super::Member, rank, group: Group, context, peer| {
             let cause = reason(rank, group, context, peer)?;
             member.failed[group as usize].get_or_insert(cause);
@@ -89,7 +104,9 @@ impl Mpi<'_> {
     /// Ends a wait that has failed and has nothing left to wait for.
     pub(super) fn settle(&mut self, site: &mut Site, rank: Rank) {
         let member = &self.members[rank];
-        if let Some(group) = member.waits_on.filter(|&group| member.pending[group as usize] == 0 && member.failed[group as usize].is_some())
+        if let Some(group) = member
+            .waits_on
+            .filter(|&group| member.pending[group as usize] == 0 && member.failed[group as usize].is_some())
             && site.os.is_alive(rank)
         {
             self.unblock(site, rank);
@@ -129,11 +146,19 @@ impl Mpi<'_> {
     }
 
     pub(super) fn abort_by_program(&mut self, site: &mut Site, rank: Rank, code: i32) -> Flow {
-        let aborted = site.cx.record(self.members[rank].last_error, Happening::Aborted { rank, code, by_program: true });
+        let aborted = site
+            .cx
+            .record(self.members[rank].last_error, Happening::Aborted { rank, code, by_program: true });
         self.abort(site, rank, code, (aborted, aborted))
     }
 
-    fn abort(&mut self, site: &mut Site, rank: Rank, code: i32, (printed, aborted): (CauseId, CauseId)) -> Flow {
+    fn abort(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        code: i32,
+        (printed, aborted): (CauseId, CauseId),
+    ) -> Flow {
         let member = &mut self.members[rank];
         (member.waits_on, member.turn) = (None, member.turn.wrapping_add(1));
         site.cx.shift(Subject::Rank(rank), &mut member.state, RankState::Aborting);

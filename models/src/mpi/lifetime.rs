@@ -18,9 +18,10 @@ impl<'m> Mpi<'m> {
     pub fn spawned(&mut self, site: &mut Site, rank: Rank, inherited_descriptors: u64) {
         const START: Purpose = Purpose::named("rank start");
         // A descriptor above the limit takes no place below it.
-        let inherited = site.os.limit(&site.cx, rank, Resource::Descriptors).map_or(inherited_descriptors, |limit| {
-            inherited_descriptors.min(limit / 2 + 6).min(limit)
-        });
+        let inherited = site
+            .os
+            .limit(&site.cx, rank, Resource::Descriptors)
+            .map_or(inherited_descriptors, |limit| inherited_descriptors.min(limit / 2 + 6).min(limit));
         _ = self.transports.hold(site, rank, Resource::Descriptors, inherited);
         self.sleep(site, rank, site.cx.draw(site.cx.profile.library.start, START, rank), OnWake::EnterInit);
     }
@@ -46,9 +47,16 @@ impl<'m> Mpi<'m> {
         if !site.os.runs(rank) {
             return;
         }
-        let opened = self.transports.hold(site, rank, Resource::Descriptors, library.descriptors).map_err(|hit| {
-            Halted(transport::meet(site, rank, Trouble::Exhausted(Resource::Descriptors), Some(hit), Reaction::Log))
-        });
+        let opened =
+            self.transports.hold(site, rank, Resource::Descriptors, library.descriptors).map_err(|hit| {
+                Halted(transport::meet(
+                    site,
+                    rank,
+                    Trouble::Exhausted(Resource::Descriptors),
+                    Some(hit),
+                    Reaction::Log,
+                ))
+            });
         match opened.and_then(|()| self.transports.open(site, rank)) {
             Err(Halted(cause)) => _ = self.abort_by_handler(site, rank, cause),
             Ok(()) if has_pmi => {
@@ -62,7 +70,9 @@ impl<'m> Mpi<'m> {
     pub fn fence_released(&mut self, site: &mut Site, node: NodeId) {
         for rank in site.cx.spec.ranks_on(node) {
             match self.members[rank].state {
-                RankState::Initializing => self.sleep(site, rank, PER_ADDRESS * site.cx.spec.job.ranks.into(), OnWake::WireUp),
+                RankState::Initializing => {
+                    self.sleep(site, rank, PER_ADDRESS * site.cx.spec.job.ranks.into(), OnWake::WireUp)
+                }
                 RankState::Finalizing => self.sleep(site, rank, Span::ZERO, OnWake::Close),
                 _ => {}
             }
@@ -110,7 +120,8 @@ impl<'m> Mpi<'m> {
         let (End::Signalled(signal), Some(death)) = (site.os.end(rank), site.os.cause(rank)) else { return };
         let is_fault = matches!(signal, Signal::Segv | Signal::Bus);
         let by_ucx = is_fault && self.transports.has_loaded_ucx(rank);
-        let has_handler = site.cx.profile.library.catches_signals && self.members[rank].state != RankState::Starting;
+        let has_handler =
+            site.cx.profile.library.catches_signals && self.members[rank].state != RankState::Starting;
         if by_ucx || (has_handler && (is_fault || signal == Signal::Abrt)) {
             let caught = site.cx.record(death, Happening::Caught { rank, signal, by_ucx });
             site.cx.notify(Notice::Output(rank, caught));

@@ -13,7 +13,6 @@ use crate::{Bytes, Observation, Rank};
 
 #[derive(Clone, Copy)]
 pub(super) struct Receive {
-    pub peer: Rank,
     pub context: ContextId,
     tag: Tag,
     room: Bytes,
@@ -27,18 +26,33 @@ fn takes(context: ContextId, tag: Tag, envelope: &Envelope) -> bool {
 
 impl Mpi<'_> {
     #[inline]
-    pub(super) fn send_then_wait(&mut self, site: &mut Site, rank: Rank, transfer: Transfer, group: Group, synchronous: bool) -> Flow {
+    pub(super) fn send_then_wait(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        transfer: Transfer,
+        group: Group,
+        synchronous: bool,
+    ) -> Flow {
         self.post_send(site, rank, transfer, group, synchronous);
         self.wait(site, rank, Group::Call)
     }
 
     #[inline]
-    pub(super) fn post_send(&mut self, site: &mut Site, rank: Rank, transfer: Transfer, group: Group, synchronous: bool) {
+    pub(super) fn post_send(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        transfer: Transfer,
+        group: Group,
+        synchronous: bool,
+    ) {
         if self.is_refused(site, rank, &transfer, group) {
             return;
         }
         let Transfer { context, peer, tag, size, token, .. } = transfer;
-        let envelope = Envelope { serial: self.next_serial, from: rank, to: peer, context, tag, size, payload: token };
+        let envelope =
+            Envelope { serial: self.next_serial, from: rank, to: peer, context, tag, size, payload: token };
         self.next_serial = Serial(self.next_serial.0.wrapping_add(1));
         let member = &mut self.members[rank];
         match self.transports.send(site, envelope, Sending { step: member.step, group, synchronous }) {
@@ -58,15 +72,16 @@ impl Mpi<'_> {
             return;
         }
         let Transfer { context, peer, tag, size, token, .. } = transfer;
-        let receive = Receive { peer, context, tag, room: size, receipt: Receipt { group, token } };
+        let receive = Receive { context, tag, room: size, receipt: Receipt { group, token } };
         let member = &mut self.members[rank];
-        let progress = match member.unexpected.take(peer, |&id| takes(context, tag, self.transports.envelope(id))) {
-            Some(id) => self.pair(site, id, &receive),
-            None => {
-                member.posted.push(peer, receive);
-                Progress::Pending
-            }
-        };
+        let progress =
+            match member.unexpected.take(peer, |&id| takes(context, tag, self.transports.envelope(id))) {
+                Some(id) => self.pair(site, id, &receive),
+                None => {
+                    member.posted.push(peer, receive);
+                    Progress::Pending
+                }
+            };
         self.members[rank].pending[group as usize] += u32::from(progress != Progress::Done);
     }
 
@@ -75,8 +90,13 @@ impl Mpi<'_> {
     pub fn envelope_arrived(&mut self, site: &mut Site, id: MessageId) {
         let envelope = self.transports.envelope(id);
         let (from, rank) = (envelope.from, envelope.to);
+        if !site.os.is_alive(rank) {
+            return;
+        }
         let member = &mut self.members[rank];
-        if let Some(receive) = member.posted.take(from, |receive| takes(receive.context, receive.tag, envelope)) {
+        if let Some(receive) =
+            member.posted.take(from, |receive| takes(receive.context, receive.tag, envelope))
+        {
             if self.pair(site, id, &receive) == Progress::Done {
                 self.completed(site, rank, receive.receipt.group);
             }
@@ -111,7 +131,10 @@ impl Mpi<'_> {
             return self.conclude(site, rank, Group::Call);
         }
         let member = &mut self.members[rank];
-        if member.unexpected.has(probe.peer, |&id| takes(probe.context, probe.tag, self.transports.envelope(id))) {
+        if member
+            .unexpected
+            .has(probe.peer, |&id| takes(probe.context, probe.tag, self.transports.envelope(id)))
+        {
             member.reply = Reply::Probed { found: true };
             return Flow::Go;
         }

@@ -163,7 +163,10 @@ impl<'m> Mpi<'m> {
     #[inline]
     fn advance(&mut self, site: &mut Site, rank: Rank) {
         loop {
-            if !site.os.runs(rank) || site.cx.fault_due || site.os.clock(&site.cx, rank) > site.cx.now() + QUANTUM {
+            if !site.os.runs(rank)
+                || site.cx.fault_due
+                || site.os.clock(&site.cx, rank) > site.cx.now() + QUANTUM
+            {
                 return self.sleep(site, rank, Span::ZERO, OnWake::Advance);
             }
             let flow = match self.members[rank].unfolding {

@@ -58,7 +58,9 @@ fn default_algorithm(kind: CollectiveKind, Bytes(size): Bytes, count: u32) -> Al
         CollectiveKind::Allreduce if size <= 8 || size < count.into() => Algorithm::RecursiveDoubling,
         CollectiveKind::Reduce | CollectiveKind::Allreduce => Algorithm::ReduceScatter,
         CollectiveKind::Gatherv | CollectiveKind::Scatterv => Algorithm::Linear,
-        CollectiveKind::Allgather if count.is_power_of_two() && total < 524_288 => Algorithm::RecursiveDoubling,
+        CollectiveKind::Allgather if count.is_power_of_two() && total < 524_288 => {
+            Algorithm::RecursiveDoubling
+        }
         CollectiveKind::Allgather if !count.is_power_of_two() && total < 81_920 => Algorithm::Bruck,
         CollectiveKind::Allgather => Algorithm::Ring,
         CollectiveKind::Alltoall if count >= 8 && size <= 256 => Algorithm::Bruck,
@@ -76,14 +78,19 @@ impl Phase {
         let parts = |pattern, size| Self { pattern, grows: true, size };
         let share = || Bytes(size.0.div_ceil(count.into()));
         let pick = |phases: &[Self]| phases.get(index).copied();
-        let algorithm = collective.algorithm.unwrap_or_else(|| default_algorithm(collective.kind, size, count));
+        let algorithm =
+            collective.algorithm.unwrap_or_else(|| default_algorithm(collective.kind, size, count));
         match (collective.kind, algorithm) {
-            (K::Barrier | K::Allreduce, A::RecursiveDoubling) => pick(&[FoldIn, Doubling, FoldOut].map(whole)),
+            (K::Barrier | K::Allreduce, A::RecursiveDoubling) => {
+                pick(&[FoldIn, Doubling, FoldOut].map(whole))
+            }
             (K::Barrier | K::Allreduce, A::Binomial) => pick(&[TreeUp, TreeDown].map(whole)),
             (K::Barrier | K::Allreduce, A::Linear) => pick(&[LinearUp, LinearDown].map(whole)),
             (K::Barrier, _) => pick(&[whole(Dissemination)]),
             (K::Allreduce, A::Ring) => pick(&[fixed(Ring, share()); 2]),
-            (K::Allreduce, _) => pick(&[whole(FoldIn), parts(Halving, share()), parts(Doubling, share()), whole(FoldOut)]),
+            (K::Allreduce, _) => {
+                pick(&[whole(FoldIn), parts(Halving, share()), parts(Doubling, share()), whole(FoldOut)])
+            }
             (K::Bcast, A::ScatterAllgather) if count.is_power_of_two() && size.0 <= 524_288 => {
                 pick(&[parts(TreeDown, share()), parts(Doubling, share())])
             }
@@ -93,10 +100,14 @@ impl Phase {
             (K::Bcast, _) => pick(&[whole(TreeDown)]),
             (K::Scatterv, _) => pick(&[parts(TreeDown, size)]),
             (K::Reduce | K::Gatherv, A::Linear) => pick(&[whole(LinearUp)]),
-            (K::Reduce, A::ReduceScatter) => pick(&[whole(FoldIn), parts(Halving, share()), parts(TreeUp, share())]),
+            (K::Reduce, A::ReduceScatter) => {
+                pick(&[whole(FoldIn), parts(Halving, share()), parts(TreeUp, share())])
+            }
             (K::Reduce, _) => pick(&[whole(TreeUp)]),
             (K::Gatherv, _) => pick(&[parts(TreeUp, size)]),
-            (K::Allgather, A::RecursiveDoubling) => pick(&[whole(FoldIn), parts(Doubling, size), fixed(FoldOut, size * count.into())]),
+            (K::Allgather, A::RecursiveDoubling) => {
+                pick(&[whole(FoldIn), parts(Doubling, size), fixed(FoldOut, size * count.into())])
+            }
             (K::Allgather, A::Bruck) => pick(&[parts(Dissemination, size)]),
             (K::Allgather, A::Ring) => pick(&[whole(Ring)]),
             (K::Alltoall, A::Bruck) => pick(&[fixed(Dissemination, size * (count / 2).into())]),
@@ -113,7 +124,10 @@ impl Phase {
         let send = |to, parts| Round { send: Some((to, load(parts))), ..Round::default() };
         let receive = |from| Round { receive: Some(from), ..Round::default() };
         let wrap = |place: u32| if place >= count { place - count } else { place };
-        let shift = |by: u32, parts| Round { receive: Some(wrap(place + count - by)), ..send(wrap(place + by), parts) };
+        let shift = |by: u32, parts| Round {
+            receive: Some(wrap(place + count - by)),
+            ..send(wrap(place + by), parts)
+        };
         let swap = |bit: u32| Round { receive: Some(place ^ bit), ..send(place ^ bit, bit) };
         let power = 1 << count.ilog2();
         let bit = 1u32.checked_shl(index).filter(|&bit| bit < count);
@@ -126,7 +140,9 @@ impl Phase {
             Pattern::FoldOut if place >= power => only(receive(place - power)),
             Pattern::FoldOut => only(send(place + power, 1)).filter(|_| place + power < count),
             Pattern::Doubling => bit.filter(|&bit| bit < power && place < power).map(swap),
-            Pattern::Halving => bit.filter(|&bit| bit < power && place < power).map(|bit| swap(power / 2 / bit)),
+            Pattern::Halving => {
+                bit.filter(|&bit| bit < power && place < power).map(|bit| swap(power / 2 / bit))
+            }
             Pattern::TreeUp | Pattern::TreeDown => {
                 let goes_up = self.pattern == Pattern::TreeUp;
                 let bit = if goes_up { bit? } else { count.next_power_of_two() / 2 / bit? };
@@ -151,7 +167,9 @@ impl Phase {
             Pattern::Ring => Some(shift(1, 1)),
             Pattern::Pairwise if count.is_power_of_two() => Some(swap(index + 1)),
             Pattern::Pairwise => Some(shift(index + 1, 1)),
-            Pattern::Scattered => Some(Round { is_posted_only: !is_last && index % 32 != 31, ..shift(index + 1, 1) }),
+            Pattern::Scattered => {
+                Some(Round { is_posted_only: !is_last && index % 32 != 31, ..shift(index + 1, 1) })
+            }
             Pattern::AllAtOnce => Some(Round { is_posted_only: !is_last, ..shift(index + 1, 1) }),
         }
     }

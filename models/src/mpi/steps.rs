@@ -66,25 +66,31 @@ impl<'m> Steps<'m> {
             cursor.comm = comm;
         }
         match (cursor.doing, reply) {
-            (Doing::Revoking, _) | (Doing::Agreeing, Reply::Agreed { whole: false, .. }) => Some(cursor.shrink()),
+            (Doing::Revoking, _) | (Doing::Agreeing, Reply::Agreed { whole: false, .. }) => {
+                Some(cursor.shrink())
+            }
             (Doing::Shrinking, _) => {
                 cursor.doing = Doing::Agreeing;
-                let position = u64::from(cursor.step) << REPEAT_BITS | cursor.repeat.min((1 << REPEAT_BITS) - 1);
+                let position =
+                    u64::from(cursor.step) << REPEAT_BITS | cursor.repeat.min((1 << REPEAT_BITS) - 1);
                 Some(Call::Gather(cursor.comm, Gathering::Agree, position))
             }
             (Doing::Agreeing, Reply::Agreed { value, .. }) => {
-                (cursor.step, cursor.repeat) = self.resume_at(StepId((value >> REPEAT_BITS) as u32), value % (1 << REPEAT_BITS));
+                (cursor.step, cursor.repeat) =
+                    self.resume_at(StepId((value >> REPEAT_BITS) as u32), value % (1 << REPEAT_BITS));
                 (cursor.part, cursor.doing) = (0, Doing::Arriving);
                 (cursor.step.0 as usize == self.spec.steps.len()).then_some(Call::Finalize)
             }
-            (_, Reply::Failed(_) | Reply::Agreed { whole: false, .. }) => match self.spec.steps[cursor.step].on_error {
-                OnError::Exit => Some(Call::Exit(1)),
-                OnError::Continue => None,
-                OnError::Recover => {
-                    cursor.doing = Doing::Revoking;
-                    Some(Call::Revoke(cursor.comm))
+            (_, Reply::Failed(_) | Reply::Agreed { whole: false, .. }) => {
+                match self.spec.steps[cursor.step].on_error {
+                    OnError::Exit => Some(Call::Exit(1)),
+                    OnError::Continue => None,
+                    OnError::Recover => {
+                        cursor.doing = Doing::Revoking;
+                        Some(Call::Revoke(cursor.comm))
+                    }
                 }
-            },
+            }
             _ => None,
         }
     }
@@ -92,7 +98,8 @@ impl<'m> Steps<'m> {
     /// A send and its receive are separate steps, and what was sent before the revoke is gone.
     /// So while any such step remains, all of them are done again.
     fn resume_at(&self, step: StepId, repeat: u64) -> (StepId, u64) {
-        let is_half = |&id: &StepId| matches!(self.spec.steps[id].op, Op::Send { .. } | Op::Recv { .. } | Op::Waitall);
+        let is_half =
+            |&id: &StepId| matches!(self.spec.steps[id].op, Op::Send { .. } | Op::Recv { .. } | Op::Waitall);
         let remains = self.spec.steps.ids().rfind(is_half).is_some_and(|last| last >= step);
         match self.spec.steps.ids().find(is_half) {
             Some(first) if remains && first <= step => (first, 0),
@@ -105,14 +112,26 @@ impl<'m> Steps<'m> {
     fn call(&mut self, step: &Step, cursor: &Cursor, view: &View) -> Option<Call> {
         let part = cursor.part;
         let transfer = |peer, tag, size| Transfer::new(ContextId::point_to_point(view.comm), peer, tag, size);
-        let draw = |time| self.random.span(time, STEP_TIME, u64::from(view.rank) << 32 | u64::from(cursor.step), cursor.repeat);
+        let draw = |time| {
+            self.random.span(
+                time,
+                STEP_TIME,
+                u64::from(view.rank) << 32 | u64::from(cursor.step),
+                cursor.repeat,
+            )
+        };
         let only = |call| (part == 0).then_some(call);
         match step.op {
             Op::Collective(collective) => {
-                let root = if view.is_alone { collective.root.0 } else { view.comms.place(view.comm, collective.root).unwrap_or(0) };
+                let root = if view.is_alone {
+                    collective.root.0
+                } else {
+                    view.comms.place(view.comm, collective.root).unwrap_or(0)
+                };
                 only(Call::Collective(view.comm, Collective { root: Rank(root), ..collective }))
             }
-            Op::Ring { size } => (part == 0).then(|| Call::Sendrecv(transfer(view.after(1), Tag(0), size), view.after(view.size - 1))),
+            Op::Ring { size } => (part == 0)
+                .then(|| Call::Sendrecv(transfer(view.after(1), Tag(0), size), view.after(view.size - 1))),
             Op::Halo { size, dims } => {
                 if self.grid.0 != (view.size, dims) {
                     self.grid = ((view.size, dims), Grid::new(view.size, dims));
@@ -122,7 +141,10 @@ impl<'m> Steps<'m> {
                 if side >= sides {
                     return (side == sides).then_some(Call::Wait(Group::Exchange));
                 }
-                let peer = view.comms.member(view.comm, self.grid.1.neighbours(view.place, side as usize / 2)[side as usize % 2]);
+                let peer = view.comms.member(
+                    view.comm,
+                    self.grid.1.neighbours(view.place, side as usize / 2)[side as usize % 2],
+                );
                 Some(match part < sides {
                     true => Call::Recv(transfer(peer, Tag(side ^ 1), size), Group::Exchange),
                     false => Call::Send(transfer(peer, Tag(side), size), Group::Exchange),
@@ -130,9 +152,15 @@ impl<'m> Steps<'m> {
             }
             Op::Pingpong { first, second, size, tag, datatype } => {
                 let me = view.name();
-                let peer = view.find(if me == first { second } else { first }).filter(|_| part < 2 && [first, second].contains(&me))?;
+                let peer = view
+                    .find(if me == first { second } else { first })
+                    .filter(|_| part < 2 && [first, second].contains(&me))?;
                 let transfer = Transfer { datatype, ..transfer(peer, tag, size) };
-                Some(if (me == first) == (part == 0) { Call::Send(transfer, Group::Call) } else { Call::Recv(transfer, Group::Call) })
+                Some(if (me == first) == (part == 0) {
+                    Call::Send(transfer, Group::Call)
+                } else {
+                    Call::Recv(transfer, Group::Call)
+                })
             }
             _ if step.ranks.as_ref().is_some_and(|ranks| !ranks.contains(view.name())) => None,
             Op::Send { mode, peer, size, tag, datatype } => {
@@ -147,7 +175,9 @@ impl<'m> Steps<'m> {
                 let transfer = Transfer { datatype, ..transfer(view.peer(peer, part)?, tag, size) };
                 Some(Call::Recv(transfer, if blocking { Group::Call } else { Group::Open }))
             }
-            Op::Iprobe { peer, tag, time } => Some(Call::Iprobe(transfer(view.peer(peer, part)?, tag, Bytes::ZERO), draw(time))),
+            Op::Iprobe { peer, tag, time } => {
+                Some(Call::Iprobe(transfer(view.peer(peer, part)?, tag, Bytes::ZERO), draw(time)))
+            }
             Op::Allocate { size, per_rank, time } => {
                 let (Bytes(total), time) = (size + per_rank * self.spec.job.ranks.into(), draw(time));
                 let slices = if time == Span::ZERO { 1 } else { SLICES };
@@ -167,13 +197,22 @@ impl<'m> Steps<'m> {
     #[inline]
     fn go_on(&mut self, cursor: &mut Cursor, rank: Rank, comms: &Communicators) -> Call {
         let (comm, is_alone) = (cursor.comm, comms.is_alone(rank));
-        let view = View { comms, comm, rank, place: comms.place(comm, rank).unwrap_or_default(), size: comms.size(comm), is_alone };
+        let view = View {
+            comms,
+            comm,
+            rank,
+            place: comms.place(comm, rank).unwrap_or_default(),
+            size: comms.size(comm),
+            is_alone,
+        };
         while let Some(step) = self.spec.steps.get(cursor.step.0 as usize) {
             if cursor.doing == Doing::Arriving {
                 cursor.doing = Doing::Step;
                 return Call::Reach(cursor.step);
             }
-            if cursor.repeat < step.repeat && let Some(call) = self.call(step, cursor, &view) {
+            if cursor.repeat < step.repeat
+                && let Some(call) = self.call(step, cursor, &view)
+            {
                 cursor.part += 1;
                 return call;
             }
@@ -227,7 +266,8 @@ impl View<'_> {
 
     fn peer(&self, peer: Peer, part: u32) -> Option<Rank> {
         match peer {
-            Peer::Others => (part + 1 < self.size).then(|| self.comms.member(self.comm, part + u32::from(part >= self.place))),
+            Peer::Others => (part + 1 < self.size)
+                .then(|| self.comms.member(self.comm, part + u32::from(part >= self.place))),
             _ if part > 0 => None,
             Peer::Rank(name) => self.find(name),
             Peer::Next => Some(self.after(1)),

@@ -54,14 +54,22 @@ impl Mpi<'_> {
         });
         self.comms = comms;
         for rank in living {
-            if let (Call::Iprobe(probe, _), Some(group)) = (self.members[rank].call, self.members[rank].waits_on) {
+            if let (Call::Iprobe(probe, _), Some(group)) =
+                (self.members[rank].call, self.members[rank].waits_on)
+            {
                 self.is_refused(site, rank, &probe, group);
             }
             self.settle(site, rank);
         }
     }
 
-    pub(super) fn join_meeting(&mut self, site: &mut Site, rank: Rank, key: (CommId, Gathering), value: u64) -> Flow {
+    pub(super) fn join_meeting(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        key: (CommId, Gathering),
+        value: u64,
+    ) -> Flow {
         self.meetings.entry(key).or_default().arrived.insert(rank, value);
         self.members[rank].pending[Group::Call as usize] += 1;
         self.block(site, rank, Group::Call);
@@ -72,9 +80,12 @@ impl Mpi<'_> {
 
     fn close_if_full(&mut self, site: &mut Site, (comm, gathering): (CommId, Gathering)) {
         let Some(meeting) = self.meetings.get_mut(&(comm, gathering)) else { return };
-        let excused = self.comms.declared_in(comm).filter(|(rank, _)| !meeting.arrived.contains_key(rank)).count();
+        let excused =
+            self.comms.declared_in(comm).filter(|(rank, _)| !meeting.arrived.contains_key(rank)).count();
         let size = self.comms.size(comm);
-        if meeting.arrived.len() + excused == size as usize && !std::mem::replace(&mut meeting.is_closing, true) {
+        if meeting.arrived.len() + excused == size as usize
+            && !std::mem::replace(&mut meeting.is_closing, true)
+        {
             site.cx.after(PER_LEVEL * u64::from(size.ilog2() + 1), Event::Gathered(comm, gathering));
         }
     }

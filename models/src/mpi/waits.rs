@@ -35,11 +35,18 @@ impl Mpi<'_> {
         for (rank, member) in self.members.entries().filter(|&(rank, _)| site.os.runs(rank)) {
             let need = match (member.state, member.call) {
                 (RankState::Waiting, Call::Gather(comm, gathering, _)) => Need::Meeting(comm, gathering),
-                (RankState::Initializing | RankState::Finalizing, _) if member.waits_on.is_none() => Need::Fence,
+                (RankState::Initializing | RankState::Finalizing, _) if member.waits_on.is_none() => {
+                    Need::Fence
+                }
                 (RankState::Waiting | RankState::Initializing | RankState::Aborting, _) => {
-                    let posted = member.posted.iter().filter(|(peer, receive)| *peer != Rank::ANY && Some(receive.receipt.group) == member.waits_on);
+                    let posted = member.posted.iter().filter(|(peer, receive)| {
+                        *peer != Rank::ANY && Some(receive.receipt.group) == member.waits_on
+                    });
                     let start = in_flight.partition_point(|&(owner, _)| owner < rank);
-                    let moving = in_flight[start..].iter().take_while(|&&(owner, _)| owner == rank).map(|&(_, peer)| peer);
+                    let moving = in_flight[start..]
+                        .iter()
+                        .take_while(|&&(owner, _)| owner == rank)
+                        .map(|&(_, peer)| peer);
                     Need::Peers(posted.map(|(peer, _)| peer).chain(moving).collect())
                 }
                 _ => continue,
@@ -48,7 +55,8 @@ impl Mpi<'_> {
             alike.entry((call.mpi_name().unwrap_or_default(), need)).or_default().push(rank);
         }
         let waiter = |((call, need), ranks): ((&'static str, Need), Vec<Rank>)| {
-            let is_absent = |rank: &Rank| ranks.binary_search(rank).is_err() && !self.comms.is_declared(*rank);
+            let is_absent =
+                |rank: &Rank| ranks.binary_search(rank).is_err() && !self.comms.is_declared(*rank);
             let peers = match need {
                 Need::Peers(peers) => peers.into_iter().collect(),
                 Need::Meeting(comm, _) => self.comms.members(comm).filter(is_absent).collect(),

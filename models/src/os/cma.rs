@@ -62,13 +62,16 @@ impl Os {
         step: StepId,
         (offset, length): (Bytes, Bytes),
     ) -> Result<Count, Refusal> {
-        let refuse = |errno, cause: Option<CauseId>| cause.map_or(Ok(()), |cause| Err(Refusal { errno, cause }));
+        let refuse =
+            |errno, cause: Option<CauseId>| cause.map_or(Ok(()), |cause| Err(Refusal { errno, cause }));
         let node = self.node(envelope.to);
         refuse(Errno::NotPermitted, cx.afflicts(node, |effect| *effect == Effect::CmaDenied))?;
         refuse(Errno::NoSuchProcess, cx.afflicts(node, |effect| *effect == Effect::Isolated))?;
         refuse(Errno::NoSuchProcess, self.cause(envelope.from).filter(|_| !self.is_alive(envelope.from)))?;
         match self.hole(envelope, step, offset + length.min(LONGEST_READ)) {
-            Some(hole) if hole.offset <= offset => Err(Refusal { errno: Errno::BadAddress, cause: hole.cause }),
+            Some(hole) if hole.offset <= offset => {
+                Err(Refusal { errno: Errno::BadAddress, cause: hole.cause })
+            }
             Some(hole) => Ok(Count { bytes: hole.offset - offset, short: Some(hole.cause) }),
             None if length > LONGEST_READ => {
                 let capped = cx.record(None, Happening::ReadCapped { rank: envelope.to, size: length });

@@ -30,7 +30,9 @@ fn limit_in(limits: &Limits, resource: Resource) -> Option<u64> {
 /// A node's limit, with the fault that set it.
 fn limit_on(cx: &Context, node: NodeId, resource: Resource) -> (u64, Option<CauseId>) {
     let by_fault = cx.active.iter().rev().find_map(|active| match &active.fault.effect {
-        Effect::Limit(limits) if active.fault.covers(node) => Some((limit_in(limits, resource)?, Some(active.cause))),
+        Effect::Limit(limits) if active.fault.covers(node) => {
+            Some((limit_in(limits, resource)?, Some(active.cause)))
+        }
         _ => None,
     });
     by_fault.unwrap_or((limit_in(&cx.spec.cluster.limits, resource).unwrap_or(u64::MAX), None))
@@ -42,7 +44,13 @@ impl Os {
     }
 
     /// Says whether there is room for an amount, without taking it.
-    pub fn has_room(&mut self, cx: &mut Context, rank: Rank, resource: Resource, amount: u64) -> Result<(), CauseId> {
+    pub fn has_room(
+        &mut self,
+        cx: &mut Context,
+        rank: Rank,
+        resource: Resource,
+        amount: u64,
+    ) -> Result<(), CauseId> {
         let node = self.node(rank);
         let held = if is_per_node(resource) { &self.nodes[node] } else { &self.processes[rank].held };
         let wanted = held[resource as usize].saturating_add(amount);
@@ -54,7 +62,13 @@ impl Os {
         Err(cx.record(set_by, Happening::LimitHit { rank, resource, wanted, limit }))
     }
 
-    pub fn acquire(&mut self, cx: &mut Context, rank: Rank, resource: Resource, amount: u64) -> Result<(), CauseId> {
+    pub fn acquire(
+        &mut self,
+        cx: &mut Context,
+        rank: Rank,
+        resource: Resource,
+        amount: u64,
+    ) -> Result<(), CauseId> {
         if amount > 0 && self.is_alive(rank) {
             self.has_room(cx, rank, resource, amount)?;
             self.adjust(rank, resource, |held| held.saturating_add(amount));
@@ -87,11 +101,13 @@ impl Os {
                 return self.note(asker, Resource::Memory, wanted, limit);
             }
             let size = |&rank: &Rank| (self.resident(rank), cx.random.word(OOM_TIE, rank.into(), 0));
-            let Some(rank) = cx.spec.ranks_on(node).filter(|&rank| self.is_alive(rank)).max_by_key(size) else {
+            let Some(rank) = cx.spec.ranks_on(node).filter(|&rank| self.is_alive(rank)).max_by_key(size)
+            else {
                 return;
             };
             self.note(rank, Resource::Memory, wanted, limit);
-            let full = cx.record(set_by, Happening::LimitHit { rank, resource: Resource::Memory, wanted, limit });
+            let full =
+                cx.record(set_by, Happening::LimitHit { rank, resource: Resource::Memory, wanted, limit });
             self.signal(cx, rank, Signal::Kill, Killer::Kernel, full);
         }
     }
@@ -118,10 +134,12 @@ impl Os {
         let node = self.node(rank);
         let nearest = &mut self.nearest[resource as usize];
         let is_nearer = |old: Usage| {
-            u128::from(peak) * u128::from(old.limit.unwrap_or(u64::MAX)) > u128::from(old.peak) * u128::from(limit)
+            u128::from(peak) * u128::from(old.limit.unwrap_or(u64::MAX))
+                > u128::from(old.peak) * u128::from(limit)
         };
         if nearest.is_none_or(is_nearer) {
-            *nearest = Some(Usage { resource, peak, limit: (limit != u64::MAX).then_some(limit), rank, node });
+            *nearest =
+                Some(Usage { resource, peak, limit: (limit != u64::MAX).then_some(limit), rank, node });
         }
     }
 }

@@ -22,7 +22,10 @@ impl Run {
             Effect::Kill(signal) => format!("{} is sent SIG{signal}", who()),
             Effect::Unmap { peer, offset, .. } => {
                 let to = peer.map(|peer| format!(" to rank {peer}")).unwrap_or_default();
-                format!("The buffer that rank {} sends{to} is not mapped from byte {} on", fault.rank, offset.0)
+                format!(
+                    "The buffer that rank {} sends{to} is not mapped from byte {} on",
+                    fault.rank, offset.0
+                )
             }
             Effect::CmaDenied => format!("The kernel on {node} denies process_vm_readv"),
             Effect::Isolated => format!("Each rank on {node} has pid and ipc namespaces of its own"),
@@ -34,27 +37,43 @@ impl Run {
                 let pairs: Vec<_> = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
                 format!("The ranks on {node} see {}", pairs.join(" "))
             }
-            Effect::DriverMismatch(network) => format!("The driver of {} does not fit its library", port(network)),
+            Effect::DriverMismatch(network) => {
+                format!("The driver of {} does not fit its library", port(network))
+            }
             Effect::WrongSubnet(network) => format!("The address of {} is in another subnet", port(network)),
             Effect::DuplicateAddress(network) => {
                 format!("The address of {} is the same as on {}", port(network), self.host(NodeId::HEAD))
             }
-            Effect::StrayInterface { ref name } => format!("The local bridge {name} is listed first on {node}"),
-            Effect::Mtu(network, mtu) => format!("Packets of over {} bytes vanish at {}", mtu.0, port(network)),
+            Effect::StrayInterface { ref name } => {
+                format!("The local bridge {name} is listed first on {node}")
+            }
+            Effect::Mtu(network, mtu) => {
+                format!("Packets of over {} bytes vanish at {}", mtu.0, port(network))
+            }
             Effect::Firewall(network, action) => {
                 let verb = if action == FirewallAction::Drop { "drops" } else { "refuses" };
                 format!("A firewall {verb} new connections to {}", port(network))
             }
             Effect::LinkDown(network) => format!("The cable of {} is pulled", port(network)),
-            Effect::ConnectionReset(network) => format!("The open connections of {} are reset", port(network)),
-            Effect::SwitchDown(network, ref part) => format!("Nothing gets through {}", self.part(network, part)),
+            Effect::ConnectionReset(network) => {
+                format!("The open connections of {} are reset", port(network))
+            }
+            Effect::SwitchDown(network, ref part) => {
+                format!("Nothing gets through {}", self.part(network, part))
+            }
             Effect::LinkDegraded(network, ref part, by) => {
                 format!("Traffic through {} is degraded ({})", self.part(network, part), degradation(by))
             }
             Effect::Partition(network, Part::Nodes(ref nodes)) => {
-                format!("A partition of {} cuts {} off from the rest", self.device(network), self.nodes(nodes))
+                format!(
+                    "A partition of {} cuts {} off from the rest",
+                    self.device(network),
+                    self.nodes(nodes)
+                )
             }
-            Effect::Partition(network, ref part) => format!("A partition cuts off {}", self.part(network, part)),
+            Effect::Partition(network, ref part) => {
+                format!("A partition cuts off {}", self.part(network, part))
+            }
             Effect::NodeDown if fault.node.is_none() => "Every node goes silent".into(),
             Effect::NodeDown => format!("Node {node} goes silent"),
             Effect::ProxyKill(signal) => format!("The launcher's proxy on {node} is sent SIG{signal}"),

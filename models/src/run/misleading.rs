@@ -27,8 +27,11 @@ impl Run {
         let summary = self.launcher_end?.cause;
         let named = first_rank(&self.speaker().accuses(summary)?)?;
         let was_cleaned_up = self.causes.entries().any(|(_, cause)| {
-            let was_stopped = cause.parent.is_some_and(|parent| matches!(self.causes[parent].what, Happening::Stopped { .. }));
-            matches!(cause.what, Happening::Died { rank, by: Killer::Launcher, .. } if rank == named) && !was_stopped
+            let was_stopped = cause
+                .parent
+                .is_some_and(|parent| matches!(self.causes[parent].what, Happening::Stopped { .. }));
+            matches!(cause.what, Happening::Died { rank, by: Killer::Launcher, .. } if rank == named)
+                && !was_stopped
         });
         let has_failed = self.ancestry(self.last?).iter().any(|link| link.rank == Some(named));
         (was_cleaned_up && !has_failed).then(|| {
@@ -50,9 +53,13 @@ impl Run {
     }
 
     fn unspoken_oom(&self, cause: CauseId) -> Option<String> {
-        let Happening::LimitHit { rank, resource: Resource::Memory, .. } = self.causes[cause].what else { return None };
+        let Happening::LimitHit { rank, resource: Resource::Memory, .. } = self.causes[cause].what else {
+            return None;
+        };
         let accuses_memory = |&id: &CauseId| {
-            self.speaker().accuses(id).is_some_and(|suspects| suspects.contains(&Suspect::Limit(Resource::Memory)))
+            self.speaker()
+                .accuses(id)
+                .is_some_and(|suspects| suspects.contains(&Suspect::Limit(Resource::Memory)))
         };
         let host = self.host(self.model.spec().node_of(rank));
         (!self.printed.iter().any(accuses_memory))
@@ -67,7 +74,10 @@ impl Run {
             matches!(self.causes[id].what, Happening::Aborted { code, by_program: false, .. } if code as u8 == status)
         });
         (is_abort_code && !self.rank_ends.iter().any(is_signal)).then(|| {
-            format!("Status {status} looks like signal {}, but it is the low byte of an MPI error code.", status - 128)
+            format!(
+                "Status {status} looks like signal {}, but it is the low byte of an MPI error code.",
+                status - 128
+            )
         })
     }
 
@@ -80,7 +90,9 @@ impl Run {
             (&Happening::LimitHit { rank, resource: Resource::Memory, .. }, _) => {
                 format!("{}, for want of memory", self.who(rank))
             }
-            (&Happening::LimitHit { rank, resource, .. }, _) => format!("the {resource} limit of {}", self.who(rank)),
+            (&Happening::LimitHit { rank, resource, .. }, _) => {
+                format!("the {resource} limit of {}", self.who(rank))
+            }
             (&Happening::NoRoute(stream), _) => format!("the cabling of {}", self.device(stream.network)),
             (_, Some(rank)) => self.who(rank),
             (&Happening::Fault(id), _) => match &self.plan[id.0 as usize].effect {
@@ -91,7 +103,9 @@ impl Run {
                 Effect::SwitchDown(network, part)
                 | Effect::Partition(network, part)
                 | Effect::LinkDegraded(network, part, _) => self.part(*network, part),
-                effect => effect.network().map_or(place.clone(), |network| format!("{} on {place}", self.device(network))),
+                effect => effect
+                    .network()
+                    .map_or(place.clone(), |network| format!("{} on {place}", self.device(network))),
             },
             _ if node.is_some() => place,
             _ => "the program".into(),

@@ -16,7 +16,8 @@ use crate::mpi::Waiter;
 use crate::spec::Fault;
 use crate::stack::wording::{Speaker, Suspect};
 use crate::{
-    CauseKind, End, FaultId, Link, Log, Model, Outcome, Property, Rank, RankSet, Stats, Transitions, Usage, Verdict,
+    CauseKind, End, FaultId, Link, Log, Model, Outcome, Property, Rank, RankSet, Stats, Transitions, Usage,
+    Verdict,
 };
 
 #[derive(Clone, Debug)]
@@ -127,7 +128,6 @@ impl Run {
             seed: self.seed,
             plan: &self.plan,
             causes: &self.causes,
-            ends: &self.rank_ends,
         }
     }
 

@@ -12,7 +12,9 @@ impl Run {
     pub(super) fn narrate(&self, id: CauseId) -> String {
         match self.causes[id].what {
             Happening::Fault(fault) => self.describe(fault),
-            Happening::LimitHit { rank, resource, wanted, limit } => self.limit_hit(rank, resource, wanted, limit),
+            Happening::LimitHit { rank, resource, wanted, limit } => {
+                self.limit_hit(rank, resource, wanted, limit)
+            }
             Happening::ReadCapped { rank, size } => format!(
                 "Rank {rank} asks process_vm_readv for {size} at once, and Linux moves at most 2 GiB less a page."
             ),
@@ -21,19 +23,31 @@ impl Run {
             ),
             Happening::Died { rank, end, by, teardown } => {
                 let what = match (end, by) {
-                    (End::Signalled(signal), Killer::Launcher) => format!("is killed by the launcher's SIG{signal}"),
+                    (End::Signalled(signal), Killer::Launcher) => {
+                        format!("is killed by the launcher's SIG{signal}")
+                    }
                     (End::Signalled(signal), Killer::Itself) => format!("ends itself with SIG{signal}"),
                     (End::Signalled(signal), _) => format!("dies of SIG{signal}"),
-                    (End::Exited(code), _) => return format!("Rank {rank} exits with status {code}, unfinished."),
+                    (End::Exited(code), _) => {
+                        return format!("Rank {rank} exits with status {code}, unfinished.");
+                    }
                     _ => "is lost".into(),
                 };
-                format!("Rank {rank} {what}. Its memory is gone at once; its sockets stay open for {teardown}.")
+                format!(
+                    "Rank {rank} {what}. Its memory is gone at once; its sockets stay open for {teardown}."
+                )
             }
-            Happening::Stopped { rank } => format!("Rank {rank} stops. Its sockets stay open, so it looks alive."),
+            Happening::Stopped { rank } => {
+                format!("Rank {rank} stops. Its sockets stay open, so it looks alive.")
+            }
             Happening::SocketsClosed { rank } => format!("The kernel closes rank {rank}'s sockets."),
-            Happening::Caught { rank, signal, .. } => format!("A handler in rank {rank} reports SIG{signal}."),
+            Happening::Caught { rank, signal, .. } => {
+                format!("A handler in rank {rank} reports SIG{signal}.")
+            }
             Happening::NoRoute(stream) => format!("No cable or switch leads {}.", self.route(stream)),
-            Happening::Stalled(stream) => format!("Packets {} get no answer, and are retried.", self.route(stream)),
+            Happening::Stalled(stream) => {
+                format!("Packets {} get no answer, and are retried.", self.route(stream))
+            }
             Happening::GaveUp(stream, waited) => {
                 format!("After {waited}, the retries {} run out.", self.route(stream))
             }
@@ -42,9 +56,13 @@ impl Run {
             Happening::Aborted { rank, code, by_program: true } => {
                 format!("Rank {rank} calls MPI_Abort with code {code}.")
             }
-            Happening::Aborted { rank, .. } => format!("Errors are fatal, so rank {rank} asks to abort the job."),
+            Happening::Aborted { rank, .. } => {
+                format!("Errors are fatal, so rank {rank} asks to abort the job.")
+            }
             Happening::Revoked { rank } => format!("Rank {rank} revokes the communicator."),
-            Happening::Deadlock => "The ranks wait for each other in calls that cannot finish: a deadlock.".into(),
+            Happening::Deadlock => {
+                "The ranks wait for each other in calls that cannot finish: a deadlock.".into()
+            }
             Happening::LaunchFailed { node, why } => self.launch_failed(node, why),
             Happening::LaunchAbandoned { node, .. } => {
                 format!("The launcher sees its shell to {} end, and gives up the launch.", self.host(node))
@@ -52,18 +70,27 @@ impl Run {
             Happening::Heard { rank, end: End::Signalled(Signal::Stop), .. } => {
                 format!("The launcher hears that rank {rank} has been stopped for a whole lease.")
             }
-            Happening::Heard { rank, end, .. } => format!("The launcher hears that rank {rank} has ended ({end})."),
+            Happening::Heard { rank, end } => {
+                format!("The launcher hears that rank {rank} has ended ({end}).")
+            }
             Happening::ProxyLost { node, how: Loss::Hangup } => {
                 format!("The launcher's connection to its proxy on {} closes.", self.host(node))
             }
             Happening::ProxyLost { node, how: Loss::Silence } => {
                 format!("The launcher has waited long enough for {}, and gives it up.", self.host(node))
             }
-            Happening::LauncherLost { node } => format!("The ranks on {} lose their launcher.", self.host(node)),
-            Happening::CleanUp { node: Some(node), signal } => {
-                format!("The proxy on {} sends SIG{signal} to its other ranks, one at a time.", self.host(node))
+            Happening::LauncherLost { node } => {
+                format!("The ranks on {} lose their launcher.", self.host(node))
             }
-            Happening::CleanUp { node: None, signal } => format!("The launcher has every rank sent SIG{signal}."),
+            Happening::CleanUp { node: Some(node), signal } => {
+                format!(
+                    "The proxy on {} sends SIG{signal} to its other ranks, one at a time.",
+                    self.host(node)
+                )
+            }
+            Happening::CleanUp { node: None, signal } => {
+                format!("The launcher has every rank sent SIG{signal}.")
+            }
             Happening::Summary(ref summary) => {
                 let Summary { status, .. } = **summary;
                 format!("The launcher exits with status {status}.")
@@ -84,9 +111,13 @@ impl Run {
                 "The ranks on {host} need {wanted} of its {limit}. The OOM killer takes the largest, rank {rank}."
             ),
             Resource::DevShm => format!("{who} would bring /dev/shm to {wanted}, and it holds {limit}."),
-            Resource::Descriptors => format!("{who} needs {wanted} open descriptors, and `ulimit -n` is {limit}."),
+            Resource::Descriptors => {
+                format!("{who} needs {wanted} open descriptors, and `ulimit -n` is {limit}.")
+            }
             Resource::Pinned => format!("{who} needs {wanted} pinned, and `ulimit -l` is {limit}."),
-            Resource::QueuePairs => format!("{who} would bring its adapter to {wanted} queue pairs, of {limit}."),
+            Resource::QueuePairs => {
+                format!("{who} would bring its adapter to {wanted} queue pairs, of {limit}.")
+            }
         }
     }
 
@@ -94,10 +125,18 @@ impl Run {
         let (host, head) = (self.host(node), self.host(NodeId::HEAD));
         match why {
             LaunchFailure::UnknownHost => format!("The remote shell cannot resolve {host}."),
-            LaunchFailure::ShellRefused => format!("The remote shell to {host} ends without starting a proxy."),
-            LaunchFailure::ShellUnreachable(errno) => format!("The remote shell cannot reach {host} ({errno})."),
-            LaunchFailure::CallBack(errno) => format!("The proxy on {host} cannot call {head} back ({errno})."),
-            LaunchFailure::Killed(signal) => format!("The proxy on {host} dies of SIG{signal} before it reports."),
+            LaunchFailure::ShellRefused => {
+                format!("The remote shell to {host} ends without starting a proxy.")
+            }
+            LaunchFailure::ShellUnreachable(errno) => {
+                format!("The remote shell cannot reach {host} ({errno}).")
+            }
+            LaunchFailure::CallBack(errno) => {
+                format!("The proxy on {host} cannot call {head} back ({errno}).")
+            }
+            LaunchFailure::Killed(signal) => {
+                format!("The proxy on {host} dies of SIG{signal} before it reports.")
+            }
             LaunchFailure::Silent => format!("No proxy reports from {host} within the lease."),
         }
     }

@@ -14,12 +14,18 @@ impl Run {
             Trouble::BadComponentList => "is given a list of components that it cannot use".into(),
             Trouble::Unavailable => "is told to use a transport or device that its node lacks".into(),
             Trouble::NoDevices => "is left with no transport that can carry messages".into(),
-            Trouble::QueryFailed(network) => format!("cannot query {}, and leaves it out", self.device(network)),
+            Trouble::QueryFailed(network) => {
+                format!("cannot query {}, and leaves it out", self.device(network))
+            }
             Trouble::Exhausted(resource) => format!("cannot open {by} for want of {}", plural(resource)),
             Trouble::SegmentTooLarge { wanted } => format!("cannot make its shared segment of {wanted}"),
             Trouble::CannotAttach { peer } => format!("cannot attach the shared memory of rank {peer}"),
-            Trouble::NoLane { peer, .. } if peer == rank => "has no allowed transport that reaches itself".into(),
-            Trouble::NoLane { peer, .. } => format!("has no allowed transport that reaches {}", self.who(peer)),
+            Trouble::NoLane { peer, .. } if peer == rank => {
+                "has no allowed transport that reaches itself".into()
+            }
+            Trouble::NoLane { peer, .. } => {
+                format!("has no allowed transport that reaches {}", self.who(peer))
+            }
             Trouble::ProvidersDiffer { peer } => {
                 format!("cannot use the address of {}, which chose another provider", self.who(peer))
             }
@@ -39,12 +45,22 @@ impl Run {
             Trouble::Disconnected { peer, errno: Errno::NotConnected } => {
                 format!("is in the middle of a message from {} when the connection closes", self.who(peer))
             }
-            Trouble::Disconnected { peer, errno } => format!("loses its connection to {} ({errno})", self.who(peer)),
-            Trouble::RetriesExceeded { peer, network } => {
-                format!("has its queue pair to {} over {} go into error", self.who(peer), self.device(network))
+            Trouble::Disconnected { peer, errno } => {
+                format!("loses its connection to {} ({errno})", self.who(peer))
             }
-            Trouble::Unreachable { peer, .. } => format!("has tried every path to {}, and gives up", self.who(peer)),
-            Trouble::Truncated { peer, sent, room } => format!("has room for {room}, and rank {peer} sends {sent}"),
+            Trouble::RetriesExceeded { peer, network } => {
+                format!(
+                    "has its queue pair to {} over {} go into error",
+                    self.who(peer),
+                    self.device(network)
+                )
+            }
+            Trouble::Unreachable { peer, .. } => {
+                format!("has tried every path to {}, and gives up", self.who(peer))
+            }
+            Trouble::Truncated { peer, sent, room } => {
+                format!("has room for {room}, and rank {peer} sends {sent}")
+            }
             Trouble::InvalidRank => "names a rank that its communicator does not have".into(),
             Trouble::PeerFailed { peer } => format!("needs rank {peer}, which is known to have failed"),
             Trouble::Revoked => "uses a communicator that has been revoked".into(),

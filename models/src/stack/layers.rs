@@ -15,8 +15,19 @@ macro_rules! files {
 }
 
 const STACKS: &[(&str, &str)] = files![
-    "intel-2019.0", "intel-2019.4", "intel-2019.12", "intel-2021.1", "intel-2021.4", "intel-2021.5",
-    "intel-2021.10", "intel-2021.11", "intel-2021.19", "mpich-4.0", "openmpi-4.1", "openmpi-5.0", "reference",
+    "intel-2019.0",
+    "intel-2019.4",
+    "intel-2019.12",
+    "intel-2021.1",
+    "intel-2021.4",
+    "intel-2021.5",
+    "intel-2021.10",
+    "intel-2021.11",
+    "intel-2021.19",
+    "mpich-4.0",
+    "openmpi-4.1",
+    "openmpi-5.0",
+    "reference",
 ];
 const PARTS: &[(&str, &str)] = files!["common", "ucx-1.8", "ucx-1.13", "srun"];
 
@@ -82,9 +93,15 @@ pub fn describe(name: &str, ucx: UcxRelease) -> Option<Description> {
     let (_, file) = read(STACKS, name)?;
     let layers = Layers::of(name, ucx, LauncherChoice::Mpirun);
     let profile = layers.profile().ok()?;
-    let settings = layers.0.into_iter().filter(|(key, _)| can_use(&profile, key)).map(|(key, (value, source, from))| {
-        Setting { key, value: value.as_str().map_or_else(|| value.to_string(), str::to_owned), source, from }
-    });
+    let settings =
+        layers.0.into_iter().filter(|(key, _)| can_use(&profile, key)).map(|(key, (value, source, from))| {
+            Setting {
+                key,
+                value: value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+                source,
+                from,
+            }
+        });
     Some(Description { summary: file.summary, inherits: file.inherits, settings: settings.collect() })
 }
 
@@ -100,21 +117,30 @@ pub fn resolve(job: &Job) -> Result<(Profile, Vec<String>), SpecError> {
             return Err(wrong("there is no such policy"));
         }
         let value = match layers.0.get(key) {
-            Some((Value::Boolean(_), ..)) => text.trim().to_lowercase().parse().map(Value::Boolean).map_err(|_| wrong("it is true or false"))?,
-            Some((Value::Integer(_), ..)) => text.trim().parse().map(Value::Integer).map_err(|_| wrong("it is a whole number"))?,
+            Some((Value::Boolean(_), ..)) => text
+                .trim()
+                .to_lowercase()
+                .parse()
+                .map(Value::Boolean)
+                .map_err(|_| wrong("it is true or false"))?,
+            Some((Value::Integer(_), ..)) => {
+                text.trim().parse().map(Value::Integer).map_err(|_| wrong("it is a whole number"))?
+            }
             _ => Value::String(text.clone()),
         };
         layers.0.insert(key.clone(), (value, Source::Assumed, "job.policy"));
         profile = layers.profile().map_err(|error| wrong(error.message()))?;
         if !can_use(&profile, key) {
-            warnings.push(format!("the policy {key} has no effect: {} does not use that component", job.stack));
+            warnings
+                .push(format!("the policy {key} has no effect: {} does not use that component", job.stack));
         }
     }
     Ok((profile, warnings))
 }
 
 fn can_use(profile: &Profile, key: &str) -> bool {
-    let (selection, ships) = (profile.library.selection, |provider| profile.library.providers.contains(&provider));
+    let (selection, ships) =
+        (profile.library.selection, |provider| profile.library.providers.contains(&provider));
     match key.split('.').next() {
         Some("shm") => selection != Selection::Ucx,
         Some("ucx") => matches!(selection, Selection::Ucx | Selection::Pml) || ships(Provider::Mlx),
@@ -129,7 +155,11 @@ fn can_use(profile: &Profile, key: &str) -> bool {
 
 fn read(among: &[(&'static str, &str)], name: &str) -> Option<(&'static str, File)> {
     let &(name, text) = among.iter().find(|&&(known, _)| known == name)?;
-    Some((name, toml::from_str(text).unwrap_or_else(|error| panic!("the built-in profile {name} is not valid: {error}"))))
+    Some((
+        name,
+        toml::from_str(text)
+            .unwrap_or_else(|error| panic!("the built-in profile {name} is not valid: {error}")),
+    ))
 }
 
 impl Layers {
@@ -145,11 +175,17 @@ impl Layers {
     }
 
     fn lay(&mut self, name: &str) {
-        let (name, file) = read(STACKS, name).or_else(|| read(PARTS, name)).expect("a profile inherits from one that exists");
+        let (name, file) = read(STACKS, name)
+            .or_else(|| read(PARTS, name))
+            .expect("a profile inherits from one that exists");
         if let Some(parent) = &file.inherits {
             self.lay(parent);
         }
-        for (table, source) in [(file.assumed, Source::Assumed), (file.upstream, Source::Upstream), (file.observed, Source::Observed)] {
+        for (table, source) in [
+            (file.assumed, Source::Assumed),
+            (file.upstream, Source::Upstream),
+            (file.observed, Source::Observed),
+        ] {
             self.flatten("", table, source, name);
         }
     }

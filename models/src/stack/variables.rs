@@ -81,7 +81,8 @@ impl Filter {
 
     /// By name or by subnet. Network k is 10.(77 + k).0.0/16, and a stray bridge is 172.17.0.0/16.
     pub fn allows_interface(&self, name: &str, network: Option<NetworkId>) -> bool {
-        let own = network.map_or(Ipv4Addr::new(172, 17, 0, 1), |network| Ipv4Addr::new(10, 77 + network.0, 0, 1));
+        let own =
+            network.map_or(Ipv4Addr::new(172, 17, 0, 1), |network| Ipv4Addr::new(10, 77 + network.0, 0, 1));
         let is_in = |subnet: &str| {
             let (address, bits) = subnet.split_once('/')?;
             let differing = address.parse::<Ipv4Addr>().ok()?.to_bits() ^ own.to_bits();
@@ -92,7 +93,9 @@ impl Filter {
 
     /// A layered provider, such as `tcp;ofi_rxm`, goes by its first part.
     pub fn allows(&self, name: &str) -> bool {
-        self.allows_where(|listed| listed.split(';').next().is_some_and(|core| core.eq_ignore_ascii_case(name)))
+        self.allows_where(|listed| {
+            listed.split(';').next().is_some_and(|core| core.eq_ignore_ascii_case(name))
+        })
     }
 }
 
@@ -151,7 +154,8 @@ pub fn apply(profile: &mut Profile, env: &Environment, under_srun: bool) -> Resu
     let reads = profile.library.reads.clone();
     let is_read = |name: &str| {
         let family = Family::ALL.iter().find(|family| name.starts_with(family.name()));
-        family.is_some_and(|family| if *family == Family::Slurm { under_srun } else { reads.contains(family) })
+        family
+            .is_some_and(|family| if *family == Family::Slurm { under_srun } else { reads.contains(family) })
     };
     for ((name, _), effect) in VARIABLES.iter().zip(EFFECTS) {
         if let Some(value) = env.get(*name).filter(|_| is_read(name)) {
@@ -159,11 +163,14 @@ pub fn apply(profile: &mut Profile, env: &Environment, under_srun: bool) -> Resu
         }
     }
     let warning = |(name, value): (&String, &String)| {
-        let is_known = VARIABLES.iter().any(|(known, _)| known == name) || asks_for_default_algorithm(name, value);
+        let is_known =
+            VARIABLES.iter().any(|(known, _)| known == name) || asks_for_default_algorithm(name, value);
         match (is_known, is_read(name)) {
             (true, true) => None,
             (true, false) => Some(format!("{name} has no effect: this stack and launcher do not read it")),
-            (false, _) if name.starts_with("I_MPI_ADJUST_") => Some(format!("{name}={value} is not modelled; set the step's `algorithm` instead")),
+            (false, _) if name.starts_with("I_MPI_ADJUST_") => {
+                Some(format!("{name}={value} is not modelled; set the step's `algorithm` instead"))
+            }
             (false, _) => Some(format!("{name} is not modelled, and has no effect here")),
         }
     };
@@ -173,7 +180,10 @@ pub fn apply(profile: &mut Profile, env: &Environment, under_srun: bool) -> Resu
 /// 0 means the default; for the two irregular collectives, 1 is linear, which is the default too.
 fn asks_for_default_algorithm(name: &str, value: &str) -> bool {
     let kind = name.strip_prefix("I_MPI_ADJUST_").and_then(CollectiveKind::from_name);
-    matches!((kind, value.trim()), (Some(_), "0") | (Some(CollectiveKind::Scatterv | CollectiveKind::Gatherv), "1"))
+    matches!(
+        (kind, value.trim()),
+        (Some(_), "0") | (Some(CollectiveKind::Scatterv | CollectiveKind::Gatherv), "1")
+    )
 }
 
 fn fabrics(value: &str) -> Result<Fabrics, String> {
@@ -182,7 +192,9 @@ fn fabrics(value: &str) -> Result<Fabrics, String> {
         "ofi" | "ofi:ofi" => Ok(Fabrics::Ofi),
         "shm" => Ok(Fabrics::Shm),
         // The library warns about the fabrics of its older releases, and goes on with the default.
-        older if ["tcp", "dapl", "tmi", "ofa"].iter().any(|name| older.ends_with(name)) => Ok(Fabrics::ShmAndOfi),
+        older if ["tcp", "dapl", "tmi", "ofa"].iter().any(|name| older.ends_with(name)) => {
+            Ok(Fabrics::ShmAndOfi)
+        }
         _ => Err(format!("`{value}` is not shm:ofi, ofi or shm")),
     }
 }
@@ -219,7 +231,10 @@ fn rxm_buffer(profile: &mut Profile, size: Bytes) {
 
 /// A release with no limit over tcp passes messages straight to the provider, and ignores this one.
 fn rxm_limit(profile: &mut Profile, limit: Bytes) {
-    for rxm in [&mut profile.rxm, &mut profile.verbs].into_iter().filter(|rxm| rxm.channel.eager_limit != Bytes::UNLIMITED) {
+    for rxm in [&mut profile.rxm, &mut profile.verbs]
+        .into_iter()
+        .filter(|rxm| rxm.channel.eager_limit != Bytes::UNLIMITED)
+    {
         rxm.channel.eager_limit = limit.max(rxm.channel.cell);
     }
 }
@@ -241,7 +256,8 @@ fn rc_timeout(value: &str) -> Result<Span, String> {
 
 /// A bare number is seconds.
 fn time(value: &str) -> Result<Span, String> {
-    units::parse_span(value).or_else(|error| units::parse_span(&format!("{value}s")).map_err(|_| error.to_string()))
+    units::parse_span(value)
+        .or_else(|error| units::parse_span(&format!("{value}s")).map_err(|_| error.to_string()))
 }
 
 fn size(value: &str) -> Result<Bytes, String> {

@@ -3,13 +3,13 @@
 use rankfall_sim::{CauseId, Purpose};
 
 use super::Transports;
+use crate::Rank;
 use crate::event::{Break, Cargo, Event, Notice, Packet, Parcel, Stream};
 use crate::fabric::Arrival;
 use crate::happening::Errno;
 use crate::os::ProcessState;
 use crate::site::Site;
 use crate::spec::Medium;
-use crate::Rank;
 
 const LOOK: Purpose = Purpose::named("look at connections");
 
@@ -45,7 +45,14 @@ impl Transports<'_> {
         }
     }
 
-    fn retry(&mut self, site: &mut Site, parcel: Parcel, (from, to): (Rank, Rank), cause: CauseId, hopeless: bool) {
+    fn retry(
+        &mut self,
+        site: &mut Site,
+        parcel: Parcel,
+        (from, to): (Rank, Rank),
+        cause: CauseId,
+        hopeless: bool,
+    ) {
         match self.lane(site, from, to) {
             Ok(lane) if site.os.state(from) != ProcessState::Lost => {
                 site.fabric.stall(&mut site.cx, parcel, cause, self.lanes[lane].patience, hopeless);
@@ -61,7 +68,9 @@ impl Transports<'_> {
         if site.os.is_closed(to) {
             return self.meet_closed_port(site, parcel, (from, to));
         }
-        if self.any_reset && let Some(reset) = self.reset_of(to, from) {
+        if self.any_reset
+            && let Some(reset) = self.reset_of(to, from)
+        {
             self.obstacles.insert((to, from), reset);
             return;
         }

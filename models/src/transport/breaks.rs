@@ -18,13 +18,22 @@ impl Transports<'_> {
         let mut closed = None;
         for connection in &self.holdings[rank].connections {
             let lane = &self.lanes[connection.lane];
-            let Some(network) = lane.network().filter(|_| !lane.rdma && connection.state == ConnectionState::Connected) else {
+            let Some(network) =
+                lane.network().filter(|_| !lane.rdma && connection.state == ConnectionState::Connected)
+            else {
                 continue;
             };
-            let cause = *closed.get_or_insert_with(|| site.cx.record(death, Happening::SocketsClosed { rank }));
+            let cause =
+                *closed.get_or_insert_with(|| site.cx.record(death, Happening::SocketsClosed { rank }));
             let how = if unread.binary_search(&connection.peer).is_ok() { Break::Unread } else { Break::Fin };
             let (stream, now) = (Stream::between(rank, connection.peer, network), site.cx.now());
-            site.fabric.send(&mut site.cx, stream, Cargo::Packet(Packet::Broken(how, cause)), Bytes::ZERO, now);
+            site.fabric.send(
+                &mut site.cx,
+                stream,
+                Cargo::Packet(Packet::Broken(how, cause)),
+                Bytes::ZERO,
+                now,
+            );
         }
     }
 
@@ -40,14 +49,18 @@ impl Transports<'_> {
             });
             let peers: Vec<Rank> = open.map(|connection| connection.peer).collect();
             for (rank, peer) in peers.into_iter().flat_map(|peer| [(rank, peer), (peer, rank)]) {
-                if let Some(connection) = self.find(rank, peer).filter(|connection| connection.reset.is_none()) {
+                if let Some(connection) =
+                    self.find(rank, peer).filter(|connection| connection.reset.is_none())
+                {
                     connection.reset = Some(cause);
                     self.reach(site, peer, rank, Packet::Broken(Break::Reset, cause));
                 }
             }
             if self.holdings[rank].queue_pairs == Some(QueuePairState::ReadyToSend)
                 && let Some(&peer) = self.strangers(site, rank).first()
-                && self.lane(site, rank, peer).is_ok_and(|lane| self.lanes[lane].connected.is_none() && self.lanes[lane].network() == Some(network))
+                && self.lane(site, rank, peer).is_ok_and(|lane| {
+                    self.lanes[lane].connected.is_none() && self.lanes[lane].network() == Some(network)
+                })
             {
                 self.reach(site, peer, rank, Packet::Broken(Break::Reset, cause));
             }
@@ -67,13 +80,20 @@ impl Transports<'_> {
             return self.obstruct(site, pair, Problem::new(lane.component, exceeded, cause), lane.on_error);
         };
         let is_open = |state| matches!(state, ConnectionState::Connected | ConnectionState::Requested);
-        let Some(connection) = self.find(rank, peer).filter(|connection| is_open(connection.state)) else { return };
+        let Some(connection) = self.find(rank, peer).filter(|connection| is_open(connection.state)) else {
+            return;
+        };
         let was_cut = std::mem::take(&mut connection.partial) > 0;
         let is_closed = matches!(how, Break::Fin | Break::Unread);
         connection.reset = connection.reset.or(Some(cause).filter(|_| !is_closed));
         // A closed connection is freed, and the next send starts again. UCX makes its own only once.
         let is_freed = is_closed && lane.component != Component::UcxTcp;
-        self.move_connection(site, rank, peer, if is_freed { ConnectionState::Idle } else { ConnectionState::Broken });
+        self.move_connection(
+            site,
+            rank,
+            peer,
+            if is_freed { ConnectionState::Idle } else { ConnectionState::Broken },
+        );
         self.refund(site, rank, peer);
         let (errno, reaction) = match how {
             Break::Fin | Break::Unread if was_cut => (Errno::NotConnected, settings.on_cut),

@@ -37,7 +37,12 @@ pub enum Input {
 #[derive(Clone, Copy, Debug)]
 pub enum Command {
     /// The machine keeps what the datagram holds. `to` and `network` exist.
-    Transmit { to: Rank, network: NetworkId, size: Bytes, datagram: DatagramId },
+    Transmit {
+        to: Rank,
+        network: NetworkId,
+        size: Bytes,
+        datagram: DatagramId,
+    },
     SetTimer(Span, u64),
     Deliver(Sealed),
     /// The rank reports the peer as unreachable, and exits with status 1.
@@ -57,7 +62,13 @@ impl<'m> Carried<'m> {
 }
 
 impl Transports<'_> {
-    pub(super) fn carry(&mut self, site: &mut Site, (from, to): (Rank, Rank), (packet, size): (Packet, Bytes), message: Serial) {
+    pub(super) fn carry(
+        &mut self,
+        site: &mut Site,
+        (from, to): (Rank, Rank),
+        (packet, size): (Packet, Bytes),
+        message: Serial,
+    ) {
         let Some(carried) = &mut self.carried else { return };
         carried.sealed += 1;
         carried.undelivered.insert(carried.sealed, (from, to, packet));
@@ -65,13 +76,22 @@ impl Transports<'_> {
         self.drive(site, from, Input::Send { to, packet });
     }
 
-    pub(super) fn take_datagram(&mut self, site: &mut Site, parcel: Parcel, (from, to): (Rank, Rank), datagram: DatagramId) {
-        let obstacle = site.fabric.obstacle(&mut site.cx, parcel.stream, parcel.widest).map(|obstacle| obstacle.cause);
+    pub(super) fn take_datagram(
+        &mut self,
+        site: &mut Site,
+        parcel: Parcel,
+        (from, to): (Rank, Rank),
+        datagram: DatagramId,
+    ) {
+        let obstacle =
+            site.fabric.obstacle(&mut site.cx, parcel.stream, parcel.widest).map(|obstacle| obstacle.cause);
         if obstacle.is_none() && site.os.is_alive(to) {
             return self.drive(site, to, Input::Datagram { from, network: parcel.stream.network, datagram });
         }
         if let Some(cause) = obstacle.or(site.os.cause(to)) {
-            self.obstacles.entry((from, to)).or_insert_with(|| site.cx.record(cause, Happening::Stalled(parcel.stream)));
+            self.obstacles
+                .entry((from, to))
+                .or_insert_with(|| site.cx.record(cause, Happening::Stalled(parcel.stream)));
         }
         self.carried.iter_mut().for_each(|carried| carried.machine.forget(datagram));
     }
@@ -87,18 +107,33 @@ impl Transports<'_> {
         match command {
             Command::Transmit { to, network, size, datagram } => {
                 let now = site.cx.now();
-                site.fabric.send(&mut site.cx, Stream::between(rank, to, network), Cargo::Datagram(datagram), size, now);
+                site.fabric.send(
+                    &mut site.cx,
+                    Stream::between(rank, to, network),
+                    Cargo::Datagram(datagram),
+                    size,
+                    now,
+                );
             }
             Command::SetTimer(after, token) => site.cx.after(after, Event::CarrierTimer(rank, token)),
             Command::Deliver(sealed) => {
                 match self.carried.as_mut().and_then(|carried| carried.undelivered.remove(&sealed.number)) {
-                    Some((from, to, packet)) if to == rank => site.cx.after(Span::ZERO, Event::Packet { from, to, packet }),
-                    _ => site.cx.observe(Observation::Redelivered { to: rank, message: Some(sealed.message) }),
+                    Some((from, to, packet)) if to == rank => {
+                        site.cx.after(Span::ZERO, Event::Packet { from, to, packet })
+                    }
+                    _ => {
+                        site.cx.observe(Observation::Redelivered { to: rank, message: Some(sealed.message) })
+                    }
                 }
             }
             Command::GiveUp(peer) => {
-                let cause: Option<CauseId> = [(rank, peer), (peer, rank)].iter().find_map(|pair| self.obstacles.get(pair).copied());
-                Problem::new(Component::Carrier, Trouble::Unreachable { peer, lacking: None }, cause).meet(site, rank, Reaction::Assert);
+                let cause: Option<CauseId> =
+                    [(rank, peer), (peer, rank)].iter().find_map(|pair| self.obstacles.get(pair).copied());
+                Problem::new(Component::Carrier, Trouble::Unreachable { peer, lacking: None }, cause).meet(
+                    site,
+                    rank,
+                    Reaction::Assert,
+                );
             }
         }
     }

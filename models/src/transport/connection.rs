@@ -47,11 +47,24 @@ impl Transports<'_> {
 
     fn connection(&mut self, rank: Rank, peer: Rank, lane: LaneId) -> &mut Connection {
         let connections = &mut self.holdings[rank].connections;
-        let place = connections.binary_search_by_key(&peer, |connection| connection.peer).unwrap_or_else(|place| {
-            let (state, queued) = (ConnectionState::Idle, Vec::new());
-            connections.insert(place, Connection { peer, lane, state, is_paid: false, failed_tries: 0, partial: 0, reset: None, queued });
-            place
-        });
+        let place =
+            connections.binary_search_by_key(&peer, |connection| connection.peer).unwrap_or_else(|place| {
+                let (state, queued) = (ConnectionState::Idle, Vec::new());
+                connections.insert(
+                    place,
+                    Connection {
+                        peer,
+                        lane,
+                        state,
+                        is_paid: false,
+                        failed_tries: 0,
+                        partial: 0,
+                        reset: None,
+                        queued,
+                    },
+                );
+                place
+            });
         &mut connections[place]
     }
 
@@ -88,11 +101,19 @@ impl Transports<'_> {
     }
 
     pub(super) fn dial(&mut self, site: &mut Site, rank: Rank, peer: Rank, lane: LaneId) {
-        let (Way::Network(address), Some(settings)) = (self.lanes[lane].way, self.lanes[lane].connected) else { return };
+        let (Way::Network(address), Some(settings)) = (self.lanes[lane].way, self.lanes[lane].connected)
+        else {
+            return;
+        };
         self.connection(rank, peer, lane);
         if let Err((errno, hit)) = self.pay(site, rank, peer) {
             let trouble = Trouble::Connect { peer, network: address.network, errno };
-            return self.obstruct(site, (rank, peer), Problem::new(self.lanes[lane].component, trouble, hit), settings.on_no_socket);
+            return self.obstruct(
+                site,
+                (rank, peer),
+                Problem::new(self.lanes[lane].component, trouble, hit),
+                settings.on_no_socket,
+            );
         }
         self.move_connection(site, rank, peer, ConnectionState::Requested);
         site.fabric.dial(&mut site.cx, Stream::between(rank, peer, address.network), address.stray);
@@ -115,15 +136,30 @@ impl Transports<'_> {
             }
             Ok(()) => {
                 let now = site.cx.now();
-                site.fabric.send(&mut site.cx, stream, Cargo::Packet(Packet::ConnectionRequest), Bytes::ZERO, now);
+                site.fabric.send(
+                    &mut site.cx,
+                    stream,
+                    Cargo::Packet(Packet::ConnectionRequest),
+                    Bytes::ZERO,
+                    now,
+                );
             }
             Err(Refusal { errno, cause }) => {
-                site.cx.after(settings.pause, Event::Packet { from: peer, to: rank, packet: Packet::DialFailed(errno, cause) });
+                site.cx.after(
+                    settings.pause,
+                    Event::Packet { from: peer, to: rank, packet: Packet::DialFailed(errno, cause) },
+                );
             }
         }
     }
 
-    pub(super) fn take_failed_dial(&mut self, site: &mut Site, (rank, peer): (Rank, Rank), errno: Errno, cause: CauseId) {
+    pub(super) fn take_failed_dial(
+        &mut self,
+        site: &mut Site,
+        (rank, peer): (Rank, Rank),
+        errno: Errno,
+        cause: CauseId,
+    ) {
         let Some((lane, settings)) = self.settings_of(rank, peer) else { return };
         let connection = self.connection(rank, peer, lane);
         if connection.state != ConnectionState::Requested {
@@ -144,7 +180,8 @@ impl Transports<'_> {
             _ => {}
         }
         let errno = if settings.hides_errno { Errno::NoSuchFile } else { errno };
-        let trouble = Trouble::Connect { peer, network: self.lanes[lane].network().unwrap_or_default(), errno };
+        let trouble =
+            Trouble::Connect { peer, network: self.lanes[lane].network().unwrap_or_default(), errno };
         self.obstruct(site, (rank, peer), Problem::new(self.lanes[lane].component, trouble, cause), reaction);
     }
 
@@ -159,7 +196,9 @@ impl Transports<'_> {
         let paid = match self.connection(rank, peer, lane).state {
             ConnectionState::Broken => return,
             ConnectionState::Idle => self.pay(site, rank, peer),
-            _ => site.os.has_room(&mut site.cx, rank, Resource::Descriptors, settings.crossing_costs.into())
+            _ => site
+                .os
+                .has_room(&mut site.cx, rank, Resource::Descriptors, settings.crossing_costs.into())
                 .map_err(|hit| (Errno::TooManyFiles, hit)),
         };
         if let Err((errno, hit)) = paid {
@@ -173,7 +212,10 @@ impl Transports<'_> {
     }
 
     pub(super) fn establish(&mut self, site: &mut Site, rank: Rank, peer: Rank) {
-        let is_opening = |connection: &&mut Connection| connection.is_paid && matches!(connection.state, ConnectionState::Idle | ConnectionState::Requested);
+        let is_opening = |connection: &&mut Connection| {
+            connection.is_paid
+                && matches!(connection.state, ConnectionState::Idle | ConnectionState::Requested)
+        };
         let Some(connection) = self.find(rank, peer).filter(is_opening) else { return };
         let queued = std::mem::take(&mut connection.queued);
         self.move_connection(site, rank, peer, ConnectionState::Connected);
@@ -210,7 +252,13 @@ impl Transports<'_> {
     }
 
     /// Meets a problem that leaves the rank without something of its peer.
-    pub(super) fn obstruct(&mut self, site: &mut Site, pair: (Rank, Rank), problem: Problem, reaction: Reaction) {
+    pub(super) fn obstruct(
+        &mut self,
+        site: &mut Site,
+        pair: (Rank, Rank),
+        problem: Problem,
+        reaction: Reaction,
+    ) {
         self.obstacles.insert(pair, problem.meet(site, pair.0, reaction));
     }
 

@@ -52,7 +52,8 @@ enum Nearness {
 impl Transports<'_> {
     pub(super) fn publish(&mut self, site: &Site, rank: Rank, offer: Offer) {
         let known = self.offers.ids().find(|&id| self.offers[id].offer == offer);
-        let id = known.unwrap_or_else(|| self.offers.push(Known { offer, examples: Vec::new(), lanes: Vec::new() }));
+        let id = known
+            .unwrap_or_else(|| self.offers.push(Known { offer, examples: Vec::new(), lanes: Vec::new() }));
         let examples = &mut self.offers[id].examples;
         if examples.len() < 2 && examples.iter().all(|&other| site.os.node(other) != site.os.node(rank)) {
             examples.push(rank);
@@ -89,12 +90,20 @@ impl Transports<'_> {
     }
 
     #[cold]
-    fn add_lane(&mut self, spec: &Spec, (mine, theirs): (OfferId, OfferId), nearness: Nearness, peer: Rank) -> Result<LaneId, Problem> {
+    fn add_lane(
+        &mut self,
+        spec: &Spec,
+        (mine, theirs): (OfferId, OfferId),
+        nearness: Nearness,
+        peer: Rank,
+    ) -> Result<LaneId, Problem> {
         let offers = (&self.offers[mine].offer, &self.offers[theirs].offer);
         let profile = &self.profiles[offers.0.profile].1;
         let chooser = Chooser { spec, profile, nearness, peer };
         let mut lane = match self.carried {
-            Some(_) if nearness == Nearness::OtherNode => chooser.lane(Component::Carrier, Way::Carrier, profile.session.channel),
+            Some(_) if nearness == Nearness::OtherNode => {
+                chooser.lane(Component::Carrier, Way::Carrier, profile.session.channel)
+            }
             _ => chooser.choose(offers)?,
         };
         if let Some(cma) = lane.cma {
@@ -132,17 +141,28 @@ impl Chooser<'_> {
         match (self.nearness, mine.wire, theirs.wire) {
             (Nearness::Itself, ..) if mine.loopback => {
                 let (eager_limit, window, room) = (Bytes::UNLIMITED, Bytes::UNLIMITED, Bytes::UNLIMITED);
-                Ok(self.lane(Component::Library, Way::Memory, Channel { eager_limit, window, room, ..profile.shm.channel }))
+                Ok(self.lane(
+                    Component::Library,
+                    Way::Memory,
+                    Channel { eager_limit, window, room, ..profile.shm.channel },
+                ))
             }
             (Nearness::SameNode, ..) if mine.shm && theirs.shm => {
                 let cma = Some(profile.shm.cma).filter(|_| mine.cma && theirs.cma);
                 Ok(Lane { cma, ..self.lane(Component::Shm, Way::Memory, profile.shm.channel) })
             }
             (_, Wire::Ucx(my_ucx), Wire::Ucx(their_ucx)) => self.ucx(my_ucx, their_ucx).ok_or_else(|| {
-                refuse(Component::Ucx, Trouble::NoLane { peer, tried: Some(my_ucx), peer_has_any: theirs.loopback })
+                refuse(
+                    Component::Ucx,
+                    Trouble::NoLane { peer, tried: Some(my_ucx), peer_has_any: theirs.loopback },
+                )
             }),
-            (Nearness::Itself, ..) | (_, Wire::None, _) | (_, _, Wire::None) => Err(refuse(Component::Library, no_lane)),
-            (_, Wire::Sessions(_), _) => Ok(self.lane(Component::Session, Way::Session, profile.session.channel)),
+            (Nearness::Itself, ..) | (_, Wire::None, _) | (_, _, Wire::None) => {
+                Err(refuse(Component::Library, no_lane))
+            }
+            (_, Wire::Sessions(_), _) => {
+                Ok(self.lane(Component::Session, Way::Session, profile.session.channel))
+            }
             (_, Wire::Connected(component, _), Wire::Connected(other, address)) if component == other => {
                 Ok(self.connected(component, address))
             }
@@ -158,12 +178,15 @@ impl Chooser<'_> {
         if is_near && both.meets(TlSet::SHARED_MEMORY) {
             return Some(Lane { cma, ..self.lane(Component::UcxShm, Way::Memory, ucx.shm.channel) });
         }
-        let Some(network) = mine.adapter.filter(|_| mine.adapter == theirs.adapter && both.meets(TlSet::INFINIBAND)) else {
+        let Some(network) =
+            mine.adapter.filter(|_| mine.adapter == theirs.adapter && both.meets(TlSet::INFINIBAND))
+        else {
             let address = theirs.address.filter(|_| both.has(Tl::Tcp))?;
             return Some(Lane { cma, ..self.connected(Component::UcxTcp, address) });
         };
         let (has_dc, has_ud) = (both.has(Tl::DcMlx5), both.meets(TlSet::UD));
-        let rc_wins = (!has_dc || ranks <= ucx.rc_beats_dc_up_to) && (!has_ud || ranks <= ucx.rc_beats_ud_up_to);
+        let rc_wins =
+            (!has_dc || ranks <= ucx.rc_beats_dc_up_to) && (!has_ud || ranks <= ucx.rc_beats_ud_up_to);
         let reliable = Patience::steady(ucx.rc_timeout, ucx.rc_timeout * (u64::from(ucx.rc_retry_count) + 1));
         let (component, patience) = match (both.meets(TlSet::RC) && rc_wins, has_dc) {
             (true, _) => (Component::UcxRc, reliable),
@@ -182,15 +205,23 @@ impl Chooser<'_> {
             Component::UcxTcp => self.profile.ucx.tcp,
             _ => self.profile.rxm,
         };
-        let lane = Lane { connected: Some(settings), ..self.lane(component, Way::Network(address), settings.channel) };
+        let lane = Lane {
+            connected: Some(settings),
+            ..self.lane(component, Way::Network(address), settings.channel)
+        };
         match component {
-            Component::RxmVerbs => Lane { rdma: true, patience: Patience::steady(settings.try_lasts, settings.try_lasts * 8), ..lane },
+            Component::RxmVerbs => Lane {
+                rdma: true,
+                patience: Patience::steady(settings.try_lasts, settings.try_lasts * 8),
+                ..lane
+            },
             _ => lane,
         }
     }
 
     fn lane(&self, component: Component, way: Way, channel: Channel) -> Lane {
-        let (patience, on_error) = (Patience::tcp(self.spec.cluster.tcp), self.profile.ucx.on_retries_exceeded);
+        let (patience, on_error) =
+            (Patience::tcp(self.spec.cluster.tcp), self.profile.ucx.on_retries_exceeded);
         Lane { component, way, channel, cma: None, rdma: false, connected: None, patience, on_error }
     }
 }

@@ -118,7 +118,9 @@ impl Transports<'_> {
             return Ok(Progress::Done);
         }
         message.send_group = Some(how.group);
-        message.holds_call = is_queued && how.group != Group::Call && self.lanes[lane].connected.is_some_and(|lane| lane.send_waits);
+        message.holds_call = is_queued
+            && how.group != Group::Call
+            && self.lanes[lane].connected.is_some_and(|lane| lane.send_waits);
         Ok(if message.holds_call { Progress::Connecting } else { Progress::Pending })
     }
 
@@ -154,7 +156,9 @@ impl Transports<'_> {
 
     pub(super) fn next_chunk(&self, id: MessageId) -> Bytes {
         let Message { envelope, lane, sent, .. } = &self.messages[id];
-        Bytes(envelope.size.0.div_ceil(MOST_CHUNKS)).max(self.lanes[*lane].channel.window).min(envelope.size - *sent)
+        Bytes(envelope.size.0.div_ceil(MOST_CHUNKS))
+            .max(self.lanes[*lane].channel.window)
+            .min(envelope.size - *sent)
     }
 
     #[inline]
@@ -184,12 +188,25 @@ impl Transports<'_> {
     }
 
     #[inline]
-    pub(super) fn emit(&mut self, site: &mut Site, id: MessageId, (from, to): (Rank, Rank), (packet, size): (Packet, Bytes), departure: Time) {
+    pub(super) fn emit(
+        &mut self,
+        site: &mut Site,
+        id: MessageId,
+        (from, to): (Rank, Rank),
+        (packet, size): (Packet, Bytes),
+        departure: Time,
+    ) {
         let message = &self.messages[id];
         match self.lanes[message.lane].way {
             Way::Memory => site.cx.queue.push(departure + CACHE_MISS, Event::Packet { from, to, packet }),
             Way::Network(address) => {
-                site.fabric.send(&mut site.cx, Stream::between(from, to, address.network), Cargo::Packet(packet), size, departure);
+                site.fabric.send(
+                    &mut site.cx,
+                    Stream::between(from, to, address.network),
+                    Cargo::Packet(packet),
+                    size,
+                    departure,
+                );
             }
             Way::Session => self.send_frame(site, (from, to), packet, size),
             Way::Carrier => self.carry(site, (from, to), (packet, size), message.envelope.serial),
@@ -271,7 +288,13 @@ impl Transports<'_> {
         }
     }
 
-    pub(super) fn pin(&mut self, site: &mut Site, rank: Rank, lane: LaneId, size: Bytes) -> Result<(), Halted> {
+    pub(super) fn pin(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        lane: LaneId,
+        size: Bytes,
+    ) -> Result<(), Halted> {
         let component = self.lanes[lane].component;
         self.hold(site, rank, Resource::Pinned, size.0)
             .map_err(|hit| Problem::new(component, Trouble::CannotPin { size }, hit).fail(site, rank))

@@ -116,7 +116,13 @@ impl Problem {
 }
 
 /// Meets an error of the MPI library itself.
-pub fn meet(site: &mut Site, rank: Rank, trouble: Trouble, parent: Option<CauseId>, reaction: Reaction) -> CauseId {
+pub fn meet(
+    site: &mut Site,
+    rank: Rank,
+    trouble: Trouble,
+    parent: Option<CauseId>,
+    reaction: Reaction,
+) -> CauseId {
     Problem::new(Component::Library, trouble, parent).meet(site, rank, reaction)
 }
 
@@ -139,7 +145,13 @@ impl<'m> Transports<'m> {
     }
 
     /// Takes some of a resource until it is given back, or the endpoint closes.
-    pub fn hold(&mut self, site: &mut Site, rank: Rank, resource: Resource, amount: u64) -> Result<(), CauseId> {
+    pub fn hold(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        resource: Resource,
+        amount: u64,
+    ) -> Result<(), CauseId> {
         site.os.acquire(&mut site.cx, rank, resource, amount)?;
         let held = &mut self.holdings[rank].held[resource as usize];
         *held = held.saturating_add(amount);

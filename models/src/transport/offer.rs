@@ -60,7 +60,8 @@ impl<'m> Transports<'m> {
         let (changed_by, settings) = &self.profiles[profile];
         let blame = changed_by.first().copied();
         let offer = Offer { profile, loopback: true, shm: false, cma: false, wire: Wire::None, blame };
-        let mut opener = Opener { site, profile: settings, held: &mut self.holdings[rank].held, rank, node, offer };
+        let mut opener =
+            Opener { site, profile: settings, held: &mut self.holdings[rank].held, rank, node, offer };
         let opened = opener.open();
         let offer = opener.offer;
         self.publish(site, rank, offer);
@@ -115,9 +116,12 @@ impl<'m> Opener<'_, 'm> {
         if choices.fabrics == Fabrics::Shm && !choices.shm_off && self.site.cx.spec.busy_nodes() == 1 {
             return Ok(());
         }
-        for &provider in library.providers.iter().filter(|provider| choices.providers.allows(&provider.to_string())) {
+        for &provider in
+            library.providers.iter().filter(|provider| choices.providers.allows(&provider.to_string()))
+        {
             let by_prefix = |prefix: &Option<String>| {
-                let named = self.address(|name, _| prefix.as_ref().is_none_or(|prefix| name.starts_with(prefix)));
+                let named =
+                    self.address(|name, _| prefix.as_ref().is_none_or(|prefix| name.starts_with(prefix)));
                 named.or_else(|| self.address(|_, _| true))
             };
             let (component, address, settings) = match provider {
@@ -127,10 +131,16 @@ impl<'m> Opener<'_, 'm> {
                 Provider::Mlx => continue,
                 Provider::Verbs => {
                     let adapter = self.adapter(Component::RxmVerbs, &Filter::All);
-                    (Component::RxmVerbs, adapter.map(|network| Address { network, stray: false }), &self.profile.verbs)
+                    (
+                        Component::RxmVerbs,
+                        adapter.map(|network| Address { network, stray: false }),
+                        &self.profile.verbs,
+                    )
                 }
                 Provider::Tcp => (Component::RxmTcp, by_prefix(&choices.tcp_interface), &self.profile.rxm),
-                Provider::Sockets => (Component::Sockets, by_prefix(&choices.sockets_interface), &self.profile.sockets),
+                Provider::Sockets => {
+                    (Component::Sockets, by_prefix(&choices.sockets_interface), &self.profile.sockets)
+                }
             };
             if let Some(address) = address {
                 self.offer.wire = Wire::Connected(component, address);
@@ -178,14 +188,20 @@ impl<'m> Opener<'_, 'm> {
             .without(lacks(!ucx.aliases_bring_managers, TlSet::MANAGERS))
             .without(lacks(!self.lists_adapter(), TlSet::of(&[Tl::Rdmacm])))
             .without(lacks(!self.can_read(&ucx.shm), TlSet::of(&[Tl::Cma])));
-        let by_default = || if adapter.is_some() { TlSet::parse(&ucx.default_tls, ucx).0 } else { TlSet::ALL };
+        let by_default =
+            || if adapter.is_some() { TlSet::parse(&ucx.default_tls, ucx).0 } else { TlSet::ALL };
         let tls = choices.tls.unwrap_or_else(by_default).within(there);
         self.offer.wire = Wire::Ucx(UcxOffer { tls, adapter, address });
 
-        let names = choices.tls_text.iter().filter(|list| !list.starts_with('^')).flat_map(|list| list.split(','));
+        let names =
+            choices.tls_text.iter().filter(|list| !list.starts_with('^')).flat_map(|list| list.split(','));
         let names_absent_transport = names.into_iter().any(|name| !TlSet::parse(name, ucx).0.meets(there));
         if names_absent_transport || (adapter, address) == (None, None) {
-            Problem::new(Component::Ucx, Trouble::Unavailable, self.offer.blame).meet(self.site, self.rank, Reaction::Log);
+            Problem::new(Component::Ucx, Trouble::Unavailable, self.offer.blame).meet(
+                self.site,
+                self.rank,
+                Reaction::Log,
+            );
         }
         if tls == TlSet::default() {
             return Err(self.fail(Component::Ucx, Trouble::NoDevices));
@@ -217,7 +233,9 @@ impl<'m> Opener<'_, 'm> {
     /// Says whether there is a segment, if the rank goes on.
     fn segment(&mut self, component: Component, shm: &SharedMemory) -> Result<bool, Halted> {
         let checked = self.site.os.has_room(&mut self.site.cx, self.rank, Resource::DevShm, shm.checked.0);
-        let Err(full) = checked.and_then(|()| self.acquire(Resource::DevShm, shm.touched.0)) else { return Ok(true) };
+        let Err(full) = checked.and_then(|()| self.acquire(Resource::DevShm, shm.touched.0)) else {
+            return Ok(true);
+        };
         let trouble = Trouble::SegmentTooLarge { wanted: shm.checked.max(shm.touched) };
         let reaction = if shm.when_full == Reaction::Fail { Reaction::Log } else { shm.when_full };
         let cause = Problem::new(component, trouble, full).meet(self.site, self.rank, reaction);
@@ -231,10 +249,13 @@ impl<'m> Opener<'_, 'm> {
     }
 
     fn hold(&mut self, component: Component, resource: Resource, amount: u64) -> Result<(), Halted> {
-        let spare = if resource == Resource::Descriptors { self.profile.library.spare_descriptors } else { 0 };
+        let spare =
+            if resource == Resource::Descriptors { self.profile.library.spare_descriptors } else { 0 };
         self.acquire(resource, amount)
             .and_then(|()| self.site.os.has_room(&mut self.site.cx, self.rank, resource, spare))
-            .map_err(|hit| Problem::new(component, Trouble::Exhausted(resource), hit).fail(self.site, self.rank))
+            .map_err(|hit| {
+                Problem::new(component, Trouble::Exhausted(resource), hit).fail(self.site, self.rank)
+            })
     }
 
     fn fail(&mut self, component: Component, trouble: Trouble) -> Halted {
@@ -272,10 +293,17 @@ impl<'m> Opener<'_, 'm> {
     /// The first interface that passes: a stray bridge, then the fastest Ethernet.
     fn address(&self, passes: impl Fn(&str, Option<NetworkId>) -> bool) -> Option<Address> {
         let cx = &self.site.cx;
-        if cx.afflicts(self.node, |effect| matches!(effect, Effect::StrayInterface { name } if passes(name, None))).is_some() {
+        if cx
+            .afflicts(
+                self.node,
+                |effect| matches!(effect, Effect::StrayInterface { name } if passes(name, None)),
+            )
+            .is_some()
+        {
             return Some(Address { network: cx.spec.cluster.control_network(), stray: true });
         }
-        let usable = self.networks(Some(Medium::Ethernet)).filter(|(id, network)| passes(&network.name, Some(*id)));
+        let usable =
+            self.networks(Some(Medium::Ethernet)).filter(|(id, network)| passes(&network.name, Some(*id)));
         let (network, _) = usable.min_by_key(|(_, network)| Reverse(network.bandwidth))?;
         Some(Address { network, stray: false })
     }

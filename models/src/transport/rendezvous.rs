@@ -20,7 +20,9 @@ impl Transports<'_> {
 
     #[inline]
     pub(super) fn is_fetched(&self, lane: LaneId, size: Bytes) -> bool {
-        self.lanes[lane].rdma && size > self.lanes[lane].channel.eager_limit && self.cma_for(lane, size).is_none()
+        self.lanes[lane].rdma
+            && size > self.lanes[lane].channel.eager_limit
+            && self.cma_for(lane, size).is_none()
     }
 
     pub(super) fn start_rendezvous(&mut self, site: &mut Site, id: MessageId) {
@@ -53,7 +55,9 @@ impl Transports<'_> {
     /// An event of its own, so that the read meets the world as it is when the reader is free.
     fn read_later(&mut self, site: &mut Site, id: MessageId) {
         let to = self.messages[id].envelope.to;
-        site.cx.queue.push(site.os.clock(&site.cx, to), Event::Packet { from: to, to, packet: Packet::Read(id) });
+        site.cx
+            .queue
+            .push(site.os.clock(&site.cx, to), Event::Packet { from: to, to, packet: Packet::Read(id) });
     }
 
     pub(super) fn read(&mut self, site: &mut Site, id: MessageId) {
@@ -63,7 +67,12 @@ impl Transports<'_> {
         let Some(cma) = lane.cma else { return };
         let left = size - message.arrived;
         let batch = Bytes(size.0 / MOST_CHUNKS).min(LARGEST_BATCH).max(cma.piece).min(left);
-        let (errno, cause) = match site.os.read_peer(&mut site.cx, &message.envelope, message.step, (message.arrived, batch)) {
+        let (errno, cause) = match site.os.read_peer(
+            &mut site.cx,
+            &message.envelope,
+            message.step,
+            (message.arrived, batch),
+        ) {
             Err(refusal) => (Some(refusal.errno), refusal.cause),
             Ok(count) => {
                 site.os.spend(&site.cx, to, lane.channel.overhead + cma.speed.time_for(count.bytes));

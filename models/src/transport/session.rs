@@ -78,20 +78,29 @@ impl Session {
 
     fn transmit(&mut self, site: &mut Site, id: SessionId, place: usize) -> Time {
         let cargo = Cargo::Frame(id, Sequence(self.first_unacknowledged.0 + place as u32));
-        let departure = site.os.clock(&site.cx, self.pair.0).min(site.cx.now() + site.cx.profile.session.channel.overhead);
-        let due = site.fabric.send(&mut site.cx, self.stream, cargo, self.unacknowledged[place].size, departure);
+        let departure = site
+            .os
+            .clock(&site.cx, self.pair.0)
+            .min(site.cx.now() + site.cx.profile.session.channel.overhead);
+        let due =
+            site.fabric.send(&mut site.cx, self.stream, cargo, self.unacknowledged[place].size, departure);
         due + site.fabric.latency(&site.cx, self.stream) + site.cx.profile.session.timeout
     }
 
     fn price(&self, site: &Site) -> [(Resource, u64); 2] {
         match site.cx.spec.cluster.networks[self.stream.network].medium {
             Medium::Ethernet => [(Resource::Descriptors, 1), (Resource::Pinned, 0)],
-            Medium::Infiniband => [(Resource::QueuePairs, 1), (Resource::Pinned, site.cx.profile.session.pinned_per_queue_pair.0)],
+            Medium::Infiniband => [
+                (Resource::QueuePairs, 1),
+                (Resource::Pinned, site.cx.profile.session.pinned_per_queue_pair.0),
+            ],
         }
     }
 
     fn leave_path(&mut self, site: &mut Site, to: SessionState) {
-        if self.state == SessionState::Open && !(to == SessionState::Dialing && site.cx.planted(Bug::LeakedDescriptor)) {
+        if self.state == SessionState::Open
+            && !(to == SessionState::Dialing && site.cx.planted(Bug::LeakedDescriptor))
+        {
             for (resource, amount) in self.price(site) {
                 site.os.release(&mut site.cx, self.pair.0, resource, amount);
             }
@@ -149,7 +158,8 @@ impl Transports<'_> {
     fn paths(&self, site: &Site, (from, to): (Rank, Rank)) -> Vec<NetworkId> {
         let cluster = &site.cx.spec.cluster;
         let has = |rank, network| matches!(self.offer(rank).wire, Wire::Sessions(networks) if networks.has(network));
-        let mut paths: Vec<NetworkId> = cluster.networks.ids().filter(|&id| has(from, id) && has(to, id)).collect();
+        let mut paths: Vec<NetworkId> =
+            cluster.networks.ids().filter(|&id| has(from, id) && has(to, id)).collect();
         paths.sort_by_key(|&id| (Reverse(cluster.networks[id].bandwidth), id == cluster.control_network()));
         paths.truncate(if site.cx.planted(Bug::NoFailover) { 1 } else { usize::MAX });
         paths
@@ -198,7 +208,9 @@ impl Transports<'_> {
         session.shift(site, SessionState::Open);
         site.cx.pass(session.pair.0, Point::Connected);
         let overdue = (0..session.unacknowledged.len()).map(|place| session.transmit(site, id, place)).max();
-        if let Some(overdue) = overdue.filter(|_| session.tries == 0 || !site.cx.planted(Bug::TimerNeverArmed)) {
+        if let Some(overdue) =
+            overdue.filter(|_| session.tries == 0 || !site.cx.planted(Bug::TimerNeverArmed))
+        {
             session.wake_at(site, id, overdue);
         }
     }
@@ -222,7 +234,11 @@ impl Transports<'_> {
         session.shift(site, SessionState::GivenUp);
         let lacking = session.outage.as_ref().and_then(|outage| outage.lacking);
         let trouble = Trouble::Unreachable { peer: session.pair.1, lacking };
-        Problem::new(Component::Session, trouble, session.lost_to).meet(site, session.pair.0, Reaction::Assert);
+        Problem::new(Component::Session, trouble, session.lost_to).meet(
+            site,
+            session.pair.0,
+            Reaction::Assert,
+        );
     }
 
     pub(super) fn take_session_parcel(&mut self, site: &mut Site, parcel: Parcel) {
@@ -256,7 +272,9 @@ impl Transports<'_> {
             site.fabric.signal(&mut site.cx, stream.reversed(), Cargo::FrameAck(id, session.expected));
         }
         let place = sequence.0.checked_sub(session.first_unacknowledged.0);
-        let Some(frame) = place.and_then(|place| session.unacknowledged.get_mut(place as usize)) else { return };
+        let Some(frame) = place.and_then(|place| session.unacknowledged.get_mut(place as usize)) else {
+            return;
+        };
         let is_due = if site.cx.planted(Bug::GapOvertaken) { !frame.was_handed_over } else { is_next };
         if is_due || (is_old && site.cx.planted(Bug::ReplayedTwice)) {
             let packet = frame.packet;
@@ -267,12 +285,21 @@ impl Transports<'_> {
         }
     }
 
-    pub(super) fn reset_sessions(&mut self, site: &mut Site, node: NodeId, network: NetworkId, cause: CauseId) {
+    pub(super) fn reset_sessions(
+        &mut self,
+        site: &mut Site,
+        node: NodeId,
+        network: NetworkId,
+        cause: CauseId,
+    ) {
         let is_hit = |session: &Session| {
             let (from, to) = session.stream.nodes(site.cx.spec);
-            session.state == SessionState::Open && session.stream.network == network && (from == node) != (to == node)
+            session.state == SessionState::Open
+                && session.stream.network == network
+                && (from == node) != (to == node)
         };
-        let hit: Vec<SessionId> = self.sessions.entries().filter(|(_, session)| is_hit(session)).map(|(id, _)| id).collect();
+        let hit: Vec<SessionId> =
+            self.sessions.entries().filter(|(_, session)| is_hit(session)).map(|(id, _)| id).collect();
         for id in hit {
             let session = &mut self.sessions[id];
             session.note_loss(site, cause);
@@ -287,7 +314,9 @@ impl Transports<'_> {
 
     /// Closes a rank's sessions: all of them, or the one with a peer.
     pub fn close_sessions(&mut self, site: &mut Site, rank: Rank, with: Option<Rank>) {
-        for &(_, id) in self.holdings[rank].sessions.iter().filter(|(peer, _)| with.is_none_or(|only| only == *peer)) {
+        for &(_, id) in
+            self.holdings[rank].sessions.iter().filter(|(peer, _)| with.is_none_or(|only| only == *peer))
+        {
             let session = &mut self.sessions[id];
             if session.state != SessionState::GivenUp {
                 session.leave_path(site, SessionState::Closed);

@@ -42,7 +42,9 @@ impl Transports<'_> {
         let far = u64::from(spec.job.ranks) - near - 1;
         let mut progress = Progress::Done;
         for (peer, count) in [(neighbour, near), (strangers.first().copied(), far)] {
-            let Some((peer, Ok(lane))) = peer.map(|peer| (peer, self.lane(site, rank, peer))) else { continue };
+            let Some((peer, Ok(lane))) = peer.map(|peer| (peer, self.lane(site, rank, peer))) else {
+                continue;
+            };
             self.make_endpoints(site, rank, (peer, lane), count)?;
             if self.lanes[lane].component == Component::UcxTcp
                 && site.os.node(peer) != node
@@ -61,13 +63,21 @@ impl Transports<'_> {
         self.offers.iter().filter_map(|known| known.examples.iter().find(is_far).copied()).collect()
     }
 
-    fn make_endpoints(&mut self, site: &mut Site, rank: Rank, (peer, lane): (Rank, LaneId), count: u64) -> Result<(), Halted> {
+    fn make_endpoints(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        (peer, lane): (Rank, LaneId),
+        count: u64,
+    ) -> Result<(), Halted> {
         let component = self.lanes[lane].component;
         let ucx = &self.profiles[self.offer(rank).profile].1.ucx;
         let isolated = site.cx.afflicts(site.os.node(rank), |effect| *effect == Effect::Isolated);
         let (descriptors, queue_pairs) = match component {
             Component::UcxShm if ucx.proc_link && isolated.is_some() => {
-                return Err(Problem::new(component, Trouble::CannotAttach { peer }, isolated).fail(site, rank));
+                return Err(
+                    Problem::new(component, Trouble::CannotAttach { peer }, isolated).fail(site, rank)
+                );
             }
             Component::UcxTcp => (count, 0),
             Component::UcxRc => (0, count),
@@ -76,7 +86,11 @@ impl Transports<'_> {
             _ => return Ok(()),
         };
         let pinned = ucx.pinned_per_queue_pair * queue_pairs;
-        for (resource, amount) in [(Resource::Descriptors, descriptors), (Resource::QueuePairs, queue_pairs), (Resource::Pinned, pinned.0)] {
+        for (resource, amount) in [
+            (Resource::Descriptors, descriptors),
+            (Resource::QueuePairs, queue_pairs),
+            (Resource::Pinned, pinned.0),
+        ] {
             self.hold(site, rank, resource, amount)
                 .map_err(|hit| Problem::new(component, Trouble::Exhausted(resource), hit).fail(site, rank))?;
         }
@@ -93,7 +107,10 @@ impl Transports<'_> {
             return None;
         }
         (0..spec.busy_nodes()).filter_map(|node| spec.ranks_on(NodeId(node)).next()).find_map(|peer| {
-            let lane = self.lane(site, rank, peer).ok().filter(|&lane| self.lanes[lane].component == Component::UcxTcp)?;
+            let lane = self
+                .lane(site, rank, peer)
+                .ok()
+                .filter(|&lane| self.lanes[lane].component == Component::UcxTcp)?;
             let super::lane::Way::Network(address) = self.lanes[lane].way else { return None };
             let stream = Stream::between(rank, peer, address.network);
             site.fabric.knock(&mut site.cx, stream, address.stray).is_err().then_some((peer, lane))

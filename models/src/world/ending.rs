@@ -70,7 +70,8 @@ impl World<'_> {
         let is_ulfm = self.site.cx.spec.job.errors == ErrorMode::Ulfm;
         let has_finalized = |rank| self.launcher.has_finalized(rank);
         let is_excused = |rank| is_ulfm && matches!(self.site.os.end(rank), End::Signalled(_) | End::Lost);
-        let is_done = |rank| has_finalized(rank) || is_excused(rank) || self.mpi.is_declared(rank) && !self.quit(rank);
+        let is_done =
+            |rank| has_finalized(rank) || is_excused(rank) || self.mpi.is_declared(rank) && !self.quit(rank);
         self.ranks().any(has_finalized) && self.ranks().all(is_done)
     }
 
@@ -115,18 +116,26 @@ impl World<'_> {
         self.first_trouble(|trouble| {
             matches!(
                 trouble,
-                Connect { .. } | Accept { .. } | Disconnected { .. } | RetriesExceeded { .. } | PeerFailed { .. }
+                Connect { .. }
+                    | Accept { .. }
+                    | Disconnected { .. }
+                    | RetriesExceeded { .. }
+                    | PeerFailed { .. }
             )
         })
     }
 
     fn first_trouble(&self, test: impl Fn(&Trouble) -> bool) -> Option<CauseId> {
         let mut causes = self.site.cx.causes.entries();
-        causes.find(|(_, cause)| matches!(&cause.what, Happening::Trouble { trouble, .. } if test(trouble))).map(|(id, _)| id)
+        causes
+            .find(|(_, cause)| matches!(&cause.what, Happening::Trouble { trouble, .. } if test(trouble)))
+            .map(|(id, _)| id)
     }
 
     fn slowdown(&self) -> Option<CauseId> {
         let mut active = self.site.cx.active.iter();
-        active.find(|active| matches!(active.fault.effect, Effect::LinkDegraded(..))).map(|active| active.cause)
+        active
+            .find(|active| matches!(active.fault.effect, Effect::LinkDegraded(..)))
+            .map(|active| active.cause)
     }
 }

@@ -64,14 +64,17 @@ impl<'m> World<'m> {
                 site.os.lose_node(&mut site.cx, node, cause);
                 launcher.lose_node(site, node, cause);
             }
-            Effect::ProxyKill(signal) if !effect.stops_proxy() => launcher.kill_proxy(site, node, signal, cause),
+            Effect::ProxyKill(signal) if !effect.stops_proxy() => {
+                launcher.kill_proxy(site, node, signal, cause)
+            }
             _ => {}
         }
     }
 
     pub(super) fn heal(&mut self, id: FaultId) {
         let (cx, os) = (&mut self.site.cx, &mut self.site.os);
-        let Some(Active { fault, cause, .. }) = cx.active.extract_if(.., |active| active.id == id).next() else {
+        let Some(Active { fault, cause, .. }) = cx.active.extract_if(.., |active| active.id == id).next()
+        else {
             return;
         };
         match fault.effect {

@@ -141,7 +141,9 @@ impl World<'_> {
             Event::Retransmit(stream) => site.fabric.retransmit(&mut site.cx, stream),
             Event::Sweep(network) => site.fabric.sweep(&mut site.cx, network),
             Event::SessionTimer(id) => mpi.transports.session_timer(site, id),
-            Event::CarrierTimer(rank, token) => mpi.transports.drive(site, rank, transport::Input::Timer(token)),
+            Event::CarrierTimer(rank, token) => {
+                mpi.transports.drive(site, rank, transport::Input::Timer(token))
+            }
             Event::Chore(node, chore) => launcher.chore(site, node, chore),
         }
     }
@@ -177,8 +179,12 @@ impl World<'_> {
                 mpi.transports.fabric_changed(site);
                 launcher.review(site);
             }
-            Notice::Output(rank, words) => launcher.feed(site, site.os.node(rank), launcher::Input::Output(words)),
-            Notice::Pmi(rank, pmi) => launcher.feed(site, site.os.node(rank), launcher::Input::Pmi(rank, pmi)),
+            Notice::Output(rank, words) => {
+                launcher.feed(site, site.os.node(rank), launcher::Input::Output(words))
+            }
+            Notice::Pmi(rank, pmi) => {
+                launcher.feed(site, site.os.node(rank), launcher::Input::Pmi(rank, pmi))
+            }
             Notice::FenceReleased(node) => mpi.fence_released(site, node),
             Notice::Declared(rank, cause) if !mpi.is_declared(rank) => mpi.declared(site, rank, cause),
             Notice::Declared(..) => {}

@@ -23,7 +23,7 @@ use crate::happening::{Happening, Trouble};
 use crate::mpi::Call;
 use crate::spec::{Fault, Spec};
 use crate::transport::Component;
-use crate::{End, Log, NetworkId, NodeId, Rank, Resource};
+use crate::{Log, NetworkId, NodeId, Rank, Resource};
 use page::Page;
 
 /// The `words` table of a profile.
@@ -67,8 +67,6 @@ pub struct Speaker<'a> {
     pub seed: u64,
     pub plan: &'a [Fault],
     pub causes: &'a Causes<Happening>,
-    /// By rank.
-    pub ends: &'a [End],
 }
 
 /// What a line points its reader to, as the thing that failed.

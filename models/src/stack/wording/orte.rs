@@ -106,7 +106,7 @@ pub fn speak(page: &mut Page, what: &Happening) {
             about(page, words, node, |page, fields| block(page, LOST_DAEMON, fields));
         }
         Happening::Summary(ref summary) if summary.status != 0 => {
-            if let Some(&Happening::Heard { rank, end, .. }) =
+            if let Some(&Happening::Heard { rank, end }) =
                 summary.failures.first().map(|&id| &page.run.causes[id].what)
             {
                 first_failure(page, words, rank, end);

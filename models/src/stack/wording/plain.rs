@@ -20,7 +20,7 @@ pub fn speak(page: &mut Page, what: &Happening) {
             return;
         }
         match page.run.causes[id].what {
-            Happening::Heard { rank, end, .. } => rank_ended(page, level, id, rank, Some(end)),
+            Happening::Heard { rank, end } => rank_ended(page, level, id, rank, Some(end)),
             Happening::Aborted { rank, code, by_program: true } => {
                 accuse_rank(page, rank);
                 say!(page, "{level}: {} called MPI_Abort with code {code}", who(page.run, rank));

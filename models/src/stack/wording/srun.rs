@@ -53,7 +53,7 @@ pub fn ends(page: &mut Page, heard: &[CauseId]) {
     let (run, job) = (page.run, page.run.job_id());
     let mut alike: BTreeMap<(NodeId, End, bool), (CauseId, Vec<Rank>)> = BTreeMap::new();
     for &id in heard {
-        if let Happening::Heard { rank, end, .. } = run.causes[id].what {
+        if let Happening::Heard { rank, end } = run.causes[id].what {
             let for_memory = matches!(run.limit_behind(id, rank), Some((Resource::Memory, ..)));
             alike.entry((run.spec.node_of(rank), end, for_memory)).or_insert((id, Vec::new())).1.push(rank);
         }
