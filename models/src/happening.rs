@@ -50,6 +50,8 @@ pub enum Happening {
     /// The topology, as listed, does not join two nodes.
     NoRoute(Stream),
     Stalled(Stream),
+    /// A datagram of a user's own transport.
+    Dropped(Stream),
     GaveUp(Stream, Span),
     Trouble {
         rank: Rank,
@@ -296,7 +298,10 @@ impl Happening {
             | Self::Aborted { rank, .. }
             | Self::Revoked { rank }
             | Self::Heard { rank, .. } => Some(rank),
-            Self::NoRoute(stream) | Self::Stalled(stream) | Self::GaveUp(stream, _) => stream.from.rank(),
+            Self::NoRoute(stream)
+            | Self::Stalled(stream)
+            | Self::Dropped(stream)
+            | Self::GaveUp(stream, _) => stream.from.rank(),
             _ => None,
         }
     }

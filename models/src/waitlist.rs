@@ -64,6 +64,13 @@ impl<T: Copy> Waitlist<T> {
         item
     }
 
+    /// Offers the entries for this peer to `change`, until it says that it has changed one.
+    pub fn update(&mut self, peer: Rank, change: impl FnMut(&mut T) -> bool) -> bool {
+        let few = self.few.iter_mut().filter(|(theirs, _)| *theirs == peer).map(|(_, item)| item);
+        let many = self.many.iter_mut().flat_map(|many| many.by_peer.range_mut((peer, 0)..=(peer, Age::MAX)));
+        few.chain(many.map(|(_, item)| item)).any(change)
+    }
+
     pub fn has(&self, peer: Rank, test: impl Fn(&T) -> bool) -> bool {
         match &self.many {
             Some(many) => many.oldest(peer, test).is_some(),

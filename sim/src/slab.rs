@@ -42,6 +42,10 @@ impl<I: Id, T> Slab<I, T> {
         self.slots.iter().enumerate().filter_map(|(index, slot)| Some((I::from_index(index), slot.as_ref()?)))
     }
 
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.slots.iter_mut().flatten()
+    }
+
     /// The most items that were live at once.
     pub fn peak(&self) -> usize {
         self.slots.len()

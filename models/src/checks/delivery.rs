@@ -56,7 +56,9 @@ impl Ledger {
     }
 
     pub fn redelivered(&mut self, to: Rank) {
-        self.repeated.get_or_insert_with(|| format!("The transport handed rank {to} the same packet twice."));
+        self.repeated.get_or_insert_with(|| {
+            format!("The transport handed rank {to} a packet twice, or one that was for another rank.")
+        });
     }
 
     pub fn exactly_once(&self) -> Verdict {

@@ -105,6 +105,10 @@ impl Checks {
         }
     }
 
+    pub fn is_overdue(&self, now: Time) -> bool {
+        self.progress.is_overdue(now)
+    }
+
     pub fn has_fired(&self, id: FaultId) -> bool {
         self.fired.iter().any(|fired| fired.id == id)
     }

@@ -1,6 +1,6 @@
 //! What a rank's program asks of the library, and what it gets back.
 
-use rankfall_sim::{Delay, Span};
+use rankfall_sim::{Delay, Span, Time};
 
 use super::Communicators;
 use crate::event::{CommId, ContextId, Envelope, Group, Token};
@@ -10,7 +10,7 @@ use crate::{Bytes, Rank, StepId};
 /// A source of calls for every rank of a job.
 pub trait Program {
     /// The rank's next call, given what its last one returned. The first reply is that of `MPI_Init`.
-    fn next(&mut self, rank: Rank, reply: Reply, comms: &Communicators) -> Call;
+    fn next(&mut self, rank: Rank, reply: Reply, now: Time, comms: &mut Communicators) -> Call;
 
     /// A receive that was given a token is complete.
     fn received(&mut self, _receive: Token, _envelope: &Envelope) {}
@@ -30,11 +30,13 @@ pub enum Call {
     Send(Transfer, Group),
     Ssend(Transfer),
     Recv(Transfer, Group),
-    /// Sends the transfer, and receives one like it from the rank.
+    /// Sends the transfer, and receives a message with its tag from the rank.
     Sendrecv(Transfer, Rank),
     /// Polls for that long, or until a message is there.
     Iprobe(Transfer, Span),
     Wait(Group),
+    /// For the one request of [`Group::Open`] that was started with this transfer, which has a token.
+    WaitFor(Transfer),
     /// Its root is a place in the communicator.
     Collective(CommId, Collective),
     Revoke(CommId),
@@ -42,6 +44,8 @@ pub enum Call {
     Gather(CommId, Gathering, u64),
     Exit(i32),
     Abort(i32),
+    /// Stands for an endless loop of calls that fail.
+    Spin,
 }
 
 /// A call in which all the survivors of a communicator meet.
@@ -50,8 +54,6 @@ pub enum Gathering {
     Shrink,
     /// On the least of the values, which for flags is their AND.
     Agree,
-    /// Into one communicator for each value.
-    Split,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +80,7 @@ impl Transfer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reply {
     Done,
-    /// From `MPI_Init`, a shrink or a split.
+    /// From `MPI_Init` or a shrink.
     Joined(CommId),
     Probed {
         found: bool,
@@ -105,7 +107,9 @@ impl Call {
     /// `None` for what is not a call of MPI.
     pub fn mpi_name(&self) -> Option<&'static str> {
         Some(match self {
-            Self::Reach(_) | Self::Compute(_) | Self::Allocate(..) | Self::Exit(_) => return None,
+            Self::Reach(_) | Self::Compute(_) | Self::Allocate(..) | Self::Exit(_) | Self::Spin => {
+                return None;
+            }
             Self::Init => "MPI_Init",
             Self::Finalize => "MPI_Finalize",
             Self::Send(_, Group::Call) => "MPI_Send",
@@ -116,6 +120,7 @@ impl Call {
             Self::Sendrecv(..) => "MPI_Sendrecv",
             Self::Iprobe(..) => "MPI_Iprobe",
             Self::Wait(_) => "MPI_Waitall",
+            Self::WaitFor(_) => "MPI_Wait",
             Self::Collective(_, collective) => match collective.kind {
                 CollectiveKind::Barrier => "MPI_Barrier",
                 CollectiveKind::Bcast => "MPI_Bcast",
@@ -129,7 +134,6 @@ impl Call {
             Self::Revoke(_) => "MPI_Comm_revoke",
             Self::Gather(_, Gathering::Shrink, _) => "MPI_Comm_shrink",
             Self::Gather(_, Gathering::Agree, _) => "MPI_Comm_agree",
-            Self::Gather(_, Gathering::Split, _) => "MPI_Comm_split",
             Self::Abort(_) => "MPI_Abort",
         })
     }

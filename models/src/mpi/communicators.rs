@@ -58,12 +58,19 @@ impl Communicators {
         !self.alone.is_empty() && self.alone.contains_key(&rank)
     }
 
-    pub(super) fn members(&self, comm: CommId) -> impl Iterator<Item = Rank> {
+    pub fn members(&self, comm: CommId) -> impl Iterator<Item = Rank> {
         (0..self.size(comm)).map(move |place| self.member(comm, place))
     }
 
-    pub(super) fn create(&mut self, members: Vec<Rank>) -> CommId {
-        self.all.push(Communicator { members, ..Communicator::default() })
+    /// `members` are in the world's order.
+    pub fn create(&mut self, members: Vec<Rank>) -> CommId {
+        let first_dead = members.iter().copied().find(|&rank| self.is_declared(rank));
+        self.all.push(Communicator { members, revoked: None, first_dead })
+    }
+
+    /// The first member that was declared dead.
+    pub fn first_dead(&self, comm: CommId) -> Option<Rank> {
+        self.all[comm].first_dead
     }
 
     pub(super) fn isolate(&mut self, rank: Rank, cause: CauseId) -> CommId {

@@ -126,6 +126,21 @@ impl Mpi<'_> {
         self.transports.accept(site, id, receive.receipt)
     }
 
+    /// The request joins those of the present call. One that is gone has either finished or been failed.
+    #[cold]
+    pub(super) fn wait_for(&mut self, site: &mut Site, rank: Rank, request: &Transfer) -> Flow {
+        let member = &mut self.members[rank];
+        let is_posted = member.posted.update(request.peer, |receive| receive.receipt.claim(request.token));
+        if is_posted || member.pending[Group::Open as usize] > 0 && self.transports.claim(rank, request.token)
+        {
+            member.pending[Group::Open as usize] -= 1;
+            member.pending[Group::Call as usize] += 1;
+        } else {
+            self.is_refused(site, rank, request, Group::Call);
+        }
+        self.wait(site, rank, Group::Call)
+    }
+
     pub(super) fn start_probe(&mut self, site: &mut Site, rank: Rank, probe: Transfer, span: Span) -> Flow {
         if self.is_refused(site, rank, &probe, Group::Call) {
             return self.conclude(site, rank, Group::Call);

@@ -27,7 +27,7 @@ use crate::machine::machine;
 use crate::site::Site;
 use crate::transport::Transports;
 use crate::waitlist::Waitlist;
-use crate::{Observation, Rank, StepId, Subject};
+use crate::{Bytes, Observation, Rank, StepId, Subject};
 
 machine! {
     pub enum RankState of Rank {
@@ -185,7 +185,8 @@ impl<'m> Mpi<'m> {
             self.program.received(token, &envelope);
         }
         let member = &mut self.members[rank];
-        member.call = self.program.next(rank, std::mem::replace(&mut member.reply, Reply::Done), &self.comms);
+        let reply = std::mem::replace(&mut member.reply, Reply::Done);
+        member.call = self.program.next(rank, reply, site.cx.now(), &mut self.comms);
         let (call, at) = (member.call, site.os.spend(&site.cx, rank, member.cost));
         site.cx.observe(Observation::Called { rank, call, at });
         match call {
@@ -211,11 +212,13 @@ impl<'m> Mpi<'m> {
                 self.wait(site, rank, Group::Call)
             }
             Call::Sendrecv(transfer, source) => {
-                self.post_receive(site, rank, Transfer { peer: source, ..transfer }, Group::Call);
+                let receive = Transfer { peer: source, size: Bytes::UNLIMITED, ..transfer };
+                self.post_receive(site, rank, receive, Group::Call);
                 self.send_then_wait(site, rank, transfer, Group::Call, false)
             }
             Call::Iprobe(transfer, span) => self.start_probe(site, rank, transfer, span),
             Call::Wait(group) => self.wait(site, rank, group),
+            Call::WaitFor(request) => self.wait_for(site, rank, &request),
             Call::Collective(comm, collective) => self.start_collective(site, rank, comm, &collective),
             Call::Revoke(comm) => self.revoke(site, rank, comm),
             Call::Gather(comm, gathering, value) => self.join_meeting(site, rank, (comm, gathering), value),
@@ -225,6 +228,7 @@ impl<'m> Mpi<'m> {
                 Flow::Blocked
             }
             Call::Abort(code) => self.abort_by_program(site, rank, code),
+            Call::Spin => Flow::Blocked,
         }
     }
 

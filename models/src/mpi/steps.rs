@@ -1,6 +1,6 @@
 //! A scenario's steps, as a program.
 
-use rankfall_sim::{Dense, Purpose, Random, Span};
+use rankfall_sim::{Dense, Purpose, Random, Span, Time};
 
 use super::{Call, Communicators, Gathering, Program, Reply, Transfer};
 use crate::event::{CommId, ContextId, Group};
@@ -228,7 +228,7 @@ impl<'m> Steps<'m> {
 }
 
 impl Program for Steps<'_> {
-    fn next(&mut self, rank: Rank, reply: Reply, comms: &Communicators) -> Call {
+    fn next(&mut self, rank: Rank, reply: Reply, _: Time, comms: &mut Communicators) -> Call {
         let mut cursor = self.cursors[rank];
         let is_plain = reply == Reply::Done && cursor.doing == Doing::Step;
         let reaction = if is_plain { None } else { self.react(&mut cursor, reply) };

@@ -30,6 +30,7 @@ impl Mpi<'_> {
         for rank in self.members.ids() {
             self.transports.close_sessions(site, rank, Some(dead));
         }
+        self.transports.tell_carriers(site, dead);
         self.fail_hopeless_requests(site);
         for key in self.meetings.keys().copied().collect::<Vec<_>>() {
             self.close_if_full(site, key);
@@ -95,26 +96,21 @@ impl Mpi<'_> {
         let least = meeting.arrived.values().copied().min().unwrap_or_default();
         let death = self.comms.declared_in(comm).next().map(|(_, cause)| cause);
         meeting.arrived.retain(|&rank, _| !self.comms.is_declared(rank));
-        let mut parts: BTreeMap<u64, Vec<Rank>> = BTreeMap::new();
-        for (rank, value) in meeting.arrived {
-            parts.entry(if gathering == Gathering::Split { value } else { 0 }).or_default().push(rank);
-        }
-        for ranks in parts.into_values() {
-            let reply = match gathering {
-                Gathering::Agree => Reply::Agreed { value: least, whole: death.is_none() },
-                _ => Reply::Joined(self.comms.create(ranks.clone())),
-            };
-            for rank in ranks {
-                let member = &mut self.members[rank];
-                member.pending[Group::Call as usize] -= 1;
-                (member.reply, member.last_error) = (reply, death.filter(|_| gathering == Gathering::Agree));
-                if gathering == Gathering::Shrink {
-                    member.failed = Default::default();
-                }
-                if member.waits_on.is_some() && site.os.is_alive(rank) {
-                    self.unblock(site, rank);
-                    self.sleep(site, rank, Span::ZERO, OnWake::Advance);
-                }
+        let ranks: Vec<Rank> = meeting.arrived.into_keys().collect();
+        let reply = match gathering {
+            Gathering::Agree => Reply::Agreed { value: least, whole: death.is_none() },
+            Gathering::Shrink => Reply::Joined(self.comms.create(ranks.clone())),
+        };
+        for rank in ranks {
+            let member = &mut self.members[rank];
+            member.pending[Group::Call as usize] -= 1;
+            (member.reply, member.last_error) = (reply, death.filter(|_| gathering == Gathering::Agree));
+            if gathering == Gathering::Shrink {
+                member.failed = Default::default();
+            }
+            if member.waits_on.is_some() && site.os.is_alive(rank) {
+                self.unblock(site, rank);
+                self.sleep(site, rank, Span::ZERO, OnWake::Advance);
             }
         }
     }

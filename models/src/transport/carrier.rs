@@ -1,6 +1,6 @@
 //! A user's own state machine, which carries sealed packets between nodes over bare datagrams.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_sim::{CauseId, Span, Time};
 
@@ -29,9 +29,18 @@ pub struct Sealed {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Input {
-    Send { to: Rank, packet: Sealed },
-    Datagram { from: Rank, network: NetworkId, datagram: DatagramId },
+    Send {
+        to: Rank,
+        packet: Sealed,
+    },
+    Datagram {
+        from: Rank,
+        network: NetworkId,
+        datagram: DatagramId,
+    },
     Timer(u64),
+    /// The launcher has declared this rank dead.
+    Dead(Rank),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,19 +54,39 @@ pub enum Command {
     },
     SetTimer(Span, u64),
     Deliver(Sealed),
-    /// The rank reports the peer as unreachable, and exits with status 1.
+    /// Unless the peer was declared dead, the rank reports it as unreachable, and exits with status 1.
     GiveUp(Rank),
+    /// The machine has failed, and takes its rank with it.
+    Exit(u8),
 }
 
 pub(super) struct Carried<'m> {
     machine: Box<dyn Carrier + 'm>,
     undelivered: BTreeMap<u64, (Rank, Rank, Packet)>,
     sealed: u64,
+    /// By sender and receiver: what last stopped a datagram, and the record of that.
+    losses: BTreeMap<(Rank, Rank), (CauseId, CauseId)>,
+    declared: BTreeSet<Rank>,
 }
 
 impl<'m> Carried<'m> {
     pub fn new(machine: Box<dyn Carrier + 'm>) -> Self {
-        Self { machine, undelivered: BTreeMap::new(), sealed: 0 }
+        Self {
+            machine,
+            undelivered: BTreeMap::new(),
+            sealed: 0,
+            losses: BTreeMap::new(),
+            declared: BTreeSet::new(),
+        }
+    }
+
+    /// A loss that was made good holds nothing up.
+    pub fn obstacles(&self) -> impl Iterator<Item = ((Rank, Rank), CauseId)> {
+        self.undelivered.values().filter_map(|&(from, to, _)| Some(((from, to), self.last_loss(from, to)?)))
+    }
+
+    fn last_loss(&self, a: Rank, b: Rank) -> Option<CauseId> {
+        [(a, b), (b, a)].iter().filter_map(|pair| self.losses.get(pair)).map(|&(_, record)| record).max()
     }
 }
 
@@ -88,22 +117,39 @@ impl Transports<'_> {
         if obstacle.is_none() && site.os.is_alive(to) {
             return self.drive(site, to, Input::Datagram { from, network: parcel.stream.network, datagram });
         }
-        if let Some(cause) = obstacle.or(site.os.cause(to)) {
-            self.obstacles
-                .entry((from, to))
-                .or_insert_with(|| site.cx.record(cause, Happening::Stalled(parcel.stream)));
+        let Some(carried) = &mut self.carried else { return };
+        carried.machine.forget(datagram);
+        let known = carried.losses.get(&(from, to)).map(|&(cause, _)| cause);
+        if let Some(cause) = obstacle.or(site.os.cause(to)).filter(|&cause| Some(cause) != known) {
+            carried
+                .losses
+                .insert((from, to), (cause, site.cx.record(cause, Happening::Dropped(parcel.stream))));
         }
-        self.carried.iter_mut().for_each(|carried| carried.machine.forget(datagram));
+    }
+
+    pub fn tell_carriers(&mut self, site: &mut Site, dead: Rank) {
+        let Some(carried) = &mut self.carried else { return };
+        carried.declared.insert(dead);
+        for rank in self.ports.ids().filter(|&rank| rank != dead) {
+            if self.holdings[rank].is_open {
+                self.drive(site, rank, Input::Dead(dead));
+            }
+        }
     }
 
     pub fn drive(&mut self, site: &mut Site, rank: Rank, input: Input) {
         let Some(carried) = self.carried.as_mut().filter(|_| site.os.is_alive(rank)) else { return };
         let mut commands = Vec::new();
         carried.machine.handle(rank, site.cx.now(), input, &mut commands);
-        commands.into_iter().for_each(|command| self.obey(site, rank, command));
+        for command in commands {
+            if site.os.is_alive(rank) {
+                self.obey(site, rank, command);
+            }
+        }
     }
 
     fn obey(&mut self, site: &mut Site, rank: Rank, command: Command) {
+        let Some(carried) = &mut self.carried else { return };
         match command {
             Command::Transmit { to, network, size, datagram } => {
                 let now = site.cx.now();
@@ -116,25 +162,25 @@ impl Transports<'_> {
                 );
             }
             Command::SetTimer(after, token) => site.cx.after(after, Event::CarrierTimer(rank, token)),
-            Command::Deliver(sealed) => {
-                match self.carried.as_mut().and_then(|carried| carried.undelivered.remove(&sealed.number)) {
-                    Some((from, to, packet)) if to == rank => {
+            Command::Deliver(Sealed { number, message, .. }) => {
+                match carried.undelivered.extract_if(number..=number, |_, &mut (_, to, _)| to == rank).next()
+                {
+                    Some((_, (from, to, packet))) => {
                         site.cx.after(Span::ZERO, Event::Packet { from, to, packet })
                     }
-                    _ => {
-                        site.cx.observe(Observation::Redelivered { to: rank, message: Some(sealed.message) })
-                    }
+                    None => site.cx.observe(Observation::Redelivered { to: rank, message: Some(message) }),
                 }
             }
+            Command::GiveUp(peer) if carried.declared.contains(&peer) => {}
             Command::GiveUp(peer) => {
-                let cause: Option<CauseId> =
-                    [(rank, peer), (peer, rank)].iter().find_map(|pair| self.obstacles.get(pair).copied());
-                Problem::new(Component::Carrier, Trouble::Unreachable { peer, lacking: None }, cause).meet(
+                let trouble = Trouble::Unreachable { peer, lacking: None };
+                Problem::new(Component::Carrier, trouble, carried.last_loss(rank, peer)).meet(
                     site,
                     rank,
                     Reaction::Assert,
                 );
             }
+            Command::Exit(code) => site.os.quit(&mut site.cx, rank, code, None),
         }
     }
 }

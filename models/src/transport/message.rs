@@ -79,6 +79,17 @@ pub enum Progress {
     Connecting,
 }
 
+impl Receipt {
+    /// If it has this token, the present call now waits for it.
+    pub fn claim(&mut self, token: Token) -> bool {
+        let is_it = self.token == token;
+        if is_it {
+            self.group = Group::Call;
+        }
+        is_it
+    }
+}
+
 impl Message {
     #[inline]
     pub fn shift(&mut self, site: &mut Site, to: MessageState) {
@@ -310,6 +321,17 @@ impl Transports<'_> {
         self.messages.entries().flat_map(|(id, Message { envelope, send_group, receipt, .. })| {
             let send = send_group.map(|group| (envelope.from, group, id));
             send.into_iter().chain(receipt.map(|receipt| (envelope.to, receipt.group, id)))
+        })
+    }
+
+    /// The rank's present call now waits for its request with this token. Says whether that is under way.
+    pub fn claim(&mut self, rank: Rank, token: Token) -> bool {
+        self.messages.values_mut().any(|Message { envelope, send_group, receipt, .. }| match send_group {
+            Some(group) if (envelope.from, envelope.payload) == (rank, token) => {
+                *group = Group::Call;
+                true
+            }
+            _ => receipt.as_mut().is_some_and(|receipt| receipt.claim(token)),
         })
     }
 

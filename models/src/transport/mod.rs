@@ -178,7 +178,11 @@ impl<'m> Transports<'m> {
     /// What keeps one rank from hearing of another.
     pub fn obstacles(&self) -> impl Iterator<Item = ((Rank, Rank), CauseId)> {
         let stuck = self.sessions.entries().filter_map(|(_, session)| session.obstacle());
-        self.obstacles.iter().map(|(&pair, &cause)| (pair, cause)).chain(stuck)
+        self.obstacles
+            .iter()
+            .map(|(&pair, &cause)| (pair, cause))
+            .chain(stuck)
+            .chain(self.carried.iter().flat_map(carrier::Carried::obstacles))
     }
 
     /// An estimate of the bytes that grow with the traffic.

@@ -141,6 +141,8 @@ impl World<'_> {
             Event::Retransmit(stream) => site.fabric.retransmit(&mut site.cx, stream),
             Event::Sweep(network) => site.fabric.sweep(&mut site.cx, network),
             Event::SessionTimer(id) => mpi.transports.session_timer(site, id),
+            // A machine that has got nowhere by the deadline is taken to retry for ever.
+            Event::CarrierTimer(..) if site.cx.checks.is_overdue(site.cx.now()) => {}
             Event::CarrierTimer(rank, token) => {
                 mpi.transports.drive(site, rank, transport::Input::Timer(token))
             }

@@ -6,7 +6,7 @@ use super::Speaker;
 use super::names::Region;
 use super::page::fill;
 use crate::event::{CommId, Group};
-use crate::mpi::{Call, Gathering, Transfer};
+use crate::mpi::{Call, Transfer};
 use crate::spec::{CollectiveKind, Datatype, Tag};
 use crate::{Bytes, Rank};
 
@@ -42,7 +42,7 @@ fn arguments(call: &Call) -> [&'static str; 2] {
         ],
         Call::Wait(_) => ["(count={requests}, req_array={stack}, status_array={stack2})"; 2],
         Call::Collective(_, collective) => collective_arguments(collective.kind),
-        Call::Gather(_, Gathering::Split, _) => ["({comm}, color={count}, key=0, new_comm={stack})"; 2],
+        Call::WaitFor(_) => ["(request={heap}, status={stack})"; 2],
         Call::Gather(..) | Call::Revoke(_) => ["({comm})"; 2],
         _ => [""; 2],
     }
@@ -88,6 +88,7 @@ pub fn transfer_of(call: &Call) -> Option<Transfer> {
         | Call::Ssend(transfer)
         | Call::Recv(transfer, _)
         | Call::Sendrecv(transfer, _)
+        | Call::WaitFor(transfer)
         | Call::Iprobe(transfer, _) => Some(transfer),
         _ => None,
     }
@@ -108,7 +109,6 @@ pub fn failed<'a>(run: Speaker<'a>, rank: Rank, call: &'a Call, generated: bool)
             (_, Call::Collective(_, collective)) => {
                 (collective.root, Tag(0), collective.size, Datatype::Char)
             }
-            (_, Call::Gather(_, _, value)) => (rank, Tag(0), Bytes(value), Datatype::Char),
             _ => (rank, Tag(0), Bytes::ZERO, Datatype::Char),
         };
         let (type_name, width) = match datatype {

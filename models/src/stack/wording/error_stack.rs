@@ -145,7 +145,7 @@ impl<'a> Stack<'a> {
             (Call::Recv(..), _) | (Call::Send(_, Group::Exchange | Group::Open), _) => {
                 (OTHER, [below, "", ""], Some(&words.poll))
             }
-            (Call::Wait(_) | Call::Iprobe(..) | Call::Sendrecv(..), _) => {
+            (Call::Wait(_) | Call::WaitFor(_) | Call::Iprobe(..) | Call::Sendrecv(..), _) => {
                 (OTHER, [below, progress, ""], Some(&words.poll))
             }
             _ => (
