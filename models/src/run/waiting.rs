@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Run, capitalized};
 use crate::mpi::Waiter;
-use crate::{End, Rank, RankSet, Wait};
+use crate::{End, Outcome, Rank, RankSet, Wait};
 
 /// Past this many groups, those that wait for living peers are merged by call.
 const MOST_GROUPS: usize = 12;
@@ -12,6 +12,9 @@ const MOST_GROUPS: usize = 12;
 impl Run {
     /// Those that wait for a rank that has ended come first.
     pub fn waiting(&self) -> Vec<Wait> {
+        if !matches!(self.outcome, Outcome::Hung | Outcome::TimedOut) {
+            return Vec::new();
+        }
         let (mut waits, mut rest): (Vec<Waiter>, Vec<Waiter>) =
             self.waiters.iter().cloned().partition(|waiter| self.ended(&waiter.peers).next().is_some());
         for groups in [&mut waits, &mut rest] {

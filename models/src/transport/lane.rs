@@ -138,6 +138,8 @@ impl Chooser<'_> {
         let (profile, peer) = (self.profile, self.peer);
         let refuse = |component, trouble| Problem::new(component, trouble, mine.blame.or(theirs.blame));
         let no_lane = Trouble::NoLane { peer, tried: None, peer_has_any: true };
+        let is_beyond_ucx =
+            matches!((mine.wire, theirs.wire), (Wire::Ucx(a), Wire::Ucx(b)) if self.ucx(a, b).is_none());
         match (self.nearness, mine.wire, theirs.wire) {
             (Nearness::Itself, ..) if mine.loopback => {
                 let (eager_limit, window, room) = (Bytes::UNLIMITED, Bytes::UNLIMITED, Bytes::UNLIMITED);
@@ -147,7 +149,8 @@ impl Chooser<'_> {
                     Channel { eager_limit, window, room, ..profile.shm.channel },
                 ))
             }
-            (Nearness::SameNode, ..) if mine.shm && theirs.shm => {
+            // UCX is given every address, even those of the ranks that shared memory will serve.
+            (Nearness::SameNode, ..) if mine.shm && theirs.shm && !is_beyond_ucx => {
                 let cma = Some(profile.shm.cma).filter(|_| mine.cma && theirs.cma);
                 Ok(Lane { cma, ..self.lane(Component::Shm, Way::Memory, profile.shm.channel) })
             }
