@@ -35,14 +35,17 @@ fn unreadable(name: &str, cause: io::Error) -> Error {
     Error::input(format!("cannot read {name}: {cause}"))
 }
 
+pub fn make_folder(path: &Path) -> Result<(), Error> {
+    std::fs::create_dir_all(path)
+        .map_err(|cause| Error::input(format!("cannot make the folder {}: {}", path.display(), cause.kind())))
+}
+
 /// A failure leaves what was at `path` as it was.
-#[cfg(feature = "cli")]
 pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
     replace(path, contents.as_ref())
         .map_err(|cause| Error::input(format!("cannot write {}: {}", path.display(), cause.kind())))
 }
 
-#[cfg(feature = "cli")]
 fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
     use std::io::Write;
 

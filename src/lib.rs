@@ -28,8 +28,11 @@
 #[cfg(feature = "cli")]
 mod cli;
 mod error;
+mod explore;
 mod files;
 mod hostlist;
+#[cfg(feature = "cli")]
+mod import;
 mod report;
 mod scenario;
 mod text;

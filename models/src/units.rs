@@ -104,6 +104,10 @@ impl Bandwidth {
         Self { bits_per_second, time_per_byte: (8_000_000_000 << 24) / bits_per_second }
     }
 
+    pub const fn bits(self) -> u64 {
+        self.bits_per_second
+    }
+
     pub const fn gigabits(count: u64) -> Self {
         Self::bits_per_second(count * 1_000_000_000)
     }

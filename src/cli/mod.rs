@@ -1,6 +1,8 @@
 //! The `rankfall` command: a file for each subcommand, and the flags and output that they share.
 
+mod check;
 mod completions;
+mod import;
 mod junit;
 mod list;
 mod options;
@@ -8,6 +10,7 @@ mod output;
 mod run;
 mod schema;
 mod show;
+mod sweep;
 mod test;
 
 use std::process::ExitCode;
@@ -43,6 +46,9 @@ enum Command {
     Show(show::Args),
     Run(run::Args),
     Test(test::Args),
+    Check(check::Args),
+    Sweep(sweep::Args),
+    Import(import::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -74,6 +80,9 @@ pub fn command() -> ExitCode {
         Command::Show(args) => args.run(),
         Command::Run(args) => args.run(),
         Command::Test(args) => args.run(),
+        Command::Check(args) => args.run(),
+        Command::Sweep(args) => args.run(),
+        Command::Import(args) => args.run(),
         Command::Schema(args) => args.run(),
         Command::Completions(args) => args.run(),
     };

@@ -23,32 +23,41 @@ impl Workers {
         self.threads.install(work)
     }
 
-    /// A run starts with a thread's share of the memory. If it outgrows that it starts again with more, so only
-    /// the whole budget can fail it. `keep` takes what is wanted before the memory is given back; it must not
-    /// start parallel work.
+    /// One run, of which `keep` takes what is wanted before the memory is given back.
     pub fn run<T>(
         &self,
         model: &Model,
         seed: u64,
         faults: &[Fault],
-        keep: impl FnOnce(Run) -> T,
+        keep: impl Fn(Run) -> T,
+    ) -> Result<T, OverBudget> {
+        self.within(model, |budget| model.run(seed, faults, budget).map(&keep))
+    }
+
+    /// `work` starts with a thread's share of the memory. If it outgrows that it starts again with more, so only
+    /// the whole budget can fail it. It must not start parallel work.
+    pub fn within<T>(
+        &self,
+        model: &Model,
+        mut work: impl FnMut(Budget) -> Result<T, OverBudget>,
     ) -> Result<T, OverBudget> {
         let share = Bytes(self.budget.memory.0 / self.threads.current_num_threads() as u64);
         let mut wanted = share.max(model.footprint() * 2).max(Bytes::mib(1));
         loop {
             let lease = self.lease(wanted.min(self.budget.memory));
-            match model.run(seed, faults, Budget { memory: lease.size, ..self.budget }) {
+            match work(Budget { memory: lease.size, ..self.budget }) {
                 Err(OverBudget::Memory { needed, .. }) if lease.size < self.budget.memory => {
                     wanted = needed.max(wanted) * 2;
                 }
-                result => return result.map(keep),
+                result => return result,
             }
         }
     }
 
     fn lease(&self, size: Bytes) -> Lease<'_> {
         let free = self.free.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut free = self.freed.wait_while(free, |free| *free < size).unwrap_or_else(PoisonError::into_inner);
+        let mut free =
+            self.freed.wait_while(free, |free| *free < size).unwrap_or_else(PoisonError::into_inner);
         *free = *free - size;
         Lease { workers: self, size }
     }

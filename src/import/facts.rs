@@ -8,11 +8,11 @@ use std::rc::Rc;
 use rankfall_models::spec::MAX_NODES;
 use rankfall_models::{Bandwidth, Bytes, NodeId};
 
-use crate::Error;
-use crate::text::quote;
 use super::batch::Script;
 use super::warnings::Warnings;
+use crate::Error;
 use crate::hostlist;
+use crate::text::quote;
 
 /// A line of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,7 +77,9 @@ impl Hosts {
             return Ok(id);
         }
         if self.len() == MAX_NODES {
-            return Err(place.error(format!("the files name more than {MAX_NODES} nodes, which is the limit")));
+            return Err(
+                place.error(format!("the files name more than {MAX_NODES} nodes, which is the limit"))
+            );
         }
         let id = NodeId(self.len());
         self.aliases.extend(short.map(|short| (short.to_owned(), id)));
@@ -171,7 +173,8 @@ impl Facts {
             .map_err(|error| place.error(format!("in the host list {}, {error}", quote(list))))?;
         self.expanded += names.len();
         if self.expanded > ALLOWANCE {
-            return Err(place.error(format!("the host lists come to more than {ALLOWANCE} names, which is the limit")));
+            return Err(place
+                .error(format!("the host lists come to more than {ALLOWANCE} names, which is the limit")));
         }
         Ok(names)
     }

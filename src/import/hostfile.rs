@@ -6,8 +6,8 @@ use std::net::Ipv6Addr;
 
 use rankfall_models::NodeId;
 
+use super::File;
 use super::facts::{Facts, Place, is_host_name};
-use super::{File};
 use crate::Error;
 use crate::text::quote;
 
@@ -78,10 +78,16 @@ impl<'a> Entry<'a> {
         let host = first.trim_start_matches('^');
         let host = host.split_once('@').map_or(host, |(_user, host)| host);
         let mut fields = host.split(|c| "*:".contains(c));
-        let hosts = if host.parse::<Ipv6Addr>().is_ok() { fields.by_ref().last().and(Some(host)) } else { fields.next() };
-        let mut entry = Self { hosts: hosts.unwrap_or(""), excludes: first.starts_with('^'), ..Self::default() };
+        let hosts = if host.parse::<Ipv6Addr>().is_ok() {
+            fields.by_ref().last().and(Some(host))
+        } else {
+            fields.next()
+        };
+        let mut entry =
+            Self { hosts: hosts.unwrap_or(""), excludes: first.starts_with('^'), ..Self::default() };
         let mut most = None;
-        for field in fields.chain(words).map(|field| field.trim_start_matches(':')).filter(|f| !f.is_empty()) {
+        for field in fields.chain(words).map(|field| field.trim_start_matches(':')).filter(|f| !f.is_empty())
+        {
             let (key, value) = field.split_once('=').unwrap_or(("", field));
             match key.to_ascii_lowercase().replace('-', "_").as_str() {
                 "" | "cpu" | "count" | "np" => entry.slots = Some(place.count("the number of slots", value)?),

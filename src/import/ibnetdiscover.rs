@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use rankfall_models::{Bandwidth, NodeId};
 
+use super::File;
 use super::facts::{Fabric, Facts, Place, Switch, distinct, is_host_name};
-use super::{File};
 use crate::Error;
 use crate::text::quote;
 
@@ -18,7 +18,8 @@ pub(super) fn read(file: &File, facts: &mut Facts) -> Result<(), Error> {
     let hosts = subnet.hosts(facts)?;
     let fabric = subnet.fabric(&hosts, facts);
     if let Some(earlier) = facts.cabling.switches.first() {
-        let conflict = format!("conflict: {} lists an InfiniBand subnet too; took this one", earlier.place.file);
+        let conflict =
+            format!("conflict: {} lists an InfiniBand subnet too; took this one", earlier.place.file);
         facts.warnings.add(&file.name, conflict);
     }
     facts.cabling = fabric;
@@ -58,19 +59,32 @@ impl<'a> Device<'a> {
             "rt" => Kind::Router,
             _ => return None,
         };
-        words.next()?.parse::<u16>().ok().and(Self::mentioned(line, place)).map(|device| Self { kind, ..device })
+        words
+            .next()?
+            .parse::<u16>()
+            .ok()
+            .and(Self::mentioned(line, place))
+            .map(|device| Self { kind, ..device })
     }
 
     /// The device that a line names in quotes. A port's line names the one at the far end.
     fn mentioned(line: &'a str, place: &Place) -> Option<Self> {
         let (id, rest) = line.split_once('"')?.1.split_once('"')?;
-        let description = rest.split_once('"').and_then(|(_, rest)| rest.rsplit_once('"')).unwrap_or_default().0;
+        let description =
+            rest.split_once('"').and_then(|(_, rest)| rest.rsplit_once('"')).unwrap_or_default().0;
         let kind = match id.as_bytes().first()?.to_ascii_uppercase() {
             b'S' => Kind::Switch,
             b'R' => Kind::Router,
             _ => Kind::Adapter,
         };
-        Some(Self { kind, id, description: description.trim(), system: None, place: place.clone(), cables: vec![] })
+        Some(Self {
+            kind,
+            id,
+            description: description.trim(),
+            system: None,
+            place: place.clone(),
+            cables: vec![],
+        })
     }
 
     /// Linux describes an adapter as `HOST DEVICE`; before that, its firmware gives the model.
@@ -103,7 +117,8 @@ impl<'a> Subnet<'a> {
             if let Some(device) = Device::heading(line, &place) {
                 current = Some(subnet.add(Device { system: system.take(), ..device }));
             } else if let Some(device) = current.filter(|_| line.starts_with('[')) {
-                let far = Device::mentioned(line, &place).ok_or_else(|| place.error("this port leads to no device"))?;
+                let far = Device::mentioned(line, &place)
+                    .ok_or_else(|| place.error("this port leads to no device"))?;
                 subnet.devices[device].cables.push(Cable { to: far.id, rate: rate(line) });
                 far_ends.push(far);
             } else if let Some(guid) = line.strip_prefix("sysimgguid=") {
@@ -140,14 +155,18 @@ impl<'a> Subnet<'a> {
                 continue;
             }
             let name = device.host_name().unwrap_or_else(|| {
-                facts.warnings.add(&device.place.file, "adapters that carry no host name are named by their GUIDs");
+                facts
+                    .warnings
+                    .add(&device.place.file, "adapters that carry no host name are named by their GUIDs");
                 *cards.entry(device.system.unwrap_or(device.id)).or_insert(device.id)
             });
             named.push((name, device));
         }
         // Discovery goes by cable; people count hosts by number.
         named.sort_by_key(|&(name, _)| (name.replace(|c: char| c.is_ascii_digit(), ""), name.len(), name));
-        let add = |(name, device): (&str, &Device<'a>)| Ok((device.id, facts.hosts.add(legal(name, device)?, &device.place)?));
+        let add = |(name, device): (&str, &Device<'a>)| {
+            Ok((device.id, facts.hosts.add(legal(name, device)?, &device.place)?))
+        };
         named.into_iter().map(add).collect()
     }
 
@@ -174,7 +193,11 @@ impl<'a> Subnet<'a> {
         for (rate, hosts) in rates.iter().filter(|&(&rate, _)| Some(rate) != bandwidth) {
             for &host in hosts {
                 let before = format!("{}: ignored that the link of ", self.devices[0].place.file);
-                facts.warnings.about_host(before, &facts.hosts[host].name, format!(" runs at {rate}, unlike most"));
+                facts.warnings.about_host(
+                    before,
+                    &facts.hosts[host].name,
+                    format!(" runs at {rate}, unlike most"),
+                );
             }
         }
         Fabric { switches, bandwidth }
@@ -193,12 +216,26 @@ impl<'a> Subnet<'a> {
 }
 
 fn legal<'a>(name: &'a str, device: &Device) -> Result<&'a str, Error> {
-    if is_host_name(name) { Ok(name) } else { Err(device.place.error(format!("{} is not a GUID", quote(name)))) }
+    if is_host_name(name) {
+        Ok(name)
+    } else {
+        Err(device.place.error(format!("{} is not a GUID", quote(name))))
+    }
 }
 
 /// Lines that say nothing about the cabling.
 fn is_framing(line: &str) -> bool {
-    let starts = ["#", "vendid=", "devid=", "switchguid=", "caguid=", "rtguid=", "Chassis", "Non-Chassis", "Hostname:"];
+    let starts = [
+        "#",
+        "vendid=",
+        "devid=",
+        "switchguid=",
+        "caguid=",
+        "rtguid=",
+        "Chassis",
+        "Non-Chassis",
+        "Hostname:",
+    ];
     line.is_empty() || starts.iter().any(|start| line.starts_with(start))
 }
 

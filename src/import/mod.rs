@@ -85,7 +85,9 @@ impl Format {
             Self::Slurm => slurm::read(file, facts),
             Self::Ibnetdiscover => ibnetdiscover::read(file, facts),
             Self::Ulimit => ulimit::read(file, facts),
-            Self::Hostfile => hostfile::read(file, facts).map_err(|error| error.help("it was read as a hostfile")),
+            Self::Hostfile => {
+                hostfile::read(file, facts).map_err(|error| error.help("it was read as a hostfile"))
+            }
             Self::Batch => batch::read(file, facts),
         }
     }
@@ -94,27 +96,32 @@ impl Format {
 fn unrecognised(file: &File) -> Error {
     let first = file.lines().find(|(_, line)| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
     let error = match first {
-        Some((place, line)) => place.error(format!("{} starts no format that `import` knows", quote(line.trim()))),
+        Some((place, line)) => {
+            place.error(format!("{} starts no format that `import` knows", quote(line.trim())))
+        }
         None => Error::input(format!("{} is empty, or holds only comments", file.name)),
     };
     error.help("it reads slurm.conf, topology.conf, ibnetdiscover's output, hostfiles, batch scripts and `ulimit -a`")
 }
 
 pub(crate) fn import(files: &[File]) -> Result<Imported, Error> {
-    let mut known = files.iter().map(|file| Ok((Format::of(file)?, file))).collect::<Result<Vec<_>, Error>>()?;
+    let mut known =
+        files.iter().map(|file| Ok((Format::of(file)?, file))).collect::<Result<Vec<_>, Error>>()?;
     known.sort_by_key(|&(format, _)| format);
     let mut facts = Facts::default();
     for (format, file) in known {
         format.read(file, &mut facts)?;
     }
     if facts.hosts.len() == 0 && facts.script.is_none() && facts.nofile.is_none() && facts.memlock.is_none() {
-        return Err(Error::input(format!("{} names no node", files[0].name)).help("pass the file that has the node lines"));
+        return Err(Error::input(format!("{} names no node", files[0].name))
+            .help("pass the file that has the node lines"));
     }
     let size = size::decide(&mut facts)?;
     let stack = stack::decide(&mut facts)?;
     let networks = network::decide(&mut facts, &size.hosts, &stack.env);
     let toml = write::scenario(files, &facts, &size, &stack, &networks);
-    let scenario = Scenario::parse(&toml).map_err(|error| error.help("this is the scenario that the files describe"))?;
+    let scenario =
+        Scenario::parse(&toml).map_err(|error| error.help("this is the scenario that the files describe"))?;
     let slots = facts.hosts.ids().filter_map(|id| batch::value(&facts.hosts[id].slots));
     let warnings = facts.warnings.into_lines().into_iter().chain(scenario.checked()?.warnings.clone());
     Ok(Imported {

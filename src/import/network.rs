@@ -26,7 +26,10 @@ pub(super) struct Network {
 pub(super) fn decide(facts: &mut Facts, hosts: &[NodeId], env: &Environment) -> Networks {
     let (tree, cabling) = (std::mem::take(&mut facts.tree), std::mem::take(&mut facts.cabling));
     if let (Some(tree), Some(cabling)) = (tree.switches.first(), cabling.switches.first()) {
-        let conflict = format!("conflict: {} lists the switches too; took those, which were discovered", cabling.place.file);
+        let conflict = format!(
+            "conflict: {} lists the switches too; took those, which were discovered",
+            cabling.place.file
+        );
         facts.warnings.add(&tree.place.file, conflict);
     }
     let medium = match needs_infiniband(env) {
@@ -45,13 +48,21 @@ pub(super) fn decide(facts: &mut Facts, hosts: &[NodeId], env: &Environment) -> 
     let mut list = vec![Network { name: device(env, medium.value), medium, bandwidth, switches }];
     if list[0].medium.value == Medium::Infiniband {
         let medium = Choice::assumed(Medium::Ethernet, "the launcher has an Ethernet too");
-        list.push(Network { name: device(env, Medium::Ethernet), medium, bandwidth: None, switches: Vec::new() });
+        list.push(Network {
+            name: device(env, Medium::Ethernet),
+            medium,
+            bandwidth: None,
+            switches: Vec::new(),
+        });
     }
     Networks { list, listed_switches }
 }
 
 fn items<'a>(env: &'a Environment, variable: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    env.get(variable).filter(|list| !list.starts_with('^')).into_iter().flat_map(|list| list.split([',', ';', ':']))
+    env.get(variable)
+        .filter(|list| !list.starts_with('^'))
+        .into_iter()
+        .flat_map(|list| list.split([',', ';', ':']))
 }
 
 /// A variable whose value makes no sense without InfiniBand.
@@ -64,13 +75,16 @@ fn needs_infiniband(env: &Environment) -> Option<&'static str> {
         ("OMPI_MCA_btl", &["openib"]),
         ("OMPI_MCA_pml", &["ucx"]),
     ];
-    let asks = |variable, words: &[&str]| items(env, variable).any(|item| words.iter().any(|word| item.starts_with(word)));
+    let asks = |variable, words: &[&str]| {
+        items(env, variable).any(|item| words.iter().any(|word| item.starts_with(word)))
+    };
     NEEDS.iter().find(|(variable, words)| asks(variable, words)).map(|&(variable, _)| variable)
 }
 
 /// The name that the job's variables give the device, so that they find it.
 fn device(env: &Environment, medium: Medium) -> String {
-    const NAMING: [&str; 4] = ["UCX_NET_DEVICES", "FI_TCP_IFACE", "FI_SOCKETS_IFACE", "OMPI_MCA_btl_tcp_if_include"];
+    const NAMING: [&str; 4] =
+        ["UCX_NET_DEVICES", "FI_TCP_IFACE", "FI_SOCKETS_IFACE", "OMPI_MCA_btl_tcp_if_include"];
     let is_adapter = medium == Medium::Infiniband;
     let mut names = NAMING.iter().flat_map(|variable| items(env, variable));
     let fits = |name: &&str| is_host_name(name) && name.len() < 16 && name.starts_with("mlx") == is_adapter;
@@ -88,7 +102,11 @@ fn tidy(listed: Vec<Stated<Switch>>, facts: &mut Facts) -> Vec<Choice<Switch>> {
             None => switches.push(switch),
             Some(earlier) if earlier.value == switch.value => {}
             Some(earlier) => {
-                let conflict = format!("conflict: {} defines the switch {} otherwise; took this one", earlier.place, quote(&switch.value.name));
+                let conflict = format!(
+                    "conflict: {} defines the switch {} otherwise; took this one",
+                    earlier.place,
+                    quote(&switch.value.name)
+                );
                 facts.warnings.add(&switch.place, conflict);
                 *earlier = switch;
             }
@@ -103,7 +121,9 @@ fn tidy(listed: Vec<Stated<Switch>>, facts: &mut Facts) -> Vec<Choice<Switch>> {
         for unknown in switch.switches.extract_if(.., |name| !places.contains_key(name)) {
             facts.warnings.ignored(place, "switches that no line defines", &unknown);
         }
-        switch.switches.retain(|name| places[name] != here && cables.insert((here.min(places[name]), here.max(places[name]))));
+        switch.switches.retain(|name| {
+            places[name] != here && cables.insert((here.min(places[name]), here.max(places[name])))
+        });
     }
     switches.into_iter().map(|switch| Choice::stated(switch.value)).collect()
 }
@@ -124,7 +144,8 @@ fn adopt_strays(switches: &mut Vec<Choice<Switch>>, hosts: &[NodeId], file: &str
 
 /// Puts a root over the parts of a fabric that is not connected, joined to the best-connected switch of each.
 fn join_islands(switches: &mut Vec<Choice<Switch>>, file: &str, facts: &mut Facts) {
-    let places: HashMap<_, _> = switches.iter().enumerate().map(|(at, switch)| (&switch.value.name, at)).collect();
+    let places: HashMap<_, _> =
+        switches.iter().enumerate().map(|(at, switch)| (&switch.value.name, at)).collect();
     let mut islands = UnionFind::<usize>::new(switches.len());
     for (here, switch) in switches.iter().enumerate() {
         for name in &switch.value.switches {
@@ -137,7 +158,9 @@ fn join_islands(switches: &mut Vec<Choice<Switch>>, file: &str, facts: &mut Fact
     order.retain(|&at| seen.insert(islands.find_mut(at)));
     if order.len() > 1 {
         let parts = count(order.len() as u64, "part");
-        facts.warnings.add(file, format!("the switches form {parts} with no cable between them; added a root"));
+        facts
+            .warnings
+            .add(file, format!("the switches form {parts} with no cable between them; added a root"));
         let tops = order.iter().map(|&at| switches[at].value.name.clone()).collect();
         let root = Switch { name: unused("root", switches), nodes: Vec::new(), switches: tops };
         switches.push(Choice::assumed(root, "a root joins the switches that the files leave apart"));

@@ -45,9 +45,11 @@ pub(super) fn decide(facts: &mut Facts) -> Result<Size, Error> {
         && nodes.value > facts.hosts.len()
     {
         let (asked, known) = (count(nodes.value, "node"), facts.hosts.len());
-        let conflict = format!("conflict: the job asks for {asked}, and the other files list {known}; took {known}");
+        let conflict =
+            format!("conflict: the job asks for {asked}, and the other files list {known}; took {known}");
         facts.warnings.add(&script.file, conflict);
-        (nodes, ranks) = (Choice::assumed(known, format!("all that are listed, though the job asks for {asked}")), None);
+        (nodes, ranks) =
+            (Choice::assumed(known, format!("all that are listed, though the job asks for {asked}")), None);
     }
     let room = nodes.value.saturating_mul(ranks_per_node.value);
     if let Some(ranks) = ranks.filter(|&ranks| ranks > room) {
@@ -59,7 +61,9 @@ pub(super) fn decide(facts: &mut Facts) -> Result<Size, Error> {
     let ranks = ranks.filter(|&ranks| ranks != nodes.value.saturating_mul(ranks_per_node.value));
     Ok(Size {
         hosts: distinct(pool.iter().copied().chain(facts.hosts.ids())),
-        memory_per_rank: memory.as_ref().and_then(|memory| memory_per_rank(memory.value, ranks_per_node.value)),
+        memory_per_rank: memory
+            .as_ref()
+            .and_then(|memory| memory_per_rank(memory.value, ranks_per_node.value)),
         ranks: ranks.map(|ranks| Choice::noted(ranks, "Drop this to let the job grow with cluster.nodes")),
         time_limit: value(&request.time),
         asked: Asked { nodes: value(&request.nodes), ranks: request.total() },
@@ -78,11 +82,19 @@ fn request(facts: &mut Facts) -> Result<Request, Error> {
         && ranks.value > allocated
     {
         let started = count(ranks.value, "rank");
-        facts.warnings.add(&ranks.place, format!("conflict: this starts {started} in an allocation of {allocated}"));
+        facts
+            .warnings
+            .add(&ranks.place, format!("conflict: this starts {started} in an allocation of {allocated}"));
     }
-    for (asked, most, noun) in [(value(&request.nodes), MAX_NODES, "nodes"), (request.total(), MAX_RANKS, "ranks")] {
+    for (asked, most, noun) in
+        [(value(&request.nodes), MAX_NODES, "nodes"), (request.total(), MAX_RANKS, "ranks")]
+    {
         if asked > Some(most) {
-            return Err(Error::input(format!("{}: the job is past the limit of {} {noun}", script.file, thousands(most))));
+            return Err(Error::input(format!(
+                "{}: the job is past the limit of {} {noun}",
+                script.file,
+                thousands(most)
+            )));
         }
     }
     Ok(request)
@@ -123,7 +135,9 @@ fn partition(facts: &mut Facts, request: &Request) -> Result<Vec<NodeId>, Error>
     let name = request.partition.as_ref().map(|name| &name.value).or(default);
     let found = name.and_then(|name| partitions.nodes.get(name)).cloned();
     if let (None, Some(name)) = (&found, &request.partition) {
-        facts.warnings.add(&name.place, format!("ignored the partition {}, which no file lists", quote(&name.value)));
+        facts
+            .warnings
+            .add(&name.place, format!("ignored the partition {}, which no file lists", quote(&name.value)));
     }
     let mut hosts = Vec::new();
     if let Some(list) = found {
@@ -145,18 +159,30 @@ fn ranks_per_node(facts: &Facts, request: &Request, pool: &[NodeId]) -> Choice<u
     match (value(&request.ranks_per_node), value(&request.ranks), value(&request.nodes), fewest) {
         (Some(stated), ..) => Choice::stated(stated),
         (_, Some(ranks), Some(nodes), _) if ranks % nodes == 0 => Choice::stated(ranks / nodes),
-        (_, Some(ranks), Some(nodes), _) => Choice::assumed(ranks.div_ceil(nodes), "the first nodes are filled first"),
-        (_, Some(ranks), None, Some(fewest)) => Choice::assumed(fewest.min(ranks), "the ranks fill each node in turn"),
-        (_, Some(ranks), None, None) if pool.is_empty() => {
-            Choice::assumed((ASSUMED_CORES / cpus).clamp(1, ranks), format!("a node has {ASSUMED_CORES} cores"))
+        (_, Some(ranks), Some(nodes), _) => {
+            Choice::assumed(ranks.div_ceil(nodes), "the first nodes are filled first")
         }
+        (_, Some(ranks), None, Some(fewest)) => {
+            Choice::assumed(fewest.min(ranks), "the ranks fill each node in turn")
+        }
+        (_, Some(ranks), None, None) if pool.is_empty() => Choice::assumed(
+            (ASSUMED_CORES / cpus).clamp(1, ranks),
+            format!("a node has {ASSUMED_CORES} cores"),
+        ),
         (_, None, Some(_), _) => Choice::assumed(1, "the scheduler's default of one task for each node"),
         (.., None) => Choice::assumed(1, "no file says how many slots a node has"),
-        (.., Some(fewest)) if fewest > most => Choice::assumed(most, format!("a job that fits a laptop; a node has {fewest} slots")),
-        (.., Some(fewest)) if slots().min() == slots().max() => Choice::assumed(fewest, "one rank for each slot"),
+        (.., Some(fewest)) if fewest > most => {
+            Choice::assumed(most, format!("a job that fits a laptop; a node has {fewest} slots"))
+        }
+        (.., Some(fewest)) if slots().min() == slots().max() => {
+            Choice::assumed(fewest, "one rank for each slot")
+        }
         (.., Some(fewest)) => {
             let largest = slots().max().unwrap_or(fewest);
-            Choice::assumed(fewest, format!("one rank for each slot of the smallest node; the largest has {largest}"))
+            Choice::assumed(
+                fewest,
+                format!("one rank for each slot of the smallest node; the largest has {largest}"),
+            )
         }
     }
 }
@@ -174,15 +200,28 @@ fn nodes(request: &Request, ranks_per_node: u32, pool: &[NodeId]) -> Choice<u32>
 fn warn_of_oversubscription(facts: &mut Facts, used: &[NodeId], ranks: u32) {
     let Some(script) = &facts.script else { return };
     for host in used.iter().map(|&id| &facts.hosts[id]) {
-        if let Some(Stated { value: slots, place }) = host.slots.as_ref().filter(|slots| slots.value < ranks) {
-            let before = format!("conflict: {} starts {ranks} ranks on each node, and {} gives ", script.file, place.file);
-            facts.warnings.about_host(before, &host.name, format!(" {}; took {ranks}", count(*slots, "slot")));
+        if let Some(Stated { value: slots, place }) = host.slots.as_ref().filter(|slots| slots.value < ranks)
+        {
+            let before = format!(
+                "conflict: {} starts {ranks} ranks on each node, and {} gives ",
+                script.file, place.file
+            );
+            facts.warnings.about_host(
+                before,
+                &host.name,
+                format!(" {}; took {ranks}", count(*slots, "slot")),
+            );
         }
     }
 }
 
 /// What the job asks for, or else what its smallest node has.
-fn memory(facts: &mut Facts, request: &Request, used: &[NodeId], ranks_per_node: u32) -> Option<Choice<Bytes>> {
+fn memory(
+    facts: &mut Facts,
+    request: &Request,
+    used: &[NodeId],
+    ranks_per_node: u32,
+) -> Option<Choice<Bytes>> {
     let installed = || used.iter().filter_map(|&id| facts.hosts[id].memory.as_ref());
     let (least, most) = (installed().min_by_key(|size| size.value), installed().map(|size| size.value).max());
     let cpus = u64::from(ranks_per_node) * u64::from(value(&request.cpus_per_rank).unwrap_or(1));
@@ -190,14 +229,18 @@ fn memory(facts: &mut Facts, request: &Request, used: &[NodeId], ranks_per_node:
     match (request.memory_per_node.clone().or(per_cpu), least) {
         (Some(asked), Some(least)) if asked.value > least.value => {
             let (wanted, has, there) = (asked.value, least.value, &least.place);
-            let conflict = format!("conflict: this asks for {wanted} a node, and {there} gives {has}; took {has}");
+            let conflict =
+                format!("conflict: this asks for {wanted} a node, and {there} gives {has}; took {has}");
             facts.warnings.add(&asked.place, conflict);
             Some(Choice::stated(has))
         }
-        (Some(asked), _) => Some(Choice::assumed(asked.value, "the scheduler holds the job to what it asks for")),
-        (None, Some(least)) if Some(least.value) < most => {
-            Some(Choice::assumed(least.value, format!("every node is like the smallest; the largest has {}", most?)))
+        (Some(asked), _) => {
+            Some(Choice::assumed(asked.value, "the scheduler holds the job to what it asks for"))
         }
+        (None, Some(least)) if Some(least.value) < most => Some(Choice::assumed(
+            least.value,
+            format!("every node is like the smallest; the largest has {}", most?),
+        )),
         (None, least) => least.map(|least| Choice::stated(least.value)),
     }
 }

@@ -10,8 +10,15 @@ use crate::Error;
 use crate::text::quote;
 
 pub(super) fn recognises(file: &File) -> bool {
-    const KEYS: [&str; 7] =
-        ["NodeName", "SwitchName", "BlockName", "PartitionName", "ClusterName", "SlurmctldHost", "ControlMachine"];
+    const KEYS: [&str; 7] = [
+        "NodeName",
+        "SwitchName",
+        "BlockName",
+        "PartitionName",
+        "ClusterName",
+        "SlurmctldHost",
+        "ControlMachine",
+    ];
     let mut keys = file.lines().filter_map(|(_, line)| line.split_once('='));
     keys.any(|(key, _)| KEYS.iter().any(|known| known.eq_ignore_ascii_case(key.trim())))
 }
@@ -32,7 +39,8 @@ impl Record {
         let (mut pairs, mut rest) = (Vec::new(), line.trim());
         while !rest.is_empty() {
             let pair = rest.split_once('=').filter(|(key, _)| key.split_whitespace().count() == 1);
-            let (key, after) = pair.ok_or_else(|| place.error(format!("expected Key=value at {}", quote(rest))))?;
+            let (key, after) =
+                pair.ok_or_else(|| place.error(format!("expected Key=value at {}", quote(rest))))?;
             let (value, after) = Self::value(after).ok_or_else(|| place.error("a `\"` is never closed"))?;
             pairs.push((key.trim().to_owned(), value.to_owned()));
             rest = after.trim_start();
@@ -45,13 +53,18 @@ impl Record {
         if let Some(inside) = text.trim_start().strip_prefix('"') {
             return inside.split_once('"');
         }
-        let (word, rest) = text.trim_start().split_once(char::is_whitespace).unwrap_or((text.trim_start(), ""));
+        let (word, rest) =
+            text.trim_start().split_once(char::is_whitespace).unwrap_or((text.trim_start(), ""));
         let is_next_pair = text.starts_with(char::is_whitespace) && word.contains('=');
         Some(if is_next_pair { ("", text) } else { (word, rest) })
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.pairs.iter().rev().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value.as_str())
+        self.pairs
+            .iter()
+            .rev()
+            .find(|(name, _)| name.eq_ignore_ascii_case(key))
+            .map(|(_, value)| value.as_str())
     }
 
     /// The value of the key that starts the line.
@@ -110,7 +123,9 @@ impl Reader<'_> {
     fn read(&mut self, file: &File) -> Result<(), Error> {
         for (place, line) in statements(file) {
             match line.trim().split_once(char::is_whitespace) {
-                Some((word, path)) if word.eq_ignore_ascii_case("include") => self.include(file, path, &place)?,
+                Some((word, path)) if word.eq_ignore_ascii_case("include") => {
+                    self.include(file, path, &place)?
+                }
                 _ => self.statement(place, &line)?,
             }
         }
@@ -126,7 +141,9 @@ impl Reader<'_> {
             "partitionname" | "nodeset" => self.partition(&record()?)?,
             "switchname" | "blockname" => topology::read(&record()?, self.facts)?,
             "clustername" => self.cluster = value.trim().to_lowercase(),
-            "cpualloc" => return Err(place.error("this is `scontrol show node` output; give slurm.conf instead")),
+            "cpualloc" => {
+                return Err(place.error("this is `scontrol show node` output; give slurm.conf instead"));
+            }
             _ if line.contains('=') => self.facts.warnings.ignored(&place, "keys", key),
             _ => self.facts.warnings.add(&place, format!("ignored {}, which is no Key=value", quote(key))),
         }
@@ -137,10 +154,12 @@ impl Reader<'_> {
     fn include(&mut self, from: &File, path: &str, place: &Place) -> Result<(), Error> {
         const MOST: usize = 200;
         let path = std::path::PathBuf::from(path.trim().trim_matches('"').replace("%c", &self.cluster));
-        let beside = path.file_name().filter(|_| path.is_absolute()).map(|name| from.path.with_file_name(name));
+        let beside =
+            path.file_name().filter(|_| path.is_absolute()).map(|name| from.path.with_file_name(name));
         let stated = from.path.parent().map(|folder| folder.join(&path));
         let Some(found) = beside.into_iter().chain(stated).find(|path| path.is_file()) else {
-            let warning = format!("ignored `Include {}`, which is not here; pass that file too", path.display());
+            let warning =
+                format!("ignored `Include {}`, which is not here; pass that file too", path.display());
             self.facts.warnings.add(place, warning);
             return Ok(());
         };
@@ -158,7 +177,8 @@ impl Reader<'_> {
     fn nodes(&mut self, mut record: Record) -> Result<(), Error> {
         record.warn_of_keys_other_than(&NODE_KEYS, self.facts);
         if record.subject()?.eq_ignore_ascii_case("default") {
-            self.defaults.extend(NODE_KEYS.iter().filter_map(|&key| Some((key, record.get(key)?.to_owned()))));
+            self.defaults
+                .extend(NODE_KEYS.iter().filter_map(|&key| Some((key, record.get(key)?.to_owned()))));
             return Ok(());
         }
         record.pairs.splice(1..1, self.defaults.iter().map(|(&key, value)| (key.to_owned(), value.clone())));
@@ -205,9 +225,12 @@ fn cpus(record: &Record) -> Result<u32, Error> {
     if let Some(cpus) = record.count(&["CPUs", "Procs"])? {
         return Ok(cpus);
     }
-    let parts: [&[&str]; 4] = [&["Boards"], &["SocketsPerBoard", "Sockets"], &["CoresPerSocket"], &["ThreadsPerCore"]];
+    let parts: [&[&str]; 4] =
+        [&["Boards"], &["SocketsPerBoard", "Sockets"], &["CoresPerSocket"], &["ThreadsPerCore"]];
     parts.iter().try_fold(1, |product: u32, keys| {
-        product.checked_mul(record.count(keys)?.unwrap_or(1)).ok_or_else(|| record.place.error("too many CPUs"))
+        product
+            .checked_mul(record.count(keys)?.unwrap_or(1))
+            .ok_or_else(|| record.place.error("too many CPUs"))
     })
 }
 

@@ -16,7 +16,8 @@ const FAMILIES: [(&str, &[&str], &[u32]); 3] = [
     ("intel", &["impi", "intelmpi", "intel-mpi", "intel/mpi", "oneapi", "mpivars"], &[2021, 11]),
 ];
 
-const VARIABLES: [(&str, &str); 4] = [("I_MPI_", "intel"), ("OMPI_", "openmpi"), ("MPIR_", "mpich"), ("MPICH_", "mpich")];
+const VARIABLES: [(&str, &str); 4] =
+    [("I_MPI_", "intel"), ("OMPI_", "openmpi"), ("MPIR_", "mpich"), ("MPICH_", "mpich")];
 
 pub(super) struct Stack {
     pub name: Choice<&'static str>,
@@ -26,10 +27,16 @@ pub(super) struct Stack {
 
 pub(super) fn decide(facts: &mut Facts) -> Result<Stack, Error> {
     let script = facts.script.as_ref();
-    let name = script.and_then(loaded).unwrap_or_else(|| match script.and_then(hint).or(facts.dialect.clone()) {
-        Some(hint) => Choice::assumed(nearest(hint.value, &[]), format!("{} points to this family", hint.place)),
-        None => Choice::assumed(nearest("openmpi", &[]), "no file names the MPI library; see `rankfall list stacks`"),
-    });
+    let name =
+        script.and_then(loaded).unwrap_or_else(|| match script.and_then(hint).or(facts.dialect.clone()) {
+            Some(hint) => {
+                Choice::assumed(nearest(hint.value, &[]), format!("{} points to this family", hint.place))
+            }
+            None => Choice::assumed(
+                nearest("openmpi", &[]),
+                "no file names the MPI library; see `rankfall list stacks`",
+            ),
+        });
     let bare = Scenario::parse(&format!("job.stack = '{}'", name.value))?;
     let mut env = Environment::new();
     for (variable, Stated { value, place }) in script.into_iter().flat_map(|script| &script.env) {
@@ -39,7 +46,9 @@ pub(super) fn decide(facts: &mut Facts) -> Result<Stack, Error> {
             Err(error) => facts.warnings.add(place, format!("ignored {variable}: {}", error.message)),
         }
     }
-    let launcher = script.and_then(|script| script.launch.as_ref()).map_or(LauncherChoice::Mpirun, |launch| launch.launcher);
+    let launcher = script
+        .and_then(|script| script.launch.as_ref())
+        .map_or(LauncherChoice::Mpirun, |launch| launch.launcher);
     Ok(Stack { name, launcher, env })
 }
 
@@ -55,8 +64,10 @@ fn loaded(script: &Script) -> Option<Choice<&'static str>> {
 fn library(text: &str) -> Option<(&'static str, Vec<u32>)> {
     let text = text.to_ascii_lowercase().replace('_', "-");
     let starts_word = |&(at, _): &(usize, &str)| !text[..at].ends_with(char::is_alphabetic);
-    let mut names = FAMILIES.iter().flat_map(|&(family, names, _)| names.iter().map(move |name| (family, name)));
-    let (family, (at, name)) = names.find_map(|(family, name)| Some((family, text.match_indices(name).find(starts_word)?)))?;
+    let mut names =
+        FAMILIES.iter().flat_map(|&(family, names, _)| names.iter().map(move |name| (family, name)));
+    let (family, (at, name)) =
+        names.find_map(|(family, name)| Some((family, text.match_indices(name).find(starts_word)?)))?;
     // The numbers of a toolchain or a derived library are not the release's.
     let is_own = !matches!(name, "hpcx" | "hpc-x" | "foss" | "mvapich");
     let after = text[at + name.len()..].split(|c: char| !c.is_ascii_digit() && c != '.');
@@ -71,11 +82,18 @@ fn numbers(release: &str) -> Vec<u32> {
 /// The family whose variables the script sets, or whose options it gives the launcher.
 fn hint(script: &Script) -> Option<Stated<&'static str>> {
     let by_variable = script.env.iter().find_map(|(name, value)| {
-        VARIABLES.iter().find(|(prefix, _)| name.starts_with(prefix)).map(|&(_, family)| value.place.states(family))
+        VARIABLES
+            .iter()
+            .find(|(prefix, _)| name.starts_with(prefix))
+            .map(|&(_, family)| value.place.states(family))
     });
     let by_option = script.launch.as_ref().and_then(|launch| Some(launch.place.states(launch.family?)));
     // Of the modelled stacks, Intel's is the one that runs over libfabric.
-    let by_fabric = script.env.iter().find(|(name, _)| name.starts_with("FI_")).map(|(_, value)| value.place.states("intel"));
+    let by_fabric = script
+        .env
+        .iter()
+        .find(|(name, _)| name.starts_with("FI_"))
+        .map(|(_, value)| value.place.states("intel"));
     by_variable.or(by_option.clone().filter(|hint| hint.value != "mpich")).or(by_fabric).or(by_option)
 }
 

@@ -1,9 +1,9 @@
 //! The lines of Slurm's `topology.conf`. A block of `topology/block` is read as a switch.
 
-use crate::Error;
-use crate::text::quote;
 use super::facts::{Facts, Switch, distinct};
 use super::slurm::Record;
+use crate::Error;
+use crate::text::quote;
 
 pub(super) fn read(record: &Record, facts: &mut Facts) -> Result<(), Error> {
     record.warn_of_keys_other_than(&["Nodes", "Switches"], facts);

@@ -2,8 +2,8 @@
 
 use rankfall_models::Bytes;
 
+use super::File;
 use super::facts::{Facts, Place};
-use super::{File};
 use crate::Error;
 use crate::text::quote;
 
@@ -29,7 +29,8 @@ impl Limit {
     /// `text` is a number of `unit`s, or `unlimited`.
     pub fn set(self, text: &str, unit: Bytes, place: &Place, facts: &mut Facts) -> Result<(), Error> {
         let amount = if text.eq_ignore_ascii_case("unlimited") { Ok(u64::MAX) } else { text.parse() };
-        let amount = amount.map_err(|_| place.error(format!("{} is not a number or `unlimited`", quote(text))))?;
+        let amount =
+            amount.map_err(|_| place.error(format!("{} is not a number or `unlimited`", quote(text))))?;
         match self {
             Self::Nofile => facts.set_nofile(place.states(amount)),
             Self::Memlock => facts.set_memlock(place.states(unit * amount)),
@@ -47,8 +48,12 @@ pub(super) fn read(file: &File, facts: &mut Facts) -> Result<(), Error> {
         let row = Row::parse(line);
         match (row.limit(), row.value) {
             (Some(limit), Some(value)) => limit.set(value, row.unit, &place, facts)?,
-            (Some(_), None) => return Err(place.error(format!("{} has no number or `unlimited`", quote(&row.label)))),
-            (None, Some(value)) if value != "unlimited" => facts.warnings.ignored(&place, "limits", &row.label),
+            (Some(_), None) => {
+                return Err(place.error(format!("{} has no number or `unlimited`", quote(&row.label))));
+            }
+            (None, Some(value)) if value != "unlimited" => {
+                facts.warnings.ignored(&place, "limits", &row.label)
+            }
             (None, _) => {}
         }
     }
@@ -73,7 +78,11 @@ impl<'a> Row<'a> {
             Some("bytes") => Bytes(1),
             _ => Bytes::kib(1),
         };
-        Self { label: label.collect::<Vec<_>>().join(" "), value: after_notes.split_whitespace().find(is_value), unit }
+        Self {
+            label: label.collect::<Vec<_>>().join(" "),
+            value: after_notes.split_whitespace().find(is_value),
+            unit,
+        }
     }
 
     fn limit(&self) -> Option<Limit> {

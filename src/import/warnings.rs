@@ -64,7 +64,8 @@ impl Warnings {
 
     pub fn into_lines(self) -> Vec<String> {
         const MOST: usize = 100;
-        let more = self.list.len().checked_sub(MOST + 1).map(|more| format!("and {} more warnings", more + 1));
+        let more =
+            self.list.len().checked_sub(MOST + 1).map(|more| format!("and {} more warnings", more + 1));
         self.list.into_iter().take(MOST).map(Warning::into_line).chain(more).collect()
     }
 }
@@ -76,4 +77,3 @@ impl Warning {
         format!("{}{}{}", self.before, shorten(&subjects, 300), self.after)
     }
 }
-

@@ -59,7 +59,12 @@ impl Toml {
         }
     }
 
-    fn choice<T: Copy, V: Into<Value>>(&mut self, key: &str, choice: Option<&Choice<T>>, spell: impl Fn(T) -> V) {
+    fn choice<T: Copy, V: Into<Value>>(
+        &mut self,
+        key: &str,
+        choice: Option<&Choice<T>>,
+        spell: impl Fn(T) -> V,
+    ) {
         if let Some(Choice { value, note }) = choice {
             note.iter().for_each(|note| self.comment(note));
             self.key(key, spell(*value));
@@ -67,7 +72,13 @@ impl Toml {
     }
 }
 
-pub(super) fn scenario(files: &[File], facts: &Facts, size: &Size, stack: &Stack, networks: &Networks) -> String {
+pub(super) fn scenario(
+    files: &[File],
+    facts: &Facts,
+    size: &Size,
+    stack: &Stack,
+    networks: &Networks,
+) -> String {
     let mut toml = Toml::default();
     let names = files.iter().map(|file| file.name.rsplit(['/', '\\']).next().unwrap_or(&file.name));
     toml.key("format", 1);
@@ -91,8 +102,13 @@ fn cluster(toml: &mut Toml, facts: &Facts, size: &Size) {
         toml.key("nofile", i64::try_from(limit).map_or(Value::from("unlimited"), Value::from));
     }
     value(&facts.memlock).into_iter().for_each(|limit| toml.key("memlock", limit.exact()));
-    let known = [("memory", size.memory.is_some()), ("nofile", facts.nofile.is_some()), ("memlock", facts.memlock.is_some())];
-    let unknown = known.iter().filter(|(_, known)| !known).map(|&(limit, _)| limit).chain(["dev_shm", "queue_pairs"]);
+    let known = [
+        ("memory", size.memory.is_some()),
+        ("nofile", facts.nofile.is_some()),
+        ("memlock", facts.memlock.is_some()),
+    ];
+    let unknown =
+        known.iter().filter(|(_, known)| !known).map(|&(limit, _)| limit).chain(["dev_shm", "queue_pairs"]);
     toml.comment(&format!("Assumed: no limit on {}", series(unknown, "or")));
 }
 

@@ -8,7 +8,7 @@ mod story;
 use std::fmt;
 use std::time::Duration;
 
-use rankfall_models::{Run, Vocabulary};
+use rankfall_models::{Run, Verdict, Vocabulary};
 
 use self::page::Page;
 pub(crate) use self::{json::FORMAT as JSON_FORMAT, story::Detail};
@@ -38,6 +38,16 @@ pub enum Outcome {
 impl Report {
     pub(crate) fn new(scenario: Scenario, run: Run) -> Self {
         Self { scenario, run }
+    }
+
+    /// How each of [`Scenario::properties`] fared.
+    pub(crate) fn verdicts(&self) -> impl Iterator<Item = (&'static str, &Verdict)> {
+        self.run.verdicts.iter().map(|(property, verdict)| (property.name(), verdict))
+    }
+
+    /// What the same run must give again.
+    pub(crate) fn essence(&self) -> (u64, Vec<Verdict>) {
+        (self.run.digest, self.verdicts().map(|(_, verdict)| verdict.clone()).collect())
     }
 
     /// How the job ended.

@@ -30,7 +30,6 @@ pub struct Checked {
     /// The file's or the variant's; none once a flag has changed the scenario.
     pub expectations: Vec<Expectation>,
     pub variants: Vec<Variant>,
-    #[allow(dead_code)]
     pub search: Search,
     pub warnings: Vec<String>,
 }
@@ -41,7 +40,6 @@ pub struct Variant {
 }
 
 /// `[check]`, but for its deadline, which is in the model's [`Spec`].
-#[allow(dead_code)]
 pub struct Search {
     /// `None` is every kind that applies.
     pub kinds: Option<Vec<FaultKind>>,

@@ -4,6 +4,7 @@
 //! tables ([`file`]) and checked table by table ([`checked`]). Each stage reports a problem by its dotted
 //! key, which [`draft`] traces back to a line or a flag.
 
+mod attempt;
 mod built_in;
 mod checked;
 mod cluster;
@@ -40,6 +41,7 @@ use self::overrides::{Origin, Override};
 #[cfg(feature = "cli")]
 pub(crate) use self::schema::json_schema;
 use self::source::Source;
+pub(crate) use self::write::{fault_table, number};
 pub(crate) use self::{fault::keys as fault_keys, job::stack_named, ranks::is, step::OpName, values::whole};
 use crate::text::{quote, shell_word, suggest};
 use crate::{Error, Report, files};

@@ -175,7 +175,7 @@ impl Writer<'_> {
 }
 
 /// TOML has no `u64`, so the largest are written as strings.
-fn number(value: u64) -> Value {
+pub fn number(value: u64) -> Value {
     i64::try_from(value).map_or_else(|_| value.to_string().into(), Value::from)
 }
 

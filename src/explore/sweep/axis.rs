@@ -19,7 +19,12 @@ pub(crate) struct Axis {
 enum Values {
     Listed(Vec<Value>),
     /// Not written out, since a bisection may span billions.
-    Stepped { scale: Scale, first: u64, last: u64, step: u64 },
+    Stepped {
+        scale: Scale,
+        first: u64,
+        last: u64,
+        step: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,7 +56,8 @@ impl Value {
 
     /// A number where it was written as one.
     pub fn json(&self) -> serde_json::Value {
-        let number = self.literal.parse().ok().filter(|_| self.amount.is_some() || !self.literal.contains('.'));
+        let number =
+            self.literal.parse().ok().filter(|_| self.amount.is_some() || !self.literal.contains('.'));
         number.map_or_else(|| self.text.as_str().into(), serde_json::Value::Number)
     }
 }
@@ -122,7 +128,8 @@ impl Axis {
 }
 
 fn array(text: &str) -> Result<Vec<String>, String> {
-    let value = text.parse::<toml_edit::Value>().map_err(|error| format!("in the array, {}", error.message()))?;
+    let value =
+        text.parse::<toml_edit::Value>().map_err(|error| format!("in the array, {}", error.message()))?;
     let items = value.as_array().into_iter().flatten();
     Ok(items.map(|item| item.clone().decorated("", "").to_string()).collect())
 }
@@ -147,9 +154,13 @@ fn split(text: &str) -> Vec<String> {
 fn range(key: &str, first: &str, rest: &str) -> Result<(Scale, Values), String> {
     let (last, stride) = rest.split_at(rest.find(['+', '*']).unwrap_or(rest.len()));
     let ends = [first, last.trim()];
-    let unlike = || format!("{} and {} are not two counts, sizes, times, rates or shares", quote(first), quote(ends[1]));
+    let unlike = || {
+        format!("{} and {} are not two counts, sizes, times, rates or shares", quote(first), quote(ends[1]))
+    };
     let step = stride.strip_prefix('+');
-    let scale = Scale::of(key, &[&ends[..], step.as_slice()].concat()).or(Scale::of(key, &ends)).ok_or_else(unlike)?;
+    let scale = Scale::of(key, &[&ends[..], step.as_slice()].concat())
+        .or(Scale::of(key, &ends))
+        .ok_or_else(unlike)?;
     let [Some(first), Some(last)] = ends.map(|end| scale.parse(end).filter(|&end| end < u64::MAX)) else {
         return Err("a range must end at a number".into());
     };
@@ -158,7 +169,9 @@ fn range(key: &str, first: &str, rest: &str) -> Result<(Scale, Values), String> 
         return Ok((scale, Values::Listed(values.collect())));
     }
     let step = match step {
-        Some(text) => scale.parse(text).filter(|&step| step > 0).ok_or(format!("{} is not a step", quote(text)))?,
+        Some(text) => {
+            scale.parse(text).filter(|&step| step > 0).ok_or(format!("{} is not a step", quote(text)))?
+        }
         None => {
             let written = ends.iter().filter(|end| **end != "0").filter_map(|end| scale.last_place(end));
             written.min().unwrap_or(1)

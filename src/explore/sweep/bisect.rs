@@ -39,7 +39,8 @@ struct Search<'a> {
 impl Search<'_> {
     /// Indices, each with the number of seeds that it should have.
     fn next(&self) -> Vec<(u64, u32)> {
-        let measured: Vec<_> = self.probes.iter().filter_map(|(&at, point)| Some((at, point.class()?))).collect();
+        let measured: Vec<_> =
+            self.probes.iter().filter_map(|(&at, point)| Some((at, point.class()?))).collect();
         let is_noisy = measured.iter().any(|&(_, class)| class == Class::Mixed);
         let changes: Vec<_> = measured.windows(2).filter(|pair| pair[0].1 != pair[1].1).collect();
         // A soft edge has two ends.
@@ -48,7 +49,8 @@ impl Search<'_> {
             (Some(&(_, first)), Some(&(_, last))) => first != last && last != Class::Mixed,
             _ => false,
         };
-        let soft_width = ends().last().zip(ends().next()).map_or(0, |(last, first)| last.0.saturating_sub(first.1));
+        let soft_width =
+            ends().last().zip(ends().next()).map_or(0, |(last, first)| last.0.saturating_sub(first.1));
         let within = ends().find_map(|(low, high)| self.halve(low, high, soft_width / PRECISION));
         let probe = within.or_else(|| if is_spanned { None } else { self.widen(&measured) });
         let mut wanted: Vec<_> = measured.first().map(|&(first, _)| first).into_iter().collect();
@@ -90,7 +92,8 @@ impl Search<'_> {
             let [(&low, below), (&high, above)] = [pair[0], pair[1]];
             let is_dear = [below, above].iter().any(|point| matches!(point.mark, Some(Mark::OverBudget(_))));
             let close_enough = close_enough.max(if is_dear { low / PRECISION } else { 0 }).max(1);
-            (high - low > close_enough && below.class().or(above.class()).is_some()).then(|| low.midpoint(high))
+            (high - low > close_enough && below.class().or(above.class()).is_some())
+                .then(|| low.midpoint(high))
         })
     }
 }

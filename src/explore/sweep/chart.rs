@@ -2,9 +2,9 @@
 
 use anstyle::Style;
 
-use super::{Axis, Method, Sweep};
 use super::line::Line;
 use super::point::{Class, Point, Rate, percent};
+use super::{Axis, Method, Sweep};
 use crate::report::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
 
 /// A column for every 5%.
@@ -75,7 +75,9 @@ fn table(line: &Line, folds: bool) -> Vec<Row> {
         resource.map(|resource| resource.to_string()).unwrap_or_default(),
         "cause".into(),
     ];
-    let note = |label: String, text: &str| (FAINT, [label, "".into(), format!("{text:<BAR$}"), "".into(), "".into(), "".into()]);
+    let note = |label: String, text: &str| {
+        (FAINT, [label, "".into(), format!("{text:<BAR$}"), "".into(), "".into(), "".into()])
+    };
     let row = |point: &&Point| {
         if let Some(mark) = &point.mark {
             return note(line.label(point), mark.name());
@@ -92,13 +94,27 @@ fn table(line: &Line, folds: bool) -> Vec<Row> {
             Some(Class::Bad) => BAD,
             _ => NOTICE,
         };
-        (style, [line.label(point), format!("{failed}/{runs}"), bar(point.rate), interval, used.unwrap_or_default(), causes])
+        (
+            style,
+            [
+                line.label(point),
+                format!("{failed}/{runs}"),
+                bar(point.rate),
+                interval,
+                used.unwrap_or_default(),
+                causes,
+            ],
+        )
     };
     let mut rows = vec![(PLAIN, heading)];
     for alike in line.points.chunk_by(|a, b| folds && line.axis.scale.is_some() && look_alike(a, b)) {
         match alike {
             [first, _, _, .., last] => {
-                rows.extend([row(first), note(":".into(), &format!("{} more alike", alike.len() - 2)), row(last)]);
+                rows.extend([
+                    row(first),
+                    note(":".into(), &format!("{} more alike", alike.len() - 2)),
+                    row(last),
+                ]);
             }
             _ => rows.extend(alike.iter().map(row)),
         }

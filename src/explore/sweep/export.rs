@@ -14,7 +14,9 @@ impl Sweep<'_> {
     pub fn json(&self) -> Value {
         let lines = self.lines();
         // Two keys have a threshold only where the second makes no difference to it.
-        let place = |line: &Line| threshold(line).map(|edge| ["last_good", "first_bad", "cause"].map(|key| edge[key].clone()));
+        let place = |line: &Line| {
+            threshold(line).map(|edge| ["last_good", "first_bad", "cause"].map(|key| edge[key].clone()))
+        };
         let agree = lines.iter().all(|line| place(line) == place(&lines[0]));
         json!({
             "format": 1,
@@ -30,7 +32,8 @@ impl Sweep<'_> {
     }
 
     fn point_json(&self, point: &Point) -> Value {
-        let values = self.plan.axes.iter().zip(&point.values).map(|(axis, value)| (axis.key.clone(), value.json()));
+        let values =
+            self.plan.axes.iter().zip(&point.values).map(|(axis, value)| (axis.key.clone(), value.json()));
         let rates = rates(point);
         json!({
             "values": values.collect::<Map<_, _>>(),
@@ -47,7 +50,11 @@ impl Sweep<'_> {
     }
 
     fn line_json(&self, line: &Line) -> Value {
-        let across = self.plan.across().zip(line.across.as_ref()).map(|(axis, value)| (axis.key.clone(), value.json()));
+        let across = self
+            .plan
+            .across()
+            .zip(line.across.as_ref())
+            .map(|(axis, value)| (axis.key.clone(), value.json()));
         let scale = line.axis.scale.filter(|_| matches!(line.shape, Shape::NeverFails));
         let crossing = scale.zip(trend::crossings(line).into_iter().next()).map(|(scale, (resource, amount))| {
             json!({ "resource": resource.name(), "value": super::axis::Value::on(scale, amount).json() })
@@ -68,13 +75,22 @@ impl Sweep<'_> {
         let mut table = csv::Writer::from_writer(Vec::new());
         let keys = self.plan.axes.iter().map(|axis| inert(&axis.key));
         let counts = ["runs", "failed", "rate", "rate_low", "rate_high", "causes"].map(String::from);
-        let resources = Resource::ALL.iter().flat_map(|name| [format!("{name}_peak"), format!("{name}_limit")]);
-        table.write_record(keys.chain(counts).chain(resources).chain(["status", "error"].map(String::from)))?;
+        let resources =
+            Resource::ALL.iter().flat_map(|name| [format!("{name}_peak"), format!("{name}_limit")]);
+        table
+            .write_record(keys.chain(counts).chain(resources).chain(["status", "error"].map(String::from)))?;
         for point in self.points.values() {
             let mut row: Vec<_> = point.values.iter().map(|value| inert(&value.text)).collect();
             row.extend([point.rate.runs, point.rate.failed].map(|count| count.to_string()));
             row.extend(rates(point).map(|rates| rates.map(|rate| rate.to_string())).unwrap_or_default());
-            row.push(point.causes.iter().map(|(kind, (runs, _))| format!("{kind}:{runs}")).collect::<Vec<_>>().join(" "));
+            row.push(
+                point
+                    .causes
+                    .iter()
+                    .map(|(kind, (runs, _))| format!("{kind}:{runs}"))
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            );
             for peak in Resource::ALL.iter().map(|resource| point.peaks.get(resource)) {
                 let amounts = [peak.map(|peak| peak.peak), peak.and_then(|peak| peak.limit)];
                 row.extend(amounts.map(|amount| amount.map(|amount| amount.to_string()).unwrap_or_default()));

@@ -28,9 +28,15 @@ pub(super) enum Shape<'a> {
     NeverFails,
     AlwaysFails,
     /// Every run completes up to `good`, and every run fails from `bad` on.
-    Edge { good: &'a Point, bad: &'a Point },
+    Edge {
+        good: &'a Point,
+        bad: &'a Point,
+    },
     /// The rate climbs from `low` to `high`, through points where seeds disagree.
-    Soft { low: &'a Point, high: &'a Point },
+    Soft {
+        low: &'a Point,
+        high: &'a Point,
+    },
     NotMonotonic,
     /// Some runs fail, and the key makes no difference that these seeds can show.
     Flat,
@@ -74,13 +80,16 @@ impl<'a> Line<'a> {
 
     /// Where any resource came nearest its limit.
     pub fn nearest(&self) -> Option<(&'a Point, &'a Peak)> {
-        let peaks = self.measured.iter().flat_map(|&point| point.peaks.values().map(move |peak| (point, peak)));
+        let peaks =
+            self.measured.iter().flat_map(|&point| point.peaks.values().map(move |peak| (point, peak)));
         peaks.max_by_key(|(_, peak)| peak.nearness())
     }
 
     /// The resource that ran out, or else the one that came nearest.
     pub fn resource(&self) -> Option<Resource> {
-        self.culprit().and_then(|(_, failure)| failure.resource()).or(self.nearest().map(|(_, peak)| peak.name))
+        self.culprit()
+            .and_then(|(_, failure)| failure.resource())
+            .or(self.nearest().map(|(_, peak)| peak.name))
     }
 }
 
@@ -144,7 +153,8 @@ fn turns_back(points: &[&Point]) -> bool {
         false
     };
     let [first, last] = [points[0], points[points.len() - 1]].map(Point::class);
-    (first == last && first != Some(Class::Mixed)) || (rises(&mut points.iter()) && rises(&mut points.iter().rev()))
+    (first == last && first != Some(Class::Mixed))
+        || (rises(&mut points.iter()) && rises(&mut points.iter().rev()))
 }
 
 /// Whether the runs after some point fail more often than those up to it.

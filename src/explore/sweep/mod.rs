@@ -66,7 +66,9 @@ impl Plan {
         let weight = |axis: &Axis| (axis.len() > 1, axis.scale.is_some(), axis.len());
         let along = match &axes[..] {
             [_] => 0,
-            [a, b] if a.key == b.key => return Err(Error::input(format!("--vary names {} twice", quote(&a.key)))),
+            [a, b] if a.key == b.key => {
+                return Err(Error::input(format!("--vary names {} twice", quote(&a.key))));
+            }
             [a, b] => usize::from(weight(b) > weight(a)),
             _ => return Err(Error::input("a sweep takes --vary once or twice")),
         };
@@ -78,13 +80,15 @@ impl Plan {
     }
 
     fn vet(&self) -> Result<(), Error> {
-        let past = |what: &str, most: u64| Error::input(format!("the sweep passes the limit of {} {what}", thousands(most)));
+        let past = |what: &str, most: u64| {
+            Error::input(format!("the sweep passes the limit of {} {what}", thousands(most)))
+        };
         match self.method {
             Method::Grid if self.points() > MOST_POINTS => Err(past("points", MOST_POINTS)
                 .help("add --bisect, or take longer steps, as in `2..100000*2` or `0..100000+1000`")),
-            Method::Bisect if self.along().scale.is_none() => {
-                Err(Error::input("--bisect needs a key whose values have an order, as in `cluster.nodes=2..1000`"))
-            }
+            Method::Bisect if self.along().scale.is_none() => Err(Error::input(
+                "--bisect needs a key whose values have an order, as in `cluster.nodes=2..1000`",
+            )),
             Method::Bisect if self.lines() > MOST_BISECTIONS => Err(past("bisections", MOST_BISECTIONS)
                 .help("there is one for each value of the shorter key; take longer steps in that")),
             _ => Ok(()),
@@ -115,7 +119,9 @@ impl Plan {
         let (mut sweep, mut done) = (Sweep::new(self), 0);
         loop {
             let units: Vec<_> = match self.method {
-                Method::Grid => (done..self.units().min(done + BATCH)).map(|number| self.unit(number)).collect(),
+                Method::Grid => {
+                    (done..self.units().min(done + BATCH)).map(|number| self.unit(number)).collect()
+                }
                 Method::Bisect => bisect::next(&sweep).take(BATCH as usize).collect(),
             };
             if units.is_empty() {
@@ -175,7 +181,8 @@ impl Plan {
     }
 
     fn scenario_at(&self, values: &[Value]) -> Scenario {
-        let set = |scenario: Scenario, (axis, value): (&Axis, &Value)| scenario.set(&axis.key, &value.literal);
+        let set =
+            |scenario: Scenario, (axis, value): (&Axis, &Value)| scenario.set(&axis.key, &value.literal);
         self.axes.iter().zip(values).fold(self.scenario.clone(), set)
     }
 }
@@ -193,7 +200,10 @@ impl<'a> Sweep<'a> {
 
     /// A point's seeds must come in order.
     pub fn add(&mut self, unit: Unit, sample: Sample) {
-        self.points.entry(unit.position).or_insert_with(|| Point::new(self.plan.values(unit.position))).add(sample);
+        self.points
+            .entry(unit.position)
+            .or_insert_with(|| Point::new(self.plan.values(unit.position)))
+            .add(sample);
     }
 
     /// Fails when no point is valid, which means that the key or the scenario is wrong.
@@ -202,7 +212,9 @@ impl<'a> Sweep<'a> {
         match self.points.values().next().filter(|_| !any_valid) {
             Some(first) => {
                 let checked = self.plan.scenario_at(&first.values).checked().map(drop);
-                checked.map_err(|error| error.help("each value of --vary is tried as a --set, and none is valid"))
+                checked.map_err(|error| {
+                    error.help("each value of --vary is tried as a --set, and none is valid")
+                })
             }
             None => Ok(()),
         }
@@ -239,7 +251,9 @@ impl<'a> Sweep<'a> {
     }
 
     fn lines(&self) -> Vec<Line<'_>> {
-        let line = |(index, points): (u64, BTreeMap<u64, _>)| Line::new(self.plan, index, points.into_values().collect());
+        let line = |(index, points): (u64, BTreeMap<u64, _>)| {
+            Line::new(self.plan, index, points.into_values().collect())
+        };
         (0..).zip(self.by_line()).map(line).collect()
     }
 }
@@ -256,7 +270,8 @@ mod tests {
         let axes = ["cluster.nodes=0..4", "job.ranks_per_node=2,1"].map(|axis| Axis::parse(axis).unwrap());
         let plan = Plan::new(Scenario::parse(job).unwrap(), axes.into(), 5, Method::Grid).unwrap();
         let workers = Workers::new(rayon::ThreadPoolBuilder::new().build().unwrap(), Budget::default());
-        let alone = |number| serde_json::to_string(&plan.run(&[plan.unit(number)], &workers, &|| ())[0]).unwrap();
+        let alone =
+            |number| serde_json::to_string(&plan.run(&[plan.unit(number)], &workers, &|| ())[0]).unwrap();
         let backwards: Vec<_> = (0..plan.units()).rev().map(alone).collect();
         let mut sweep = Sweep::new(&plan);
         for (number, written) in (0..).zip(backwards.iter().rev()) {

@@ -11,7 +11,8 @@ type Headroom = (f64, f64);
 pub(super) fn crossings(line: &Line) -> Vec<(Resource, u64)> {
     let crossing = |&resource: &Resource| {
         let headroom = line.measured.iter().filter_map(|point| {
-            let (value, peak) = (line.value(point).amount.filter(|&amount| amount < u64::MAX)?, point.peaks.get(&resource)?);
+            let (value, peak) =
+                (line.value(point).amount.filter(|&amount| amount < u64::MAX)?, point.peaks.get(&resource)?);
             Some((value as f64, peak.limit? as f64 - peak.peak as f64))
         });
         let mut series: Vec<_> = headroom.collect();

@@ -16,19 +16,31 @@ impl Line<'_> {
             Shape::NeverFails => format!("No run fails {}; {}", self.span(), self.margin()),
             Shape::AlwaysFails => format!("Every run fails {}", self.span()),
             Shape::Edge { good, bad } => {
-                let [before, after] = if self.rises(good, bad) { ["up to", "up"] } else { ["down to", "down"] };
-                format!("The job completes {before} {} and fails from {} {after}", self.at(good), self.label(bad))
+                let [before, after] =
+                    if self.rises(good, bad) { ["up to", "up"] } else { ["down to", "down"] };
+                format!(
+                    "The job completes {before} {} and fails from {} {after}",
+                    self.at(good),
+                    self.label(bad)
+                )
             }
             Shape::Soft { low, high } => {
                 let [from, to] = [low, high].map(|point| percent(point.rate.share()));
                 let (low, high) = (self.at(low), self.label(high));
-                format!("The edge is soft, so there is no threshold: the rate climbs from {from}% at {low} to {to}% at {high}")
+                format!(
+                    "The edge is soft, so there is no threshold: the rate climbs from {from}% at {low} to {to}% at {high}"
+                )
             }
-            Shape::NotMonotonic => format!("The rate is not monotonic in {key}, so there is no threshold: {}", self.groups()),
+            Shape::NotMonotonic => {
+                format!("The rate is not monotonic in {key}, so there is no threshold: {}", self.groups())
+            }
             Shape::Flat => {
                 let (low, high) = total.interval();
                 let [share, low, high] = [total.share(), low, high].map(percent);
-                format!("{share}% of runs fail ({low}-{high}%) {}, with no trend and so no threshold", self.span())
+                format!(
+                    "{share}% of runs fail ({low}-{high}%) {}, with no trend and so no threshold",
+                    self.span()
+                )
             }
             Shape::Unordered => format!("By {key}, {}", self.groups()),
         };
@@ -43,7 +55,9 @@ impl Line<'_> {
                 let (way, cause) = (if self.rises(good, bad) { "up" } else { "down" }, bad.failure());
                 format!("fails from {} {way} ({})", self.label(bad), cause.map_or("", |cause| &cause.kind))
             }
-            Shape::Soft { low, high } => format!("has a soft edge from {} to {}", self.label(low), self.label(high)),
+            Shape::Soft { low, high } => {
+                format!("has a soft edge from {} to {}", self.label(low), self.label(high))
+            }
             Shape::Unmeasured => "could not be run".into(),
             Shape::NeverFails => "never fails".into(),
             Shape::AlwaysFails => "always fails".into(),
@@ -78,7 +92,8 @@ impl Line<'_> {
                 why + &format!(": {} reaches {}", user(peak), series(sides, "and"))
             }
             (None, Some(text)) => {
-                let rank = failure.rank.map(|rank| format!("rank {rank}")).filter(|rank| !text.contains(rank));
+                let rank =
+                    failure.rank.map(|rank| format!("rank {rank}")).filter(|rank| !text.contains(rank));
                 let rank = rank.map(|rank| format!(", and {rank} meets it")).unwrap_or_default();
                 format!("{why}: {}{rank}", text.trim_end_matches('.'))
             }
@@ -103,16 +118,21 @@ impl Line<'_> {
             None => "it is not heading for that limit".into(),
         };
         match crossings.first().filter(|&&(resource, _)| resource != peak.name) {
-            Some(&(other, value)) => format!("{nearest}; {own}, but {} would run out {}", noun(other), near(value)),
+            Some(&(other, value)) => {
+                format!("{nearest}; {own}, but {} would run out {}", noun(other), near(value))
+            }
             None => format!("{nearest}, and {own}"),
         }
     }
 
     /// `every run fails at 4 to 6, while none fails at 2, 3 and 7`
     fn groups(&self) -> String {
-        let verbs = [(Class::Bad, "every run fails"), (Class::Mixed, "some fail"), (Class::Good, "none fails")];
+        let verbs =
+            [(Class::Bad, "every run fails"), (Class::Mixed, "some fail"), (Class::Good, "none fails")];
         let groups = verbs.iter().map(|&(wanted, verb)| (verb, self.stretches(|class| class == wanted)));
-        let groups = groups.filter(|(_, values)| !values.is_empty()).map(|(verb, values)| format!("{verb} at {values}"));
+        let groups = groups
+            .filter(|(_, values)| !values.is_empty())
+            .map(|(verb, values)| format!("{verb} at {values}"));
         groups.collect::<Vec<_>>().join(", while ")
     }
 
@@ -128,7 +148,9 @@ impl Line<'_> {
 
     fn span(&self) -> String {
         match self.measured[..] {
-            [first, .., last] if self.axis.scale.is_some() => format!("from {} to {}", self.at(first), self.label(last)),
+            [first, .., last] if self.axis.scale.is_some() => {
+                format!("from {} to {}", self.at(first), self.label(last))
+            }
             [only] => format!("at {}", self.at(only)),
             _ => format!("with any {} that ran", self.axis.label()),
         }
@@ -150,7 +172,8 @@ impl Line<'_> {
 impl Sweep<'_> {
     pub(super) fn sentence(&self, lines: &[Line]) -> String {
         let (Some(across), [_, _, ..]) = (self.plan.across(), lines) else { return lines[0].sentence() };
-        let gists: Vec<_> = lines.iter().filter_map(|line| Some((line.gist(), line.across.as_ref()?.label()))).collect();
+        let gists: Vec<_> =
+            lines.iter().filter_map(|line| Some((line.gist(), line.across.as_ref()?.label()))).collect();
         let groups = gists.chunk_by(|a, b| a.0 == b.0).enumerate().map(|(index, alike)| {
             let key = if index == 0 { across.label() + "=" } else { String::new() };
             format!("{} with {key}{}", alike[0].0, few(alike.iter().map(|(_, value)| value.clone())))
@@ -166,7 +189,8 @@ impl Sweep<'_> {
             let marked: Vec<_> = marked.filter(|(_, mark)| mark.name() == name).collect();
             if let Some((first, mark)) = marked.first() {
                 let points = count(marked.len() as u64, &format!("{name} point"));
-                let after_flag = mark.reason().strip_prefix("--set ").and_then(|flagged| flagged.split_once(": "));
+                let after_flag =
+                    mark.reason().strip_prefix("--set ").and_then(|flagged| flagged.split_once(": "));
                 let reason = after_flag.map_or(mark.reason(), |(_, reason)| reason);
                 caveats.push(format!("Left out {points}; at {}, {reason}.", self.name(first)));
             }
@@ -174,7 +198,9 @@ impl Sweep<'_> {
         if self.plan.method == Method::Bisect {
             let (tried, all) = (self.points.len() as u64, thousands(self.plan.points()));
             let runs = count(self.runs(), "run");
-            caveats.push(format!("Bisection tried {tried} of {all} points in {runs}; the rest may hide another edge."));
+            caveats.push(format!(
+                "Bisection tried {tried} of {all} points in {runs}; the rest may hide another edge."
+            ));
         }
         caveats
     }

@@ -15,9 +15,9 @@ use rankfall_models::spec::LauncherChoice;
 pub(super) use request::{Request, value};
 use shell::Shell;
 
+use super::File;
 use super::facts::{Facts, Place, Stated};
 use super::ulimit::Limit;
-use super::{File};
 use crate::Error;
 use crate::text::quote;
 
@@ -42,7 +42,8 @@ pub(super) struct Launch {
 }
 
 /// Only variables that start so are kept: the rest are no business of MPI's, and may be secrets.
-const STACK_PREFIXES: [&str; 9] = ["I_MPI_", "FI_", "UCX_", "OMPI_", "MPIR_", "MPICH_", "HYDRA_", "PMIX_", "PRTE_"];
+const STACK_PREFIXES: [&str; 9] =
+    ["I_MPI_", "FI_", "UCX_", "OMPI_", "MPIR_", "MPICH_", "HYDRA_", "PMIX_", "PRTE_"];
 
 pub(super) fn is_marked(file: &File) -> bool {
     file.text.starts_with("#!") || file.lines().any(|(_, line)| directive(line).is_some())
@@ -69,13 +70,18 @@ pub(super) fn read(file: &File, facts: &mut Facts) -> Result<(), Error> {
     }
     if reader.script.launch.is_none() {
         if !scheduled {
-            return Err(Error::input(format!("{}: this script has no #SBATCH, #PBS, mpirun or srun line", file.name)));
+            return Err(Error::input(format!(
+                "{}: this script has no #SBATCH, #PBS, mpirun or srun line",
+                file.name
+            )));
         }
         reader.facts.warnings.add(&file.name, "found no mpirun, mpiexec or srun line");
         reader.keep_environment(Vec::new());
     }
     if let Some(earlier) = reader.facts.script.replace(reader.script) {
-        facts.warnings.add(&file.name, format!("conflict: {} is a batch script too; took this one", earlier.file));
+        facts
+            .warnings
+            .add(&file.name, format!("conflict: {} is a batch script too; took this one", earlier.file));
     }
     Ok(())
 }
@@ -97,8 +103,9 @@ fn directive(line: &str) -> Option<(Scheduler, &str)> {
 
 /// Where the launcher stands in a command, past any assignments and wrappers such as `time`.
 fn launcher(words: &[String]) -> Option<(usize, LauncherChoice)> {
-    const WRAPPERS: [&str; 12] =
-        ["time", "env", "exec", "eval", "nohup", "nice", "timeout", "stdbuf", "numactl", "perf", "ddt", "map"];
+    const WRAPPERS: [&str; 12] = [
+        "time", "env", "exec", "eval", "nohup", "nice", "timeout", "stdbuf", "numactl", "perf", "ddt", "map",
+    ];
     let start = words.iter().position(|word| shell::assignment(word).is_none())?;
     let reach = if WRAPPERS.contains(&base_name(&words[start])) { words.len() } else { start + 1 };
     (start..reach).find_map(|at| match base_name(&words[at]).split('.').next()? {
@@ -139,7 +146,10 @@ impl Reader<'_> {
             }
             let words = shlex::split(options).ok_or_else(|| place.error("a quote is never closed"))?;
             match scheduler {
-                Scheduler::Pbs => pbs::Directives { request, warnings, job_memory: &mut job_memory, place: &place }.read(&words)?,
+                Scheduler::Pbs => {
+                    pbs::Directives { request, warnings, job_memory: &mut job_memory, place: &place }
+                        .read(&words)?
+                }
                 Scheduler::Slurm => {
                     for word in sbatch::read(&words, &place, request, warnings)? {
                         warnings.ignored(&place, "options", word);
@@ -172,7 +182,8 @@ impl Reader<'_> {
     }
 
     fn command(&mut self, words: &[String], place: &Place) -> Result<(), Error> {
-        let is_keyword = |word: &String| ["if", "elif", "then", "else", "do", "{", "!"].contains(&word.as_str());
+        let is_keyword =
+            |word: &String| ["if", "elif", "then", "else", "do", "{", "!"].contains(&word.as_str());
         if matches!(words[0].as_str(), "if" | "case") {
             self.facts.warnings.add(&place.file, "conditions are not tested: every branch is read, in order");
         }
@@ -187,14 +198,17 @@ impl Reader<'_> {
             }
             ["export", ref items @ ..] | ["declare" | "typeset", "-x", ref items @ ..] => {
                 for item in items {
-                    let (name, value) = shell::assignment(item).map_or((*item, None), |(name, value)| (name, Some(value)));
+                    let (name, value) =
+                        shell::assignment(item).map_or((*item, None), |(name, value)| (name, Some(value)));
                     self.export(name, value, place);
                 }
             }
             ["setenv", name, value] => self.export(name, Some(value), place),
             ["set", name, "=", value] => self.shell.set(name, value),
             ["ulimit", ref options @ ..] => self.ulimit(options, place)?,
-            ["limit", label, amount] if let Some(limit) = Limit::labelled(label) => self.limit(limit, amount, place)?,
+            ["limit", label, amount] if let Some(limit) = Limit::labelled(label) => {
+                self.limit(limit, amount, place)?
+            }
             ["module" | "spack", "load" | "add", ref names @ ..]
             | ["module", "swap" | "switch", _, ref names @ ..]
             | ["ml" | "source" | ".", ref names @ ..] => self.note_software(names, place),
@@ -206,7 +220,10 @@ impl Reader<'_> {
     }
 
     fn assign(&mut self, words: &[&str]) {
-        words.iter().filter_map(|word| shell::assignment(word)).for_each(|(name, value)| self.shell.set(name, value));
+        words
+            .iter()
+            .filter_map(|word| shell::assignment(word))
+            .for_each(|(name, value)| self.shell.set(name, value));
     }
 
     fn export(&mut self, name: &str, value: Option<&str>, place: &Place) {
@@ -247,9 +264,27 @@ impl Reader<'_> {
     }
 
     /// The first line that starts something other than a shell tool is the job.
-    fn launch(&mut self, launcher: LauncherChoice, words: &[String], at: usize, place: &Place) -> Result<(), Error> {
-        const TOOLS: [&str; 12] =
-            ["hostname", "mkdir", "cp", "rm", "ls", "echo", "date", "true", "tar", "rsync", "printenv", "nvidia-smi"];
+    fn launch(
+        &mut self,
+        launcher: LauncherChoice,
+        words: &[String],
+        at: usize,
+        place: &Place,
+    ) -> Result<(), Error> {
+        const TOOLS: [&str; 12] = [
+            "hostname",
+            "mkdir",
+            "cp",
+            "rm",
+            "ls",
+            "echo",
+            "date",
+            "true",
+            "tar",
+            "rsync",
+            "printenv",
+            "nvidia-smi",
+        ];
         let (mut request, warnings) = (Request::default(), &mut self.facts.warnings);
         let options = &words[at + 1..];
         let program = match launcher {
@@ -257,7 +292,10 @@ impl Reader<'_> {
             LauncherChoice::Mpirun => mpirun::read(options, place, &mut request, warnings)?,
         };
         if self.script.launch.is_some() || program.is_none_or(|program| TOOLS.contains(&base_name(program))) {
-            warnings.add(place, format!("ignored this {} line: a scenario is one MPI job", quote(base_name(&words[at]))));
+            warnings.add(
+                place,
+                format!("ignored this {} line: a scenario is one MPI job", quote(base_name(&words[at]))),
+            );
             return Ok(());
         }
         let prefixed = words[..at].iter().filter_map(|word| shell::assignment(word));
@@ -265,21 +303,27 @@ impl Reader<'_> {
         self.keep_environment(prefixed.chain(std::mem::take(&mut request.env)).collect());
         self.note_software(&[&words[at]], place);
         let own_options = options.iter().take_while(|&word| Some(word) != program);
-        let family = own_options.filter(|_| launcher == LauncherChoice::Mpirun).find_map(|word| mpirun::family(word));
+        let family =
+            own_options.filter(|_| launcher == LauncherChoice::Mpirun).find_map(|word| mpirun::family(word));
         self.script.launch = Some(Launch { place: place.clone(), launcher, request, family });
         Ok(())
     }
 
     /// What is exported now, and then what the launch line adds.
     fn keep_environment(&mut self, added: Vec<Stated<(String, String)>>) {
-        let exported = self.exported.iter().filter_map(|(name, place)| Some(place.states((name.clone(), self.shell.get(name)?.into()))));
+        let exported = self
+            .exported
+            .iter()
+            .filter_map(|(name, place)| Some(place.states((name.clone(), self.shell.get(name)?.into()))));
         for Stated { value: (name, value), place } in exported.chain(added) {
             if !STACK_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
                 self.facts.warnings.ignored(&place, "variables", &name);
             } else if shell::is_known(&value) {
                 self.script.env.insert(name, place.states(value));
             } else {
-                self.facts.warnings.add(&place, format!("ignored {name}: only running the script gives its value"));
+                self.facts
+                    .warnings
+                    .add(&place, format!("ignored {name}: only running the script gives its value"));
             }
         }
     }

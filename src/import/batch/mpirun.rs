@@ -66,7 +66,13 @@ fn values<'a>(option: &'a str, rest: &'a [String]) -> (&'a str, Vec<&'a str>, us
     (name, joined.into_iter().chain(rest[..used].iter().map(String::as_str)).collect(), used)
 }
 
-fn apply(name: &str, values: &[&str], place: &Place, request: &mut Request, warnings: &mut Warnings) -> Result<(), Error> {
+fn apply(
+    name: &str,
+    values: &[&str],
+    place: &Place,
+    request: &mut Request,
+    warnings: &mut Warnings,
+) -> Result<(), Error> {
     let mut count = |text: &str| {
         if !shell::is_known(text) {
             warnings.add(place, format!("ignored -{name}: only running the script gives its value"));
@@ -82,7 +88,9 @@ fn apply(name: &str, values: &[&str], place: &Place, request: &mut Request, warn
         ("map-by", [text]) if let Some(text) = per_node(text) => request.ranks_per_node = count(text)?,
         ("mca" | "gmca" | "omca", [key, value]) => set(format!("OMPI_MCA_{key}"), value),
         ("genv" | "env", [key, value]) => set((*key).into(), value),
-        ("genv" | "env" | "x", [pair]) => shell::assignment(pair).into_iter().for_each(|(key, value)| set(key.into(), value)),
+        ("genv" | "env" | "x", [pair]) => {
+            shell::assignment(pair).into_iter().for_each(|(key, value)| set(key.into(), value))
+        }
         ("H" | "host" | "hosts", [list]) if shell::is_known(list) => hosts(list, place, request)?,
         _ => warnings.ignored(place, "options", &format!("-{name}")),
     }
@@ -97,9 +105,13 @@ fn per_node(mapping: &str) -> Option<&str> {
 
 /// `a,b` or `a:4,b:4`.
 fn hosts(list: &str, place: &Place, request: &mut Request) -> Result<(), Error> {
-    let entries = list.split(',').map(|entry| entry.split_once(':').map_or((entry, None), |(host, slots)| (host, Some(slots))));
+    let entries = list
+        .split(',')
+        .map(|entry| entry.split_once(':').map_or((entry, None), |(host, slots)| (host, Some(slots))));
     request.hosts = Some(place.states(entries.clone().map(|(host, _)| host).collect::<Vec<_>>().join(",")));
-    if let Some(slots) = entries.filter_map(|(_, slots)| slots).next().filter(|_| request.ranks_per_node.is_none()) {
+    if let Some(slots) =
+        entries.filter_map(|(_, slots)| slots).next().filter(|_| request.ranks_per_node.is_none())
+    {
         request.ranks_per_node = Some(place.states(place.count("the number of slots", slots)?));
     }
     Ok(())

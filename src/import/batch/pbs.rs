@@ -5,9 +5,9 @@ use rankfall_models::Bytes;
 use super::request::{self, Request};
 use super::shell;
 use crate::Error;
-use crate::text::quote;
 use crate::import::facts::Place;
 use crate::import::warnings::Warnings;
+use crate::text::quote;
 
 pub(super) struct Directives<'a> {
     pub request: &'a mut Request,
@@ -36,9 +36,15 @@ impl Directives<'_> {
                 "-l" => items.into_iter().try_for_each(|item| self.resource(item))?,
                 "-v" => {
                     let pairs = items.filter_map(shell::assignment);
-                    self.request.env.extend(pairs.map(|(name, value)| self.place.states((name.into(), value.into()))));
+                    self.request
+                        .env
+                        .extend(pairs.map(|(name, value)| self.place.states((name.into(), value.into()))));
                 }
-                _ => self.warnings.ignored(self.place, "options", if option.starts_with('-') { option } else { word }),
+                _ => self.warnings.ignored(
+                    self.place,
+                    "options",
+                    if option.starts_with('-') { option } else { word },
+                ),
             }
         }
         Ok(())
@@ -57,8 +63,12 @@ impl Directives<'_> {
             "walltime" => {
                 let units = [86_400, 3600, 60, 1];
                 let time = request::clock(text, &units[3usize.saturating_sub(text.matches(':').count())..]);
-                let wrong = || place.error(format!("walltime is {}, which is not a time, such as `1:30:00`", quote(text)));
-                self.request.time = Some(place.states(time.ok_or_else(wrong)?)).filter(|time| time.value.0 > 0);
+                let wrong = || {
+                    place
+                        .error(format!("walltime is {}, which is not a time, such as `1:30:00`", quote(text)))
+                };
+                self.request.time =
+                    Some(place.states(time.ok_or_else(wrong)?)).filter(|time| time.value.0 > 0);
             }
             _ => self.warnings.ignored(place, "resources", key),
         }
@@ -77,7 +87,8 @@ impl Directives<'_> {
             self.request.ranks = Some(place.states(sum(|chunk| chunk.nodes.saturating_mul(chunk.ranks))));
             self.warnings.add(place, "the chunks differ; their ranks are spread evenly");
         }
-        self.request.memory_per_node = chunks.iter().filter_map(|chunk| chunk.memory).min().map(|size| place.states(size));
+        self.request.memory_per_node =
+            chunks.iter().filter_map(|chunk| chunk.memory).min().map(|size| place.states(size));
         let hosts: Vec<_> = chunks.iter().filter_map(|chunk| chunk.host).collect();
         self.request.hosts = (!hosts.is_empty()).then(|| place.states(hosts.join(",")));
         Ok(())
@@ -100,7 +111,8 @@ impl Directives<'_> {
     }
 
     fn size(&self, key: &str, text: &str) -> Result<Bytes, Error> {
-        let wrong = || self.place.error(format!("{key} is {}, which is not a size, such as `64gb`", quote(text)));
+        let wrong =
+            || self.place.error(format!("{key} is {}, which is not a size, such as `64gb`", quote(text)));
         request::size(text, "B").ok_or_else(wrong)
     }
 }

@@ -30,7 +30,8 @@ impl Request {
 
     /// This allocation, as a launch line uses it.
     pub fn narrowed_by(&self, launch: &Self) -> Self {
-        let reshaped = launch.ranks_per_node.is_some() || (launch.nodes.is_some() && self.ranks_per_node.is_some());
+        let reshaped =
+            launch.ranks_per_node.is_some() || (launch.nodes.is_some() && self.ranks_per_node.is_some());
         let (launch, allocation) = (launch.clone(), self.clone());
         let respread = launch.nodes.is_some() && launch.ranks.is_some();
         Self {

@@ -3,9 +3,9 @@
 use super::request::{self, Request};
 use super::shell;
 use crate::Error;
-use crate::text::quote;
 use crate::import::facts::Place;
 use crate::import::warnings::Warnings;
+use crate::text::quote;
 
 #[rustfmt::skip]
 const READ: [(&str, Option<char>); 12] = [
@@ -39,7 +39,9 @@ pub(super) fn read<'a>(
             (Some(name), Some(value)) if shell::is_known(value) || name == "export" => {
                 apply(name, value, place, request)?;
             }
-            (Some(name), Some(_)) => warnings.add(place, format!("ignored --{name}: only running the script gives its value")),
+            (Some(name), Some(_)) => {
+                warnings.add(place, format!("ignored --{name}: only running the script gives its value"))
+            }
             (Some(name), None) => return Err(place.error(format!("--{name} has no value"))),
             (None, _) => warnings.ignored(place, "options", option.written),
         }
@@ -61,7 +63,10 @@ impl<'a> Flag<'a> {
         let (long, value) = long.split_once('=').map_or((long, None), |(long, value)| (long, Some(value)));
         let names = READ.iter().map(|&(name, _)| name);
         let mut abbreviated = names.clone().filter(|name| long.len() > 3 && name.starts_with(long));
-        let name = names.clone().find(|&name| name == long).or(abbreviated.next().filter(|_| abbreviated.next().is_none()));
+        let name = names
+            .clone()
+            .find(|&name| name == long)
+            .or(abbreviated.next().filter(|_| abbreviated.next().is_none()));
         let wants_value = value.is_none() && !long.is_empty() && !LONG_FLAGS.contains(&long);
         Self { written: &word[..long.len() + 2], name, value, wants_value }
     }
@@ -113,7 +118,9 @@ fn apply(name: &str, text: &str, place: &Place, request: &mut Request) -> Result
 /// Zero is no limit.
 fn time(text: &str) -> Option<rankfall_sim::Span> {
     match (text.contains('-'), text.matches(':').count()) {
-        _ if ["unlimited", "infinite"].contains(&text.to_ascii_lowercase().as_str()) => request::clock("0", &[1]),
+        _ if ["unlimited", "infinite"].contains(&text.to_ascii_lowercase().as_str()) => {
+            request::clock("0", &[1])
+        }
         (true, _) => request::clock(text, &[86_400, 3600, 60, 1]),
         (false, 2) => request::clock(text, &[3600, 60, 1]),
         (false, _) => request::clock(text, &[60, 1]),

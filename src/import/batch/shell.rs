@@ -123,7 +123,9 @@ impl<'a> Shell<'a> {
     /// One word as written, which is several if an unquoted variable holds spaces.
     fn word(&mut self, words: &mut Vec<String>) {
         let mut word = None::<String>;
-        while let Some(next) = self.rest.chars().next().filter(|&c| !c.is_whitespace() && !";&|()<>".contains(c)) {
+        while let Some(next) =
+            self.rest.chars().next().filter(|&c| !c.is_whitespace() && !";&|()<>".contains(c))
+        {
             self.bump();
             let text = match next {
                 '\'' => self.until('\'').into(),

@@ -24,7 +24,12 @@ pub fn draw(figure: &mut Figure, line: &Line, note: &str) {
     let title = line.axis.label() + if ruler.is_logarithmic { " (logarithmic)" } else { "" };
     let bottom = ruler.draw(figure, LEFT, width, bottom, &title);
     let spread = if curve.has_band() { "Band" } else { "Bars" };
-    legend(figure, bottom, &format!("{note} {spread}: Wilson 95% interval."), line.points.len() > line.measured.len());
+    legend(
+        figure,
+        bottom,
+        &format!("{note} {spread}: Wilson 95% interval."),
+        line.points.len() > line.measured.len(),
+    );
 }
 
 struct Curve<'a> {
@@ -59,7 +64,8 @@ impl Curve<'_> {
     /// Its headroom or, where it has no limit, its peak. Gives the bottom of the panel.
     fn resource(&self, figure: &mut Figure, top: f64) -> Option<f64> {
         let resource = self.line.resource()?;
-        let peaks: Vec<_> = self.line.measured.iter().filter_map(|point| point.peaks.get(&resource)).collect();
+        let peaks: Vec<_> =
+            self.line.measured.iter().filter_map(|point| point.peaks.get(&resource)).collect();
         let is_limited = peaks.iter().any(|peak| peak.limit.is_some());
         let scale = if resource.is_bytes() { Scale::BINARY } else { Scale::Count };
         let (unit, size) = scale.largest_unit(|size| peaks.iter().any(|peak| peak.peak >= size));
@@ -87,7 +93,13 @@ impl Curve<'_> {
         Some(panel.bottom())
     }
 
-    fn series(&self, figure: &mut Figure, panel: &Panel, colour: &str, height: impl Fn(&Point) -> Option<f64>) {
+    fn series(
+        &self,
+        figure: &mut Figure,
+        panel: &Panel,
+        colour: &str,
+        height: impl Fn(&Point) -> Option<f64>,
+    ) {
         for stretch in self.stretches(panel, self.line.axis.scale.is_some(), height) {
             if stretch.len() > 1 {
                 figure.line(&stretch, colour).with("stroke-width", 1.6).with("stroke-linejoin", "round");
@@ -99,8 +111,14 @@ impl Curve<'_> {
     }
 
     /// Spots that a line joins. It breaks at a point that has no height.
-    fn stretches(&self, panel: &Panel, joins: bool, height: impl Fn(&Point) -> Option<f64>) -> Vec<Vec<Spot>> {
-        let spot = |(point, x): (&Point, f64)| point.class().and(height(point)).map(|height| (x, panel.y(height)));
+    fn stretches(
+        &self,
+        panel: &Panel,
+        joins: bool,
+        height: impl Fn(&Point) -> Option<f64>,
+    ) -> Vec<Vec<Spot>> {
+        let spot =
+            |(point, x): (&Point, f64)| point.class().and(height(point)).map(|height| (x, panel.y(height)));
         let spots: Vec<_> = self.points().map(spot).collect();
         let joined = spots.chunk_by(|a, b| joins && a.is_some() && b.is_some());
         joined.filter_map(|chunk| chunk.iter().copied().collect()).collect()
@@ -116,7 +134,8 @@ impl Curve<'_> {
         let Some([(from, first), (to, second)]) = self.edge() else { return };
         let kind = if matches!(self.line.shape, Shape::Soft { .. }) { "soft edge" } else { "edge" };
         let cause = self.line.culprit().map_or("", |(_, failure)| &failure.kind);
-        let label = format!("{kind} between {} and {}: {cause}", self.line.label(first), self.line.label(second));
+        let label =
+            format!("{kind} between {} and {}: {cause}", self.line.label(first), self.line.label(second));
         let reach = width_of(&label) / 2.0;
         let x = from.midpoint(to).min(figure.width - RIGHT - reach).max(LEFT + reach);
         figure.text((x, panel.top - 8.0), Anchor::Middle, GREY, &label);
@@ -124,7 +143,8 @@ impl Curve<'_> {
 
     /// Its two sides, from the left.
     fn edge(&self) -> Option<[(f64, &Point); 2]> {
-        let (Shape::Edge { good: one, bad: other } | Shape::Soft { low: one, high: other }) = self.line.shape else {
+        let (Shape::Edge { good: one, bad: other } | Shape::Soft { low: one, high: other }) = self.line.shape
+        else {
             return None;
         };
         let is_side = |point: &Point| std::ptr::eq(point, one) || std::ptr::eq(point, other);
@@ -138,7 +158,8 @@ impl Curve<'_> {
 
     /// Names, and points with unequal runs, get a bar each instead.
     fn has_band(&self) -> bool {
-        self.line.axis.scale.is_some() && self.line.measured.windows(2).all(|pair| pair[0].rate.runs == pair[1].rate.runs)
+        self.line.axis.scale.is_some()
+            && self.line.measured.windows(2).all(|pair| pair[0].rate.runs == pair[1].rate.runs)
     }
 }
 

@@ -70,7 +70,13 @@ impl Element {
 
 impl Figure {
     pub fn new(width: f64, title: &str, description: &str) -> Self {
-        Self { width, height: 0.0, title: legal(title), description: legal(description), elements: Vec::new() }
+        Self {
+            width,
+            height: 0.0,
+            title: legal(title),
+            description: legal(description),
+            elements: Vec::new(),
+        }
     }
 
     /// `y` is the middle of the letters.

@@ -18,7 +18,8 @@ pub fn draw(figure: &mut Figure, lines: &[Line], across: &str, note: &str) {
     // A bisection runs other values on each line. Names are the same on all, and keep their order.
     let order = |line: &Line, index: usize| line.value(line.points[index]).amount.unwrap_or(index as u64);
     let cells = lines.iter().flat_map(|line| (0..line.points.len()).map(move |index| (line, index)));
-    let columns: BTreeMap<_, _> = cells.map(|(line, at)| (order(line, at), line.value(line.points[at]))).collect();
+    let columns: BTreeMap<_, _> =
+        cells.map(|(line, at)| (order(line, at), line.value(line.points[at]))).collect();
     let (orders, values): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
 
     let left = rows.iter().map(|(value, _)| width_of(&value.label()) + 42.0).fold(LEFT, f64::max);
@@ -30,12 +31,14 @@ pub fn draw(figure: &mut Figure, lines: &[Line], across: &str, note: &str) {
         if row % (FONT * 1.2 / cell.1).ceil() as usize == 0 {
             figure.text((left - 7.0, y + cell.1 / 2.0), Anchor::End, INK, &value.label());
         }
-        let x = |index: usize| left + orders.partition_point(|&other| other < order(line, index)) as f64 * cell.0;
+        let x =
+            |index: usize| left + orders.partition_point(|&other| other < order(line, index)) as f64 * cell.0;
         for (index, point) in line.points.iter().enumerate() {
             paint(figure, point, (x(index), y), cell);
         }
         if let Shape::Edge { good, bad } = line.shape {
-            let second = line.points.iter().rposition(|&point| std::ptr::eq(point, good) || std::ptr::eq(point, bad));
+            let second =
+                line.points.iter().rposition(|&point| std::ptr::eq(point, good) || std::ptr::eq(point, bad));
             edges.extend(second.map(|index| [(x(index), y), (x(index), y + cell.1)]));
         }
     }
@@ -51,7 +54,12 @@ pub fn draw(figure: &mut Figure, lines: &[Line], across: &str, note: &str) {
     let has_gaps = lines.iter().any(|line| line.points.len() < values.len());
     let notes = [(true, note), (!edges.is_empty(), "Heavy line: the edge."), (has_gaps, "White: not run.")];
     let notes: Vec<_> = notes.iter().filter(|(applies, _)| *applies).map(|&(_, note)| note).collect();
-    legend(figure, bottom, &notes.join(" "), lines.iter().any(|line| line.points.len() > line.measured.len()));
+    legend(
+        figure,
+        bottom,
+        &notes.join(" "),
+        lines.iter().any(|line| line.points.len() > line.measured.len()),
+    );
 }
 
 fn paint(figure: &mut Figure, point: &Point, (x, y): Spot, (width, height): Spot) {
@@ -66,7 +74,12 @@ fn paint(figure: &mut Figure, point: &Point, (x, y): Spot, (width, height): Spot
         cell.with("shape-rendering", "crispEdges");
     }
     if width > width_of("100") + 4.0 && height > FONT + 2.0 {
-        figure.text(middle, Anchor::Middle, if share > 0.55 { "#ffffff" } else { INK }, &percent(share).to_string());
+        figure.text(
+            middle,
+            Anchor::Middle,
+            if share > 0.55 { "#ffffff" } else { INK },
+            &percent(share).to_string(),
+        );
     }
 }
 
@@ -89,6 +102,7 @@ fn colour_scale(figure: &mut Figure, x: f64, height: f64) {
 fn colour(share: f64) -> String {
     const STOPS: [[f64; 3]; 3] = [[253.0, 236.0, 218.0], [244.0, 140.0, 66.0], [166.0, 54.0, 3.0]];
     let (from, to, part) = if share < 0.5 { (0, 1, share * 2.0) } else { (1, 2, share * 2.0 - 1.0) };
-    let [red, green, blue] = [0, 1, 2].map(|at| (STOPS[from][at] + (STOPS[to][at] - STOPS[from][at]) * part) as u8);
+    let [red, green, blue] =
+        [0, 1, 2].map(|at| (STOPS[from][at] + (STOPS[to][at] - STOPS[from][at]) * part) as u8);
     format!("#{red:02x}{green:02x}{blue:02x}")
 }

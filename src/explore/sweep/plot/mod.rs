@@ -19,7 +19,9 @@ impl Sweep<'_> {
     pub fn svg(&self) -> String {
         let (lines, title) = (self.lines(), self.title());
         let mut figure = Figure::new(WIDTH, &title, &self.sentence(&lines));
-        figure.text((WIDTH / 2.0, 18.0), Anchor::Middle, INK, &shorten(&title, 88)).with("font-weight", "bold");
+        figure
+            .text((WIDTH / 2.0, 18.0), Anchor::Middle, INK, &shorten(&title, 88))
+            .with("font-weight", "bold");
         let seeds = count(self.plan.seeds, "seed");
         let note = match self.plan.method {
             Method::Grid => format!("Simulated, {seeds} a point."),
@@ -34,7 +36,8 @@ impl Sweep<'_> {
 
     fn title(&self) -> String {
         let valid = self.points.values().find(|point| point.class().is_some());
-        let title = valid.and_then(|point| self.plan.scenario_at(&point.values).checked().ok()?.title.clone());
+        let title =
+            valid.and_then(|point| self.plan.scenario_at(&point.values).checked().ok()?.title.clone());
         title.unwrap_or_else(|| self.plan.scenario.name().into())
     }
 }

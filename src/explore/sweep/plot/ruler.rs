@@ -17,7 +17,8 @@ pub struct Ruler {
 impl Ruler {
     /// Equal room for each value.
     pub fn even(values: &[&Value]) -> Self {
-        let places: Vec<_> = (0..values.len()).map(|index| (index as f64 + 0.5) / values.len() as f64).collect();
+        let places: Vec<_> =
+            (0..values.len()).map(|index| (index as f64 + 0.5) / values.len() as f64).collect();
         let ticks = places.iter().zip(values).map(|(&place, value)| (place, value.label())).collect();
         let labels_all = values.len() <= 40 && values.iter().all(|value| value.amount.is_none());
         Self { places, ticks, labels_all, is_logarithmic: false }
@@ -26,12 +27,15 @@ impl Ruler {
     /// To scale where the values allow it. They must be in order.
     pub fn new(values: &[&Value], scale: Option<Scale>) -> Self {
         const MARGIN: f64 = 0.025;
-        let amounts: Option<Vec<_>> = values.iter().map(|value| value.amount.filter(|&n| n < u64::MAX)).collect();
+        let amounts: Option<Vec<_>> =
+            values.iter().map(|value| value.amount.filter(|&n| n < u64::MAX)).collect();
         let (Some(scale), Some(amounts @ &[low, .., high])) = (scale, amounts.as_deref()) else {
             return Self::even(values);
         };
         let is_logarithmic = low > 0 && high / low >= 16 && amounts[(amounts.len() - 1) / 2] < high / 3;
-        let stretch = |amount: u64| if is_logarithmic { (amount as f64 / low as f64).ln() } else { (amount - low) as f64 };
+        let stretch = |amount: u64| {
+            if is_logarithmic { (amount as f64 / low as f64).ln() } else { (amount - low) as f64 }
+        };
         let place = |amount| MARGIN + (1.0 - 2.0 * MARGIN) * stretch(amount) / stretch(high);
         let ticks = if is_logarithmic { powers(amounts, scale) } else { multiples(low, high, scale) };
         Self {
@@ -66,7 +70,11 @@ impl Ruler {
 /// A step of 1, 2 or 5 times a power of ten that cuts `span` into no more than `parts`.
 pub fn round_step(span: f64, parts: f64) -> f64 {
     let power = 10_f64.powf((span / parts).log10().floor());
-    [1.0, 2.0, 5.0].map(|digit| digit * power).into_iter().find(|step| span / step <= parts).unwrap_or(10.0 * power)
+    [1.0, 2.0, 5.0]
+        .map(|digit| digit * power)
+        .into_iter()
+        .find(|step| span / step <= parts)
+        .unwrap_or(10.0 * power)
 }
 
 fn multiples(low: u64, high: u64, scale: Scale) -> Vec<u64> {
@@ -83,5 +91,7 @@ fn powers(amounts: &[u64], scale: Scale) -> Vec<u64> {
     let range = amounts[0]..=amounts[amounts.len() - 1];
     let is_binary = matches!(scale, Scale::Size(units) if units[1] != "KB");
     let base = if is_binary || range.end() / range.start() < 1000 && scale == Scale::Count { 2 } else { 10 };
-    std::iter::successors(Some(1_u64), |power| power.checked_mul(base)).filter(|power| range.contains(power)).collect()
+    std::iter::successors(Some(1_u64), |power| power.checked_mul(base))
+        .filter(|power| range.contains(power))
+        .collect()
 }

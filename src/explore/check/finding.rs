@@ -1,0 +1,104 @@
+//! One kind of failure, shrunk, and the file that replays it.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use super::shrink::Breach;
+use super::tally::NO_CAUSE;
+use crate::text::{count, escape, shell_word};
+use crate::{Error, Scenario, files};
+
+/// As many as `rankfall test` tries.
+pub const REPLAY_SEEDS: u64 = 20;
+
+#[derive(Clone)]
+pub(crate) struct Finding {
+    pub(crate) breach: Breach,
+    /// How many of the search's runs failed in this way, and the first of them.
+    pub runs: u64,
+    pub first: u64,
+    /// In how many of [`REPLAY_SEEDS`] it breaks. `None` if shrinking was cut short.
+    pub repeats: Option<u64>,
+    pub file: Option<PathBuf>,
+}
+
+impl Finding {
+    /// `no-hang breaks after link-failure`
+    pub fn title(&self) -> String {
+        match self.breach.cause {
+            NO_CAUSE => format!("{} breaks", self.breach.property),
+            cause => format!("{} breaks after {cause}", self.breach.property),
+        }
+    }
+
+    /// `2 ranks on 2 nodes`
+    pub fn size(&self) -> String {
+        let spec = self.breach.case.job.model.spec();
+        format!("{} on {}", count(spec.job.ranks, "rank"), count(spec.busy_nodes(), "node"))
+    }
+
+    pub fn to_toml(&self) -> String {
+        let Breach { case, property, text, .. } = &self.breach;
+        let scenario = &case.job.scenario;
+        let mut notes = vec![format!("{property}: {text}")];
+        notes.push(match self.repeats {
+            Some(REPLAY_SEEDS) => {
+                format!("It broke with all of {REPLAY_SEEDS} seeds, from the one below on.")
+            }
+            Some(some) => format!(
+                "It is a race: it broke with {some} of {REPLAY_SEEDS} seeds, the one below among them."
+            ),
+            None => "Shrinking was cut short, so a smaller case may exist.".into(),
+        });
+        notes.push(if scenario.has_own_code() {
+            "To replay it, load this file, give it the same Rust code, and call `Scenario::replay`.".into()
+        } else {
+            "`rankfall run` on this file explains it, and `rankfall test` shows that it still breaks.".into()
+        });
+        let mut toml = comment(&format!("Found by a check of {}.", shell_word(scenario.name())));
+        toml.extend(notes.iter().map(|note| comment(note)));
+        toml += &case.to_toml(&self.title());
+        if !scenario.has_own_code() {
+            let _ = write!(toml, "\n[[expect]]\nruns = \"some\"\nviolates = [\"{property}\"]\n");
+        }
+        toml
+    }
+
+    /// With the user's own code, if the search had any.
+    #[allow(dead_code)]
+    pub fn scenario(&self) -> Scenario {
+        let name = self.file.clone().unwrap_or_else(|| self.file_name().into());
+        self.breach.case.job.scenario.rewritten(&name.display().to_string(), self.to_toml())
+    }
+
+    pub fn save(&mut self, folder: &Path) -> Result<(), Error> {
+        let path = folder.join(self.file_name());
+        files::write_whole(&path, self.to_toml())?;
+        self.file = Some(path);
+        Ok(())
+    }
+
+    fn file_name(&self) -> String {
+        let Breach { case, property, cause, .. } = &self.breach;
+        let cause = Some(*cause).filter(|&cause| cause != NO_CAUSE);
+        file_name(&case.job.scenario, [*property].into_iter().chain(cause))
+    }
+}
+
+/// The scenario's name and these words, in characters that any file system and shell take.
+pub fn file_name<'a>(scenario: &'a Scenario, words: impl IntoIterator<Item = &'a str>) -> String {
+    let stem = Path::new(scenario.name()).file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
+    let plain = |word: &str| {
+        let pieces = word
+            .split(|c: char| !c.is_alphanumeric() && c != '.' && c != '_')
+            .filter(|piece| !piece.is_empty());
+        let word = pieces.collect::<Vec<_>>().join("-");
+        word[..word.floor_char_boundary(80)].to_owned()
+    };
+    let words: Vec<_> = [stem].into_iter().chain(words).map(plain).filter(|word| !word.is_empty()).collect();
+    words.join("-") + ".toml"
+}
+
+pub fn comment(text: &str) -> String {
+    textwrap::wrap(&escape(text), 108).iter().map(|line| format!("# {line}\n")).collect()
+}

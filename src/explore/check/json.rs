@@ -1,0 +1,66 @@
+//! A search's result as JSON. Scripts rely on these keys: add to them, and rename none.
+
+use serde_json::{Map, Value, json};
+
+use super::summary::{Mishap, Standing};
+use super::tally::NO_CAUSE;
+use super::{Finding, Summary};
+use crate::report::JSON_FORMAT;
+
+impl Summary {
+    pub fn json(&self) -> Value {
+        let standing = |Standing { property, record, is_allowed }: &Standing| {
+            let counts = json!({
+                "held": record.held,
+                "broken": record.broken(),
+                "not_applicable": record.not_applicable,
+                "allowed": is_allowed,
+            });
+            (property.to_string(), counts)
+        };
+        let unreached = self.properties.iter().filter(|standing| standing.is_unreached());
+        json!({
+            "format": JSON_FORMAT,
+            "scenario": self.scenario.name(),
+            "variant": self.scenario.chosen_variant(),
+            "stack": self.stack,
+            "method": if self.is_systematic { "systematic" } else { "swarm" },
+            "seed": self.seed.to_string(),
+            "runs": self.runs,
+            "planned": self.planned,
+            "passed": !self.has_failed() && self.is_complete(),
+            "findings": self.findings.iter().map(finding).collect::<Value>(),
+            "properties": self.properties.iter().map(standing).collect::<Map<_, _>>(),
+            "coverage": {
+                "transitions_hit": self.transitions - self.unreached.len(),
+                "transitions_total": self.transitions,
+                "transitions_unreached": self.unreached.iter().map(ToString::to_string).collect::<Value>(),
+                "properties_unreached": unreached.map(|standing| standing.property).collect::<Value>(),
+            },
+            "reruns": self.reruns,
+            "diverged": self.diverged.as_ref().map(mishap),
+            "over_budget": self.over_budget.as_ref().map(mishap),
+            "warnings": self.warnings,
+        })
+    }
+}
+
+fn finding(finding: &Finding) -> Value {
+    let (breach, spec) = (&finding.breach, finding.breach.case.job.model.spec());
+    json!({
+        "property": breach.property,
+        "cause": (breach.cause != NO_CAUSE).then_some(breach.cause),
+        "text": breach.text,
+        "file": finding.file.as_ref().map(|path| path.display().to_string()),
+        "faults": breach.case.faults.len(),
+        "plan": breach.case.fault_lines(),
+        "ranks": spec.job.ranks,
+        "nodes": spec.cluster.nodes,
+        "runs": finding.runs,
+        "first_run": finding.first + 1,
+    })
+}
+
+fn mishap(mishap: &Mishap) -> Value {
+    json!({ "runs": mishap.runs, "text": mishap.text, "file": mishap.file.as_ref().map(|path| path.display().to_string()) })
+}

@@ -1,0 +1,69 @@
+//! Systematic search: every single fault at every distinct protocol point.
+
+use std::collections::BTreeSet;
+
+use rankfall_models::spec::{Fault, FaultKind, Trigger};
+use rankfall_models::{Bytes, NodeId, Rank};
+use rankfall_sim::{Delay, Span};
+
+use super::menu::{self, Menu};
+use super::survey::Survey;
+
+/// Of more passings of one point within one step, the first three and the last stand for all.
+const FIRST_PASSINGS: u64 = 3;
+/// Of more nodes, the first three and the last stand for all.
+const FIRST_NODES: u32 = 3;
+const TRANSIENT: Delay = Delay::exactly(Span::secs(10));
+
+/// The faults that have one moment only, and then each of the others at each moment.
+pub struct Systematic {
+    fixed: Vec<Fault>,
+    movable: Vec<Fault>,
+    moments: Vec<(Rank, Trigger)>,
+}
+
+impl Systematic {
+    pub fn new(menu: &Menu, survey: &Survey) -> Self {
+        let nodes = || (0..menu.nodes().min(FIRST_NODES)).chain([menu.nodes() - 1]).map(NodeId);
+        let kinds = menu.kinds.iter().copied().filter(|&kind| kind != FaultKind::Unmap);
+        let usual: BTreeSet<Fault> =
+            kinds.flat_map(|kind| nodes().flat_map(move |node| menu.faults(kind, node))).collect();
+        let mut movable = Vec::new();
+        for fault in usual.iter().filter(|fault| !menu::is_only_setup(fault.effect.kind())) {
+            movable.push(fault.clone());
+            movable
+                .extend(fault.effect.can_heal().then(|| Fault { lasts: Some(TRANSIENT), ..fault.clone() }));
+        }
+        let mut fixed: Vec<_> =
+            usual.into_iter().filter(|fault| fault.effect.kind() != FaultKind::Kill).collect();
+        for buffer in menu.buffers.iter().filter(|_| menu.kinds.contains(&FaultKind::Unmap)) {
+            let unmap = |offset| Fault {
+                rank: buffer.rank,
+                trigger: Trigger::Step(buffer.step),
+                ..Fault::new(buffer.unmapped(offset))
+            };
+            fixed.extend([Bytes::ZERO, Bytes(buffer.size.0 / 2)].map(unmap));
+        }
+        let mut moments = Vec::new();
+        for stretch in survey.points.iter().flatten() {
+            let passings =
+                (stretch.first..stretch.last.min(stretch.first + FIRST_PASSINGS)).chain([stretch.last]);
+            moments.extend(passings.map(|nth| (stretch.rank, Trigger::On { point: stretch.point, nth })));
+        }
+        Self { fixed, movable, moments }
+    }
+
+    pub fn len(&self) -> u64 {
+        self.fixed.len() as u64 + self.movable.len() as u64 * self.moments.len() as u64
+    }
+
+    /// `number` is below the length.
+    pub fn fault(&self, number: u64) -> Fault {
+        let Some(number) = number.checked_sub(self.fixed.len() as u64) else {
+            return self.fixed[number as usize].clone();
+        };
+        let width = self.movable.len() as u64;
+        let (rank, trigger) = self.moments[(number / width) as usize];
+        Fault { rank, trigger, ..self.movable[(number % width) as usize].clone() }
+    }
+}

@@ -1,0 +1,137 @@
+//! A search's result, told to a person.
+
+use super::summary::{Mishap, Standing};
+use super::{Finding, Summary};
+use crate::report::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
+use crate::text::{count, series, shell_word, shorten, thousands};
+
+impl Summary {
+    pub fn tell(&self, page: &mut Page) {
+        let title = self.scenario.checked().ok().and_then(|checked| checked.title.as_deref());
+        page.item((PLAIN, ""), (STRONG, &shorten(title.unwrap_or(self.scenario.name()), 200)));
+        let method = if self.is_systematic { "systematic" } else { "swarm" };
+        let mut facts = vec![self.stack.clone(), format!("{method} search"), format!("seed {}", self.seed)];
+        facts.extend(Some(self.scenario.flags().join(" ")).filter(|flags| !flags.is_empty()));
+        page.item((PLAIN, ""), (FAINT, &shorten(&facts.join(", "), 300)));
+        for finding in &self.findings {
+            page.gap();
+            page.line(&[(BAD, &finding.title()), (FAINT, &format!(", in {}", count(finding.runs, "run")))]);
+            finding.lines().iter().for_each(|line| page.sentence(PLAIN, line));
+        }
+        self.show_properties(page);
+        self.show_coverage(page);
+        page.gap();
+        self.show_verdict(page);
+    }
+
+    fn show_properties(&self, page: &mut Page) {
+        let width = self.properties.iter().map(|standing| standing.property.len()).max().unwrap_or(0);
+        page.heading(&format!(
+            "{:width$}  {:>11}{:>11}{:>16}",
+            "Properties", "held", "broken", "not applicable"
+        ));
+        for standing @ Standing { property, record, is_allowed } in &self.properties {
+            let [held, broken, idle] = [record.held, record.broken(), record.not_applicable].map(thousands);
+            let note = match (is_allowed, record.broken()) {
+                (true, 0) => "  allowed, but it never broke",
+                (true, _) => "  allowed",
+                (false, _) => "",
+            };
+            page.line(&[
+                (PLAIN, &format!("  {property:width$}{held:>11}")),
+                (if standing.has_failed() { BAD } else { PLAIN }, &format!("{broken:>11}")),
+                (PLAIN, &format!("{idle:>16}")),
+                (NOTICE, note),
+            ]);
+        }
+    }
+
+    fn show_coverage(&self, page: &mut Page) {
+        page.heading("Coverage");
+        let reached = self.transitions - self.unreached.len();
+        let rest = if self.unreached.is_empty() { "" } else { " These were never made:" };
+        page.sentence(
+            PLAIN,
+            &format!("It reached {reached} of {} state transitions.{rest}", self.transitions),
+        );
+        for transitions in self.unreached.chunk_by(|a, b| a.machine == b.machine) {
+            let (machine, states) = (transitions[0].machine, transitions[0].machine.table().states);
+            let moves = transitions
+                .iter()
+                .map(|it| format!("{} -> {}", states[usize::from(it.from)], states[usize::from(it.to)]));
+            page.item((FAINT, &format!("    {machine}: ")), (FAINT, &moves.collect::<Vec<_>>().join(", ")));
+        }
+        let idle = self.properties.iter().filter(|standing| standing.is_unreached());
+        let idle = series(idle.map(|standing| standing.property), "or");
+        if !idle.is_empty() {
+            page.sentence(NOTICE, &format!("No run put {idle} to the test."));
+        }
+        if self.diverged.is_none() {
+            page.sentence(PLAIN, &format!("{} made twice went the same way.", count(self.reruns, "run")));
+        }
+    }
+
+    fn show_verdict(&self, page: &mut Page) {
+        self.divergence().iter().for_each(|text| page.item((BAD, "Not deterministic: "), (PLAIN, text)));
+        self.shortfalls().iter().for_each(|text| page.item((NOTICE, "Incomplete: "), (PLAIN, text)));
+        let (findings, runs) = (count(self.findings.len() as u64, "finding"), count(self.runs, "run"));
+        match (self.has_failed(), self.is_complete()) {
+            (true, _) => page.item((BAD, "Failed: "), (PLAIN, &format!("{findings} in {runs}."))),
+            (false, true) => page.item((GOOD, "Passed: "), (PLAIN, &format!("no finding in {runs}."))),
+            (false, false) => page.item((PLAIN, ""), (PLAIN, &format!("No finding in {runs}."))),
+        }
+        let saved = self.findings.first().and_then(|finding| finding.file.as_ref());
+        if let Some(file) = saved.filter(|_| !self.scenario.has_own_code()) {
+            page.line(&[
+                (PLAIN, "To see one: "),
+                (STRONG, &format!("rankfall run {}", shell_word(&file.display().to_string()))),
+            ]);
+        }
+    }
+
+    pub fn divergence(&self) -> Option<String> {
+        let mishap = self.diverged.as_ref()?;
+        let why = match self.scenario.has_own_code() {
+            true => "Look in your own code for a hash map's order, a clock, or state that outlives a run.",
+            false => "This is a defect in rankfall.",
+        };
+        let (diverged, reruns) = (thousands(mishap.runs), count(self.reruns, "run"));
+        Some(format!(
+            "{diverged} of {reruns} made twice went otherwise the second time. {why}{}",
+            mishap.saved()
+        ))
+    }
+
+    /// Why the search is incomplete.
+    pub fn shortfalls(&self) -> Vec<String> {
+        let stopped = (self.runs < self.planned)
+            .then(|| format!("it stopped after {} of {}.", thousands(self.runs), count(self.planned, "run")));
+        let over_budget = self.over_budget.as_ref().map(|mishap| {
+            format!(
+                "{} could not be judged. In the first, {}.{}",
+                count(mishap.runs, "run"),
+                mishap.text,
+                mishap.saved()
+            )
+        });
+        stopped.into_iter().chain(over_budget).collect()
+    }
+}
+
+impl Mishap {
+    fn saved(&self) -> String {
+        self.file.as_ref().map(|file| format!(" It is saved as {}.", file.display())).unwrap_or_default()
+    }
+}
+
+impl Finding {
+    /// How it broke, the smallest case, and where that is saved.
+    pub fn lines(&self) -> Vec<String> {
+        let faults = self.breach.case.fault_lines();
+        let faults = if faults.is_empty() { "no fault".into() } else { faults.join("; ") };
+        let mut lines =
+            vec![shorten(&self.breach.text, 1_000).into(), format!("With {}, and {faults}", self.size())];
+        lines.extend(self.file.iter().map(|file| format!("Saved as {}", file.display())));
+        lines
+    }
+}
