@@ -14,6 +14,7 @@ mod bad_input;
 mod commands;
 mod docs;
 mod expectations;
+mod incidents;
 mod library;
 mod overrides;
 mod report;
