@@ -17,7 +17,8 @@ const INCIDENTS: [&str; 9] = [
 ];
 
 fn log(arguments: &str) -> Vec<String> {
-    serde_json::from_value(rankfall(&format!("run {arguments} --json")).exits(0).json()["log"].take()).unwrap()
+    serde_json::from_value(rankfall(&format!("run {arguments} --json")).exits(0).json()["log"].take())
+        .unwrap()
 }
 
 fn outcome(arguments: &str) -> String {
@@ -41,7 +42,10 @@ fn each_report_reads_as_it_did_and_fits_a_screen() {
 #[test]
 fn the_lines_that_only_some_seeds_print_are_there_at_the_scenarios_own() {
     for name in ["recv-disconnect", "disconnect-above-ten-nodes"] {
-        assert!(log(name).iter().any(|line| line.ends_with("Transport endpoint is not connected)")), "{name}");
+        assert!(
+            log(name).iter().any(|line| line.ends_with("Transport endpoint is not connected)")),
+            "{name}"
+        );
     }
 }
 

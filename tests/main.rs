@@ -10,13 +10,17 @@ macro_rules! snapshot {
     };
 }
 
+mod any_job;
 mod bad_input;
 mod commands;
+mod determinism;
 mod docs;
 mod expectations;
 mod incidents;
 mod library;
+mod matching;
 mod overrides;
+mod random;
 mod report;
 mod sandbox;
 mod spelling;

@@ -16,6 +16,7 @@ impl Report {
         let cause = run.cause().map(|first| {
             let mut cause = link(run, &first);
             cause["kind"] = self.cause().into();
+            cause["fault"] = run.blamed().map(|fault| fault.0 + 1).into();
             cause
         });
         let ends = run.ends().into_iter().map(|(end, ranks)| (end.to_string(), ranks.to_string().into()));
