@@ -33,6 +33,8 @@ mod files;
 mod hostlist;
 #[cfg(feature = "cli")]
 mod import;
+#[cfg(feature = "cli")]
+mod replay;
 mod report;
 mod scenario;
 mod text;

@@ -21,6 +21,7 @@ mod library;
 mod matching;
 mod overrides;
 mod random;
+mod replay;
 mod report;
 mod sandbox;
 mod spelling;

@@ -6,7 +6,7 @@ use crate::event::Stream;
 use crate::mpi::Call;
 use crate::spec::{Effect, Fault, Signal};
 use crate::transport::{Component, UcxOffer};
-use crate::{Bytes, CauseKind, End, FaultId, NetworkId, NodeId, Rank, Resource};
+use crate::{Bytes, CauseKind, End, FaultId, NetworkId, NodeId, Rank, Resource, Scene};
 
 #[derive(Clone, Debug)]
 pub enum Happening {
@@ -303,6 +303,45 @@ impl Happening {
             | Self::Dropped(stream)
             | Self::GaveUp(stream, _) => stream.from.rank(),
             _ => None,
+        }
+    }
+
+    /// The rank at the other end.
+    pub fn peer(&self) -> Option<Rank> {
+        match *self {
+            Self::NoRoute(stream) | Self::Stalled(stream) | Self::GaveUp(stream, _) => stream.to.rank(),
+            Self::DisplacementWrapped { peer, .. }
+            | Self::Trouble {
+                trouble:
+                    Trouble::CannotAttach { peer }
+                    | Trouble::NoLane { peer, .. }
+                    | Trouble::ProvidersDiffer { peer }
+                    | Trouble::CmaRead { peer, .. }
+                    | Trouble::Connect { peer, .. }
+                    | Trouble::Accept { peer, .. }
+                    | Trouble::Disconnected { peer, .. }
+                    | Trouble::RetriesExceeded { peer, .. }
+                    | Trouble::Unreachable { peer, .. }
+                    | Trouble::Truncated { peer, .. }
+                    | Trouble::PeerFailed { peer },
+                ..
+            } => Some(peer),
+            _ => None,
+        }
+    }
+
+    pub fn scene(&self) -> Scene {
+        match self {
+            Self::Trouble { .. } | Self::CallFailed { .. } | Self::Aborted { .. } | Self::Revoked { .. } => {
+                Scene::Library
+            }
+            Self::LaunchFailed { .. }
+            | Self::LaunchAbandoned { .. }
+            | Self::Heard { .. }
+            | Self::ProxyLost { .. }
+            | Self::CleanUp { .. }
+            | Self::Summary(_) => Scene::Launcher,
+            _ => Scene::Elsewhere,
         }
     }
 

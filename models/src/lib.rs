@@ -34,7 +34,7 @@ pub use model::{CarrierMaker, Extras, Model, ProgramMaker, SpecError};
 pub use mpi::{Call, Communicators, Failure, Gathering, Program, Reply, Transfer};
 pub use observation::{Observation, Recorder};
 pub use outcome::{
-    Budget, CauseKind, End, Link, Log, LogLine, Outcome, OverBudget, Property, Resource, Stats, Usage,
+    Budget, CauseKind, End, Link, Log, LogLine, Outcome, OverBudget, Property, Resource, Scene, Stats, Usage,
     Verdict, Wait,
 };
 pub use planted::Bug;

@@ -191,7 +191,21 @@ pub struct Link {
     pub time: Time,
     pub rank: Option<Rank>,
     pub node: Option<NodeId>,
+    /// The rank at the other end of what went wrong.
+    pub peer: Option<Rank>,
+    pub scene: Scene,
     pub text: String,
+}
+
+/// Where a [`Link`] happened, which tells who knows of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scene {
+    /// In its rank's MPI library.
+    Library,
+    /// In the launcher or a proxy; its rank is only the one that it concerns.
+    Launcher,
+    /// In a kernel or the fabric.
+    Elsewhere,
 }
 
 /// The lines that the user would see.

@@ -1,15 +1,20 @@
 //! `rankfall run`
 
+use std::path::PathBuf;
+
+use clap::ValueHint;
+
 use super::options::{BudgetArgs, ScenarioArgs};
 use super::{Status, output};
 use crate::report::Detail;
 use crate::report::page::{BAD, PLAIN};
-use crate::{Error, Report};
+use crate::{Error, Report, files, replay};
 
 const EXAMPLES: &str = "\
 Examples:
   rankfall run cma-peer-death
   rankfall run recv-disconnect --seed 7 --full
+  rankfall run recv-disconnect --html replay.html
   rankfall run disconnect-above-ten-nodes --set cluster.nodes=10
   rankfall run mine.toml --unset fault --env FI_PROVIDER=tcp --json";
 
@@ -28,6 +33,12 @@ pub struct Args {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    /// Also write a page that replays the run in a browser
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    html: Option<PathBuf>,
+    /// Also write a trace that Perfetto opens
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    trace: Option<PathBuf>,
     #[command(flatten)]
     budget: BudgetArgs,
 }
@@ -39,6 +50,14 @@ impl Args {
         let run = checked.run(self.seed.unwrap_or(checked.seed), self.budget.budget())?;
         let unmet = checked.unmet(&run);
         let report = Report::new(scenario, run);
+        if let Some(path) = &self.html {
+            files::write_whole(path, replay::html(&report, self.budget.budget())?)?;
+        }
+        if let Some(path) = &self.trace {
+            let trace = replay::trace(&report, self.budget.budget())?;
+            files::write_whole(path, trace.json)?;
+            output::warn(trace.left_out);
+        }
         if self.json {
             output::print_json(&report.json())?;
         } else {

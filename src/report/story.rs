@@ -41,7 +41,7 @@ impl Report {
         self.show_variants(page, detail);
     }
 
-    pub(super) fn unfired(&self, fault: FaultId) -> String {
+    pub(crate) fn unfired(&self, fault: FaultId) -> String {
         let given = self.scenario.checked().ok().and_then(|checked| checked.faults.get(fault.0 as usize));
         match given.filter(|given| given.trigger == Trigger::Never) {
             Some(given) => {
@@ -100,7 +100,7 @@ impl Report {
     }
 
     /// The outcome, and a sentence that goes on from it.
-    fn verdict(&self) -> (Style, &'static str, String) {
+    pub(crate) fn verdict(&self) -> (Style, &'static str, String) {
         let (run, after) = (&self.run, self.run.time - Time::LAUNCH);
         let status = run.exit.map_or("no exit status".into(), |status| format!("exit status {status}"));
         let (style, word, mut rest) = match run.outcome {

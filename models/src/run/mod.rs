@@ -135,7 +135,8 @@ impl Run {
         let cause = &self.causes[id];
         let rank = cause.what.rank(&self.plan);
         let node = rank.map(|rank| self.model.spec().node_of(rank)).or(cause.what.node(&self.plan));
-        Link { id, parent: cause.parent, time: cause.time, rank, node, text: self.narrate(id) }
+        let (peer, scene) = (cause.what.peer(), cause.what.scene());
+        Link { id, parent: cause.parent, time: cause.time, rank, node, peer, scene, text: self.narrate(id) }
     }
 }
 

@@ -1,0 +1,73 @@
+//! Which ranks of a large job to show: those in the chain, and their neighbours.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use rankfall_models::{Budget, Link, Observation, Rank, Run};
+use rankfall_sim::Time;
+
+use super::repeat;
+use crate::Error;
+
+pub type Focus = BTreeSet<Rank>;
+
+const PARTNERS: usize = 4;
+
+/// Every rank, if there are no more than `most`.
+pub fn choose(run: &Run, most: usize, budget: Budget) -> Result<Focus, Error> {
+    let spec = run.model.spec();
+    let last = Rank(spec.job.ranks - 1);
+    if spec.job.ranks as usize <= most {
+        return Ok((0..=last.0).map(Rank).collect());
+    }
+    // A long chain may not fit, and then its two ends matter most.
+    let chain = run.chain();
+    let from_both_ends = chain.iter().zip(chain.iter().rev()).flat_map(|(early, late)| [early, late]);
+    let printers = run.log().lines.into_iter().map(|line| line.cause).collect::<BTreeSet<_>>();
+    let is_telling = |link: &Link| link.parent.is_none() || printers.contains(&link.id);
+    let others: Vec<Link> = run.links().filter(is_telling).take(most / 4).collect();
+    let actor = |link: &Link| Some((link.rank.or_else(|| spec.ranks_on(link.node?).next())?, link.time));
+    let waits = run.waiting();
+    let waiters =
+        waits.iter().take(2).flat_map(|wait| wait.ranks.iter().take(2).chain(wait.peers.iter().take(2)));
+
+    let mut leads = BTreeMap::new();
+    let actors = from_both_ends.chain(&others).filter_map(actor);
+    for (rank, time) in actors.chain(waiters.chain([Rank(0)]).map(|rank| (rank, Time::NEVER))) {
+        if leads.len() < most * 3 / 4 {
+            leads.entry(rank).or_insert(time);
+        }
+    }
+
+    let partners = partners(run, &leads, budget)?;
+    let nth_partners = |nth| partners.values().filter_map(move |latest| latest.get(nth).copied());
+    let beside = leads.keys().flat_map(|rank| [rank.0.saturating_sub(1), last.0.min(rank.0 + 1)]).map(Rank);
+    let mut focus: Focus = leads.keys().copied().collect();
+    for rank in (0..PARTNERS).flat_map(nth_partners).chain(beside) {
+        if focus.len() < most {
+            focus.insert(rank);
+        }
+    }
+    Ok(focus)
+}
+
+/// The last few that each rank exchanged a message with before its time, latest first.
+fn partners(
+    run: &Run,
+    leads: &BTreeMap<Rank, Time>,
+    budget: Budget,
+) -> Result<BTreeMap<Rank, VecDeque<Rank>>, Error> {
+    let mut partners = BTreeMap::<Rank, VecDeque<Rank>>::new();
+    repeat(run, budget, |now, observation| {
+        let Observation::Sent(envelope) = observation else { return };
+        for (rank, partner) in [(envelope.from, envelope.to), (envelope.to, envelope.from)] {
+            let Some(&until) = leads.get(&rank) else { continue };
+            let latest = partners.entry(rank).or_default();
+            if now <= until || latest.is_empty() {
+                latest.retain(|&known| known != partner);
+                latest.push_front(partner);
+                latest.truncate(PARTNERS);
+            }
+        }
+    })?;
+    Ok(partners)
+}

@@ -1,0 +1,66 @@
+//! The page: `page/`, with a run's data in it.
+
+use askama::filters::{Html, escape};
+use rankfall_models::Budget;
+use serde::Serialize;
+use serde_json::json;
+
+use super::data;
+use super::steps::plain;
+use crate::text::shorten;
+use crate::{Error, Report};
+
+const REFERENCE: &str = "reference";
+
+const STYLE: &str = concat!(include_str!("page/page.css"), include_str!("page/drawing.css"));
+
+/// Each comes after those that it imports.
+const MODULES: [&str; 9] = [
+    include_str!("page/data.js"),
+    include_str!("page/dom.js"),
+    include_str!("page/clock.js"),
+    include_str!("page/conditions.js"),
+    include_str!("page/machines.js"),
+    include_str!("page/map.js"),
+    include_str!("page/story.js"),
+    include_str!("page/timeline.js"),
+    include_str!("page/main.js"),
+];
+
+/// One file that plays the run, and the same seed on `reference`.
+pub fn html(report: &Report, budget: Budget) -> Result<String, Error> {
+    let mut runs = vec![data::replay(report, budget)?];
+    let mut no_reference = None;
+    if report.run.model.spec().job.stack != REFERENCE {
+        match on_reference(report, budget).and_then(|other| data::replay(&other, budget)) {
+            Ok(replay) => runs.push(replay),
+            Err(error) => no_reference = Some(format!("(not run on {REFERENCE}: {})", error.message())),
+        }
+    }
+    let title = report.scenario.checked()?.title.as_deref().unwrap_or(report.scenario.name());
+    let Ok(title) = escape(plain(&shorten(title, 200)), Html);
+    Ok(format!(
+        include_str!("page/page.html"),
+        title = title,
+        style = STYLE,
+        script = script(),
+        data = embedded(&json!({ "runs": runs, "noReference": no_reference, "tables": data::tables() })),
+    ))
+}
+
+fn on_reference(report: &Report, budget: Budget) -> Result<Report, Error> {
+    let scenario = report.scenario.clone().set("job.stack", REFERENCE);
+    let run = scenario.checked()?.run(report.run.seed, budget)?;
+    Ok(Report::new(scenario, run))
+}
+
+/// The modules become one, so their imports go. Each import is on one line.
+fn script() -> String {
+    let lines = MODULES.iter().flat_map(|module| module.split_inclusive('\n'));
+    lines.filter(|line| !line.starts_with("import ")).collect()
+}
+
+/// JSON that cannot end the `<script>` that holds it.
+pub fn embedded(value: &impl Serialize) -> String {
+    json!(value).to_string().replace('<', "\\u003c")
+}

@@ -1,0 +1,155 @@
+// What `replay/data.rs` writes into the page. Times are nanoseconds since the launch.
+
+/**
+ * @typedef {object} Page
+ * @property {Replay[]} runs The scenario's stack, then `reference`.
+ * @property {string | null} noReference Why the run on `reference` is missing, if it is.
+ * @property {Record<string, Table>} tables By the machine's name.
+ *
+ * @typedef {object} Replay
+ * @property {string} stack
+ * @property {string} facts
+ * @property {string} command
+ * @property {string} outcome
+ * @property {number} end
+ * @property {Step[]} steps Every step that `chain` or a line of the log refers to.
+ * @property {number[]} chain Places in `steps`.
+ * @property {Line[]} log
+ * @property {{ heading: string, items: string[] }[]} notes
+ * @property {Rank[]} ranks Those that are shown.
+ * @property {Folded | null} folded
+ * @property {Message[]} messages
+ * @property {number} messagesLeftOut
+ * @property {Track[]} tracks
+ * @property {string[]} phases The states of the launcher.
+ * @property {Cluster} cluster
+ *
+ * @typedef {object} Step
+ * @property {"launch" | "link" | "skip" | "end"} kind
+ * @property {number} time
+ * @property {number | null} rank
+ * @property {string | null} host
+ * @property {string} text
+ *
+ * @typedef {object} Line
+ * @property {string} text
+ * @property {number} time
+ * @property {number[]} path From the first cause to what printed it; empty for a note of lines left out.
+ *
+ * @typedef {"unstarted" | "healthy" | "unaware" | "blocked" | "alerted" | "stopped" | "dying" | "dead"
+ *   | "finished"} Condition
+ * @typedef {{ from: number, to: number }} Interval
+ * @typedef {Interval & { name: string, detail: string, isFolded?: boolean }} Call
+ *
+ * @typedef {object} Rank
+ * @property {number} rank
+ * @property {string} host
+ * @property {string} end
+ * @property {{ from: number, condition: Condition }[]} conditions
+ * @property {Call[]} calls
+ *
+ * @typedef {object} Folded
+ * @property {number} count
+ * @property {{ from: number, counts: Partial<Record<Condition, number>> }[]} census
+ *
+ * @typedef {object} Message
+ * @property {number} sender
+ * @property {number} receiver
+ * @property {number} sent
+ * @property {number | null} received
+ * @property {string} size
+ *
+ * @typedef {{ states: string[], moves: [number, number][] }} Table
+ * @typedef {{ ranks: number[], host: string | null }} Subject One rank, two, a node, or else the launcher.
+ * @typedef {Subject & { machine: string, stays: (Interval & { state: number })[] }} Track
+ *
+ * @typedef {Interval & { label: string }} Damage
+ * @typedef {{ host: string, ranks: number, damage: Damage[] }} Host
+ * @typedef {{ name: string, tier: number, damage: Damage[] }} Switch
+ * @typedef {{ ends: [number, number], damage: Damage[] }} Wire
+ *
+ * @typedef {object} Network
+ * @property {string} name
+ * @property {Switch[]} switches
+ * @property {Wire[]} cables From a place in `hosts` to a place in `switches`.
+ * @property {Wire[]} trunks Between places in `switches`.
+ *
+ * @typedef {{ hosts: Host[], networks: Network[], leftOut: string }} Cluster
+ */
+
+/**
+ * Where the reader is. Each panel draws itself from this alone.
+ * @typedef {object} View
+ * @property {number} time
+ * @property {Step[]} path The chain, or the way from the first cause to a line of the log.
+ * @property {number} place The last step of `path` that has happened.
+ * @property {Line | null} line The line that `path` leads to.
+ * @property {Subject} picked
+ *
+ * @typedef {(view: View) => void} Panel
+ */
+
+/**
+ * How many items pass a test that holds for a prefix of them.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => boolean} test
+ */
+export function prefixLength(items, test) {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (test(items[middle])) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * The last item that has begun.
+ * @template {{ from: number }} T
+ * @param {T[]} items
+ * @param {number} time
+ * @returns {T | undefined}
+ */
+export function latest(items, time) {
+  return items[prefixLength(items, (item) => item.from <= time) - 1];
+}
+
+/**
+ * @template {Interval} T
+ * @param {T[]} items
+ * @param {number} time
+ */
+export function during(items, time) {
+  const item = latest(items, time);
+  return item && time <= item.to ? item : undefined;
+}
+
+/**
+ * @param {Rank} rank
+ * @param {number} time
+ */
+export function conditionAt(rank, time) {
+  return latest(rank.conditions, time)?.condition ?? "unstarted";
+}
+
+/**
+ * A connection is the same from either end.
+ * @param {Subject} subject
+ */
+export function subjectName({ ranks, host }) {
+  if (ranks.length === 2) return `Connection ${Math.min(...ranks)} ↔ ${Math.max(...ranks)}`;
+  if (ranks.length === 1) return `Rank ${ranks[0]}`;
+  return host === null ? "Launcher" : `Node ${host}`;
+}
+
+/**
+ * What a step is called in the list and on the timeline.
+ * @param {Step[]} path
+ * @param {number} place
+ */
+export function stepNumber(path, place) {
+  const { kind } = path[place];
+  return kind === "link" ? `${path.slice(0, place + 1).filter((step) => step.kind === kind).length}` : "";
+}

@@ -1,0 +1,267 @@
+//! What the ranks in focus did: their calls, their messages, and the states of their machines.
+
+use std::collections::BTreeMap;
+
+use rankfall_models::{
+    Bytes, Call, Envelope, FaultId, Machine, NodeId, Observation, Rank, Run, Serial, StepId, Subject,
+    Transfer, Transition,
+};
+use rankfall_sim::Time;
+
+use super::focus::Focus;
+use super::thinned::{Moments, Thinned};
+use crate::text::count;
+
+#[derive(Default)]
+pub struct Recording {
+    pub calls: BTreeMap<Rank, Vec<Slice>>,
+    /// In the order sent.
+    pub messages: Vec<Message>,
+    pub messages_left_out: u64,
+    pub stays: BTreeMap<(Subject, Machine), Vec<Stay>>,
+    pub faults: Vec<Firing>,
+    /// When the first rank in focus reached each step.
+    pub steps: BTreeMap<StepId, Time>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Slice {
+    pub from: Time,
+    pub to: Time,
+    pub activity: Activity,
+    /// How many calls the rank made before.
+    ordinal: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Activity {
+    Call(Call),
+    /// So many calls that were not kept.
+    Folded(u64),
+}
+
+#[derive(Clone, Copy)]
+pub struct Message {
+    pub envelope: Envelope,
+    pub sent: Time,
+    pub received: Option<Time>,
+}
+
+/// A time that a machine spent in one state.
+#[derive(Clone, Copy)]
+pub struct Stay {
+    pub from: Time,
+    pub to: Time,
+    pub state: u8,
+    ordinal: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Firing {
+    pub fault: FaultId,
+    pub time: Time,
+    pub heals: Option<Time>,
+}
+
+enum Entry {
+    Slice(Rank, Slice),
+    Message(Message),
+    Stay((Subject, Machine), Stay),
+}
+
+/// Besides what [`Thinned`] keeps, it keeps whatever is going on at a moment or at the end.
+pub struct Recorder<'r> {
+    run: &'r Run,
+    focus: &'r Focus,
+    /// Those whose machines are kept; with `None`, nobody's are.
+    nodes: Option<&'r [NodeId]>,
+    moments: Moments,
+    room: usize,
+    thinned: Thinned<Entry>,
+    kept: Recording,
+    open_calls: BTreeMap<Rank, Slice>,
+    under_way: BTreeMap<Serial, Message>,
+    open_stays: BTreeMap<(Subject, Machine), Stay>,
+    sent: u64,
+}
+
+/// The chain comes first, then faults, then the log.
+pub fn moments(run: &Run) -> Moments {
+    let roots = run.links().filter(|link| link.parent.is_none()).take(16);
+    let links = run.chain().into_iter().chain(roots).map(|link| link.time);
+    Moments::new(links.chain(run.log().lines.into_iter().map(|line| line.time)))
+}
+
+impl<'r> Recorder<'r> {
+    pub fn new(run: &'r Run, focus: &'r Focus, nodes: Option<&'r [NodeId]>, room: usize) -> Self {
+        let moments = moments(run);
+        Self {
+            run,
+            focus,
+            nodes,
+            thinned: Thinned::new(moments.clone(), room),
+            moments,
+            room,
+            kept: Recording::default(),
+            open_calls: BTreeMap::new(),
+            under_way: BTreeMap::new(),
+            open_stays: BTreeMap::new(),
+            sent: 0,
+        }
+    }
+
+    pub fn observe(&mut self, now: Time, observation: &Observation) {
+        let shows = |rank: Rank| self.focus.contains(&rank);
+        match *observation {
+            Observation::Called { rank, call: Call::Reach(step), at } => {
+                if self.focus.first() == Some(&rank) {
+                    self.kept.steps.entry(step).or_insert(at);
+                }
+            }
+            Observation::Called { rank, call, at } if shows(rank) => self.start_call(now, rank, call, at),
+            Observation::Finalized(rank) | Observation::Died(rank) => self.end_last_call(rank, now),
+            Observation::Sent(envelope) if shows(envelope.from) || shows(envelope.to) => {
+                let sent = self.clock(envelope.from, now);
+                self.under_way.insert(envelope.serial, Message { envelope, sent, received: None });
+                self.sent += 1;
+            }
+            Observation::Received { envelope, .. } => {
+                if let Some(message) = self.under_way.remove(&envelope.serial) {
+                    let received = Some(self.clock(envelope.to, now).max(message.sent));
+                    self.thinned.push(now, Entry::Message(Message { received, ..message }));
+                }
+            }
+            Observation::Moved(subject, transition) if self.follows(subject) => {
+                self.start_stay(now, subject, transition);
+            }
+            Observation::Fired { fault, heals } => self.kept.faults.push(Firing { fault, time: now, heals }),
+            _ => {}
+        }
+    }
+
+    /// A rank's own clock may be a little ahead of the world's.
+    fn clock(&self, rank: Rank, now: Time) -> Time {
+        self.open_calls.get(&rank).map_or(now, |call| call.from.max(now))
+    }
+
+    fn follows(&self, subject: Subject) -> bool {
+        self.nodes.is_some_and(|nodes| match subject {
+            Subject::Rank(rank) => self.focus.contains(&rank),
+            Subject::Pair(one, other) => self.focus.contains(&one) && self.focus.contains(&other),
+            Subject::Node(node) => nodes.contains(&node),
+            Subject::Launcher => true,
+        })
+    }
+
+    fn start_call(&mut self, now: Time, rank: Rank, call: Call, at: Time) {
+        let ended = self.open_calls.get(&rank).map(|&open| Slice { to: at.max(open.from), ..open });
+        let (from, ordinal) = ended.map_or((at, 0), |ended| (ended.to, ended.ordinal + 1));
+        self.open_calls.insert(rank, Slice { from, to: from, activity: Activity::Call(call), ordinal });
+        match ended {
+            Some(slice) if slice.ordinal == 0 || self.moments.within(slice.from, slice.to) => {
+                self.kept.add(Entry::Slice(rank, slice));
+            }
+            Some(slice) => self.thinned.push(now, Entry::Slice(rank, slice)),
+            None => {}
+        }
+    }
+
+    fn end_last_call(&mut self, rank: Rank, now: Time) {
+        if let Some(open) = self.open_calls.remove(&rank) {
+            self.kept.add(Entry::Slice(rank, Slice { to: now.max(open.from), ..open }));
+        }
+    }
+
+    fn start_stay(&mut self, now: Time, subject: Subject, Transition { machine, from, to }: Transition) {
+        /// Most machines move no more often than this, and then none of their moves is lost.
+        const ALWAYS_KEPT: u64 = 6;
+        let key = (subject, machine);
+        let first = Stay { from: Time::LAUNCH, to: now, state: from, ordinal: 0 };
+        let open = self.open_stays.entry(key).or_insert(first);
+        let ended = Stay { to: now, ..*open };
+        *open = Stay { from: now, to: now, state: to, ordinal: ended.ordinal + 1 };
+        if ended.ordinal < ALWAYS_KEPT || self.moments.within(ended.from, ended.to) {
+            self.kept.add(Entry::Stay(key, ended));
+        } else {
+            self.thinned.push(now, Entry::Stay(key, ended));
+        }
+    }
+
+    pub fn finish(mut self) -> Recording {
+        let end = self.run.time;
+        self.focus.iter().for_each(|&rank| self.end_last_call(rank, end));
+        let mut kept = self.kept;
+        let last_stays = self.open_stays.into_iter();
+        let last_stays =
+            last_stays.map(|(key, open)| Entry::Stay(key, Stay { to: end.max(open.from), ..open }));
+        // Those between two ranks in focus come first.
+        let (near, far): (Vec<_>, Vec<_>) = self.under_way.into_values().partition(|message| {
+            self.focus.contains(&message.envelope.from) && self.focus.contains(&message.envelope.to)
+        });
+        let lost = near.into_iter().chain(far).take(self.room / 16).map(Entry::Message);
+        self.thinned.into_items().chain(last_stays).chain(lost).for_each(|entry| kept.add(entry));
+
+        kept.messages.sort_by_key(|message| (message.sent, message.envelope.serial));
+        kept.messages_left_out = self.sent - kept.messages.len() as u64;
+        kept.stays.values_mut().for_each(|stays| stays.sort_by_key(|stay| stay.ordinal));
+        kept.calls.values_mut().for_each(fill_holes);
+        kept
+    }
+}
+
+fn fill_holes(slices: &mut Vec<Slice>) {
+    slices.sort_by_key(|slice| slice.ordinal);
+    let hole = |pair: &[Slice]| {
+        let (from, to, ordinal) = (pair[0].to, pair[1].from, pair[0].ordinal + 1);
+        let missing = pair[1].ordinal.saturating_sub(ordinal);
+        (missing > 0).then_some(Slice { from, to, activity: Activity::Folded(missing), ordinal })
+    };
+    let holes: Vec<_> = slices.windows(2).filter_map(hole).collect();
+    slices.extend(holes);
+    slices.sort_by_key(|slice| slice.ordinal);
+}
+
+impl Recording {
+    fn add(&mut self, entry: Entry) {
+        match entry {
+            Entry::Slice(rank, slice) => self.calls.entry(rank).or_default().push(slice),
+            Entry::Message(message) => self.messages.push(message),
+            Entry::Stay(key, stay) => self.stays.entry(key).or_default().push(stay),
+        }
+    }
+}
+
+impl Activity {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Call(call) => call.label().into(),
+            Self::Folded(calls) => count(*calls, "call"),
+        }
+    }
+
+    /// What follows the name: `of 8 KiB to rank 3`.
+    pub fn detail(&self) -> String {
+        let who = |peer| match peer {
+            Rank::ANY => "any rank".into(),
+            Transfer::NOBODY => "no such rank".into(),
+            _ => format!("rank {peer}"),
+        };
+        let Self::Call(call) = *self else { return "left out".into() };
+        match call {
+            Call::Send(Transfer { size, peer, .. }, _) | Call::Ssend(Transfer { size, peer, .. }) => {
+                format!("of {size} to {}", who(peer))
+            }
+            Call::Recv(Transfer { size, peer, .. }, _) => format!("of {size} from {}", who(peer)),
+            Call::Sendrecv(Transfer { size, peer, .. }, source) => {
+                format!("of {size} to {}, from {}", who(peer), who(source))
+            }
+            Call::Iprobe(Transfer { peer, .. }, _) => format!("for {}", who(peer)),
+            Call::Collective(_, collective) if collective.size > Bytes::ZERO => {
+                format!("of {}", collective.size)
+            }
+            Call::Allocate(size, _) => size.to_string(),
+            Call::Exit(code) | Call::Abort(code) => format!("with code {code}"),
+            _ => String::new(),
+        }
+    }
+}

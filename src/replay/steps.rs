@@ -1,0 +1,160 @@
+//! The sentences that a reader steps through, and the log's lines with the steps that led to each.
+
+use std::collections::BTreeMap;
+
+use rankfall_models::{Link, Log, LogLine, Run};
+use rankfall_sim::{CauseId, Time};
+use serde::Serialize;
+
+use super::recording::Recording;
+use crate::text::{count, escape, quote, shorten};
+
+/// Of a longer path, the middle is left out.
+const LONGEST_PATH: usize = 40;
+/// About how many bytes of the page a log may take, with its steps.
+const LOG_ROOM: usize = 400_000;
+
+#[derive(Serialize)]
+pub struct Step {
+    kind: Kind,
+    time: u64,
+    rank: Option<u32>,
+    host: Option<String>,
+    text: String,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Launch,
+    Link,
+    Skip,
+    End,
+}
+
+#[derive(Serialize)]
+pub struct Line {
+    text: String,
+    time: u64,
+    path: Vec<usize>,
+}
+
+/// Holds each step once; a path is a list of places in it.
+pub struct Steps<'r> {
+    run: &'r Run,
+    pub all: Vec<Step>,
+    places: BTreeMap<CauseId, usize>,
+    paths: BTreeMap<CauseId, Vec<usize>>,
+    bytes: usize,
+}
+
+/// Text of a bounded length, in which no character reorders the rest.
+pub fn plain(text: &str) -> String {
+    escape(&shorten(&text.replace('\t', " "), 600)).into()
+}
+
+impl<'r> Steps<'r> {
+    pub fn new(run: &'r Run) -> Self {
+        Self { run, all: Vec::new(), places: BTreeMap::new(), paths: BTreeMap::new(), bytes: 0 }
+    }
+
+    /// From the launch to the end. Where nothing failed, it follows the faults, or else the program.
+    pub fn chain(&mut self, recording: &Recording, ending: &str) -> Vec<usize> {
+        let (run, spec) = (self.run, self.run.model.spec());
+        let (ranks, nodes) = (count(spec.job.ranks, "rank"), count(spec.busy_nodes(), "node"));
+        let mut chain =
+            vec![self.add(Kind::Launch, Time::LAUNCH, &format!("The launcher starts {ranks} on {nodes}."))];
+        let mut links = run.chain();
+        if links.is_empty() {
+            links.extend(run.links().filter(|link| link.time < run.time));
+        }
+        links.sort_by_key(|link| link.time);
+        chain.extend(self.path(&links));
+        if let (true, Some(rank)) = (links.is_empty(), recording.calls.keys().next()) {
+            for (&id, &time) in recording.steps.iter().take(LONGEST_PATH) {
+                let name = spec.steps[id].name.as_deref().map(|name| format!(", {}", quote(name)));
+                let text = format!(
+                    "Rank {rank} reaches step {} of the program{}.",
+                    id.0 + 1,
+                    name.unwrap_or_default()
+                );
+                let place = self.add(Kind::Link, time.min(run.time), &text);
+                self.all[place].rank = Some(rank.0);
+                chain.push(place);
+            }
+        }
+        let end = links.last().map_or(run.time, |last| last.time.max(run.time));
+        chain.push(self.add(Kind::End, end, ending));
+        chain
+    }
+
+    /// Of a long log, the start and the end.
+    pub fn log(&mut self) -> Vec<Line> {
+        let Log { lines, omitted } = self.run.log();
+        let half = if omitted > 0 { Log::MOST_LINES / 2 } else { lines.len() };
+        let mut kept = self.lines(lines[..half].iter(), LOG_ROOM * 3 / 4);
+        let after = if omitted > 0 { half } else { kept.len() };
+        let last = self.lines(lines[after..].iter().rev(), LOG_ROOM / 4);
+        let left_out = omitted + (lines.len() - kept.len() - last.len()) as u64;
+        if left_out > 0 {
+            let time = kept.last().map_or(0, |line| line.time);
+            kept.push(Line {
+                text: format!("... {} left out", count(left_out, "line")),
+                time,
+                path: Vec::new(),
+            });
+        }
+        kept.extend(last.into_iter().rev());
+        kept
+    }
+
+    fn lines<'l>(&mut self, lines: impl Iterator<Item = &'l LogLine>, room: usize) -> Vec<Line> {
+        self.bytes = 0;
+        let line = |line: &LogLine| {
+            if !self.paths.contains_key(&line.cause) {
+                let mut links = self.run.ancestry(line.cause);
+                links.sort_by_key(|link| link.id);
+                let path = self.path(&links);
+                self.paths.insert(line.cause, path);
+            }
+            let line =
+                Line { text: plain(&line.text), time: line.time.0, path: self.paths[&line.cause].clone() };
+            self.bytes += weight(&line);
+            (self.bytes <= room).then_some(line)
+        };
+        lines.map_while(line).collect()
+    }
+
+    fn path(&mut self, links: &[Link]) -> Vec<usize> {
+        let half = LONGEST_PATH / 2;
+        if links.len() <= LONGEST_PATH + 1 {
+            return links.iter().map(|link| self.link(link)).collect();
+        }
+        let skipped =
+            format!("{} follow, and are left out here.", count((links.len() - 2 * half) as u64, "step"));
+        let skip = self.add(Kind::Skip, links[half].time, &skipped);
+        [self.path(&links[..half]), vec![skip], self.path(&links[links.len() - half..])].concat()
+    }
+
+    fn link(&mut self, link: &Link) -> usize {
+        if let Some(&place) = self.places.get(&link.id) {
+            return place;
+        }
+        let place = self.add(Kind::Link, link.time, &link.text);
+        self.all[place].rank = link.rank.map(|rank| rank.0);
+        self.all[place].host = link.node.map(|node| plain(&self.run.model.spec().host(node)));
+        self.places.insert(link.id, place);
+        place
+    }
+
+    fn add(&mut self, kind: Kind, time: Time, text: &str) -> usize {
+        let step = Step { kind, time: time.0, rank: None, host: None, text: plain(text) };
+        self.bytes += weight(&step);
+        self.all.push(step);
+        self.all.len() - 1
+    }
+}
+
+fn weight(item: &impl Serialize) -> usize {
+    super::html::embedded(item).len()
+}

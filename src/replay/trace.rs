@@ -1,0 +1,195 @@
+//! A run in the Trace Event format, which Perfetto opens. A node is a process, and a rank is a thread.
+
+use std::collections::BTreeSet;
+
+use rankfall_models::{Budget, Link, NodeId, Rank, Run, Vocabulary};
+use rankfall_sim::{Id, Span, Time};
+use serde_json::{Value, json};
+
+use super::focus::{self, Focus};
+use super::recording::{Activity, Firing, Message, Recorder, Recording, Slice};
+use super::repeat;
+use crate::text::{count, thousands};
+use crate::{Error, Report};
+
+const MOST_RANKS: usize = 2048;
+/// Calls and messages. Perfetto opens so many in seconds.
+const MOST_ENTRIES: usize = 400_000;
+const MOST_LINKS: usize = 10_000;
+
+pub struct Trace {
+    pub json: String,
+    /// A sentence for each thing that did not fit.
+    pub left_out: Vec<String>,
+}
+
+pub fn trace(report: &Report, budget: Budget) -> Result<Trace, Error> {
+    let (run, spec) = (&report.run, report.run.model.spec());
+    let mut focus = focus::choose(run, MOST_RANKS, budget)?;
+    let others = (0..spec.job.ranks).map(Rank).filter(|rank| !focus.contains(rank));
+    focus.extend(others.take(MOST_RANKS - focus.len()).collect::<Vec<_>>());
+    let mut recorder = Recorder::new(run, &focus, None, MOST_ENTRIES);
+    repeat(run, budget, |now, observation| recorder.observe(now, observation))?;
+    let recording = recorder.finish();
+
+    let writer = Writer { run, focus: &focus, recording: &recording };
+    let slices =
+        recording.calls.iter().flat_map(|(&rank, calls)| calls.iter().map(move |slice| (rank, slice)));
+    let events = (writer.names())
+        .chain(slices.map(|(rank, slice)| writer.slice(rank, slice)))
+        .chain(recording.messages.iter().flat_map(|message| writer.message(message)))
+        .chain(recording.faults.iter().flat_map(|firing| writer.fault(firing)))
+        .chain(run.links().take(MOST_LINKS).map(|link| writer.link(&link)));
+    let events = events.map(|event| event.to_string()).collect::<Vec<_>>().join(",\n");
+    let left_out = writer.left_out();
+    let about = json!({
+        "command": format!("rankfall run {} --seed {}", report.scenario.arguments(), run.seed),
+        "outcome": run.outcome.name(),
+        "left_out": left_out,
+    });
+    let json =
+        format!("{{\"displayTimeUnit\":\"ns\",\"otherData\":{about},\"traceEvents\":[\n{events}\n]}}\n");
+    Ok(Trace { json, left_out })
+}
+
+struct Writer<'r> {
+    run: &'r Run,
+    focus: &'r Focus,
+    recording: &'r Recording,
+}
+
+/// A process id and a thread id. Perfetto takes a thread with its process's id for the main one, and 0 for
+/// the idle task, so neither occurs.
+#[derive(Clone, Copy)]
+struct Track(u32, u32);
+
+impl Track {
+    /// For what happens to no rank that has a track.
+    const JOB: Self = Self(1, 2);
+    const FIRST_RANK: u32 = 10_000_000;
+
+    fn event(self, phase: &str, name: &str, mut rest: Value) -> Value {
+        (rest["ph"], rest["name"], rest["pid"], rest["tid"]) =
+            (phase.into(), name.into(), self.0.into(), self.1.into());
+        rest
+    }
+
+    fn instant(self, category: &str, name: &str, time: Time, scope: &str, args: Value) -> Value {
+        self.event("i", name, json!({ "cat": category, "ts": micros(time.0), "s": scope, "args": args }))
+    }
+}
+
+fn micros(nanos: u64) -> f64 {
+    nanos as f64 / 1e3
+}
+
+/// A nanosecond between two calls keeps them from overlapping when a reader rounds their times.
+fn last_instant(slice: &Slice) -> Time {
+    slice.from + Span((slice.to - slice.from).0.saturating_sub(1))
+}
+
+impl Writer<'_> {
+    fn track(&self, rank: Rank) -> Track {
+        Track(Track::JOB.1 + 1 + self.node(rank).0, Track::FIRST_RANK + rank.0)
+    }
+
+    fn node(&self, rank: Rank) -> NodeId {
+        self.run.model.spec().node_of(rank)
+    }
+
+    fn track_or_job(&self, rank: Option<Rank>) -> Track {
+        rank.filter(|rank| self.focus.contains(rank)).map_or(Track::JOB, |rank| self.track(rank))
+    }
+
+    fn names(&self) -> impl Iterator<Item = Value> {
+        let name = |track: Track, what: &str, name: &str| {
+            track.event("M", what, json!({ "args": { "name": name } }))
+        };
+        let mut named = BTreeSet::new();
+        let ranks = self.focus.iter().flat_map(move |&rank| {
+            let (track, node) = (self.track(rank), self.node(rank));
+            let host =
+                named.insert(node).then(|| name(track, "process_name", &self.run.model.spec().host(node)));
+            host.into_iter().chain([name(track, "thread_name", &format!("rank {rank}"))])
+        });
+        [name(Track::JOB, "process_name", "job"), name(Track::JOB, "thread_name", "launcher and fabric")]
+            .into_iter()
+            .chain(ranks)
+    }
+
+    fn slice(&self, rank: Rank, slice: &Slice) -> Value {
+        let (from, length) = (micros(slice.from.0), micros((last_instant(slice) - slice.from).0));
+        let (name, detail) = (slice.activity.name(), slice.activity.detail());
+        let call = format!("{name} {detail}");
+        let (category, name) = match slice.activity {
+            Activity::Call(_) => ("call", name),
+            Activity::Folded(_) => ("folded", call.clone()),
+        };
+        let rest = json!({ "cat": category, "ts": from, "dur": length, "args": { "call": call.trim_end() } });
+        self.track(rank).event("X", &name, rest)
+    }
+
+    /// A flow from one call to another. A message that is never received is an instant.
+    fn message(&self, &Message { envelope, sent, received }: &Message) -> Vec<Value> {
+        let args = json!({ "from": envelope.from.0, "to": envelope.to.0, "bytes": envelope.size.0 });
+        let Some(received) = received else {
+            let track = self.track_or_job(Some(envelope.from));
+            return vec![track.instant("message", "never received", sent, "t", args)];
+        };
+        let (Some(start), Some(finish)) =
+            (self.in_call(envelope.from, sent), self.in_call(envelope.to, received))
+        else {
+            return Vec::new();
+        };
+        let end = |rank, phase, time: Time| {
+            let rest = json!({ "cat": "message", "id": envelope.serial.0, "ts": micros(time.0), "bp": "e", "args": args });
+            self.track(rank).event(phase, "message", rest)
+        };
+        vec![end(envelope.from, "s", start.min(finish)), end(envelope.to, "f", finish)]
+    }
+
+    /// The nearest time, no later than this, at which the rank is in a call.
+    fn in_call(&self, rank: Rank, time: Time) -> Option<Time> {
+        let slices = self.recording.calls.get(&rank)?;
+        let slice = &slices[slices.partition_point(|slice| slice.from <= time).checked_sub(1)?];
+        Some(time.min(last_instant(slice)))
+    }
+
+    fn fault(&self, firing: &Firing) -> impl Iterator<Item = Value> {
+        let kind = self.run.plan[firing.fault.index()].effect.kind();
+        let args = json!({ "text": self.run.describe(firing.fault) });
+        let heals = firing
+            .heals
+            .filter(|&heals| heals <= self.run.time)
+            .map(|heals| (format!("{kind} heals"), heals));
+        let times = [(kind.to_string(), firing.time)].into_iter().chain(heals);
+        times.map(move |(name, time)| Track::JOB.instant("fault", &name, time, "g", args.clone()))
+    }
+
+    fn link(&self, link: &Link) -> Value {
+        let args = json!({ "id": link.id.0, "cause": link.parent.map(|parent| parent.0) });
+        self.track_or_job(link.rank).instant("event", &link.text, link.time, "t", args)
+    }
+
+    fn left_out(&self) -> Vec<String> {
+        let ranks = self.run.model.spec().job.ranks;
+        let folded = self.recording.calls.values().flatten().map(|slice| match slice.activity {
+            Activity::Folded(calls) => calls,
+            Activity::Call(_) => 0,
+        });
+        let (calls, messages) = (folded.sum::<u64>(), self.recording.messages_left_out);
+        let mut notes = Vec::new();
+        if ranks as usize > self.focus.len() {
+            let (shown, all) = (thousands(self.focus.len() as u64), thousands(ranks));
+            notes
+                .push(format!("the trace has {shown} of {all} ranks: those near the failure, and the first"));
+        }
+        if calls + messages > 0 {
+            let (calls, messages) = (count(calls, "call"), count(messages, "message"));
+            notes.push(format!(
+                "the trace leaves out {calls} and {messages}, far from the start, the end and any failure"
+            ));
+        }
+        notes
+    }
+}
