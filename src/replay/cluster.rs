@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::focus::Focus;
 use super::recording::Firing;
 use super::steps::plain;
-use crate::text::{count, series};
+use crate::text::{count, series, thousands};
 
 /// Besides those that nodes are cabled to.
 const MOST_UPPER_SWITCHES: usize = 5;
@@ -91,11 +91,11 @@ impl Survey<'_> {
         let switches: usize = spec.cluster.networks.ids().map(|id| model.switch_names(id).len()).sum();
         let switches = switches - networks.iter().map(|network| network.switches.len()).sum::<usize>();
         let nodes = spec.cluster.nodes as usize - self.nodes.len();
-        let left_out = [(nodes, "more node", ""), (switches, "more switch", "e")].into_iter();
-        let left_out = left_out.filter(|&(number, ..)| number > 0).map(|(number, noun, vowel)| {
-            count(number as u64, &[noun, if number > 1 { vowel } else { "" }].concat())
-        });
-        let left_out = Some(series(left_out, "and")).filter(|words| !words.is_empty());
+        let nodes = (nodes > 0).then(|| count(nodes as u64, "more node"));
+        let noun = if switches == 1 { "switch" } else { "switches" };
+        let switches = (switches > 0).then(|| format!("{} more {noun}", thousands(switches as u64)));
+        let left_out =
+            Some(series(nodes.into_iter().chain(switches), "and")).filter(|words| !words.is_empty());
         Cluster {
             hosts: self.nodes.iter().map(host).collect(),
             networks,

@@ -10,7 +10,7 @@ use crate::Error;
 
 pub type Focus = BTreeSet<Rank>;
 
-const PARTNERS: usize = 4;
+const PARTNERS: usize = 2;
 
 /// Every rank, if there are no more than `most`.
 pub fn choose(run: &Run, most: usize, budget: Budget) -> Result<Focus, Error> {
@@ -25,13 +25,16 @@ pub fn choose(run: &Run, most: usize, budget: Budget) -> Result<Focus, Error> {
     let printers = run.log().lines.into_iter().map(|line| line.cause).collect::<BTreeSet<_>>();
     let is_telling = |link: &Link| link.parent.is_none() || printers.contains(&link.id);
     let others: Vec<Link> = run.links().filter(is_telling).take(most / 4).collect();
-    let actor = |link: &Link| Some((link.rank.or_else(|| spec.ranks_on(link.node?).next())?, link.time));
+    let actors = |link: &Link| {
+        let (actor, time) = (link.rank.or_else(|| spec.ranks_on(link.node?).next()), link.time);
+        actor.into_iter().chain(link.peer).map(move |rank| (rank, time))
+    };
     let waits = run.waiting();
     let waiters =
         waits.iter().take(2).flat_map(|wait| wait.ranks.iter().take(2).chain(wait.peers.iter().take(2)));
 
     let mut leads = BTreeMap::new();
-    let actors = from_both_ends.chain(&others).filter_map(actor);
+    let actors = from_both_ends.chain(&others).flat_map(actors);
     for (rank, time) in actors.chain(waiters.chain([Rank(0)]).map(|rank| (rank, Time::NEVER))) {
         if leads.len() < most * 3 / 4 {
             leads.entry(rank).or_insert(time);
@@ -42,7 +45,8 @@ pub fn choose(run: &Run, most: usize, budget: Budget) -> Result<Focus, Error> {
     let nth_partners = |nth| partners.values().filter_map(move |latest| latest.get(nth).copied());
     let beside = leads.keys().flat_map(|rank| [rank.0.saturating_sub(1), last.0.min(rank.0 + 1)]).map(Rank);
     let mut focus: Focus = leads.keys().copied().collect();
-    for rank in (0..PARTNERS).flat_map(nth_partners).chain(beside) {
+    // The last rank shows how another node fares.
+    for rank in (0..PARTNERS).flat_map(nth_partners).chain(beside).chain([last]) {
         if focus.len() < most {
             focus.insert(rank);
         }

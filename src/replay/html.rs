@@ -15,7 +15,7 @@ const REFERENCE: &str = "reference";
 const STYLE: &str = concat!(include_str!("page/page.css"), include_str!("page/drawing.css"));
 
 /// Each comes after those that it imports.
-const MODULES: [&str; 9] = [
+const MODULES: [&str; 10] = [
     include_str!("page/data.js"),
     include_str!("page/dom.js"),
     include_str!("page/clock.js"),
@@ -23,6 +23,7 @@ const MODULES: [&str; 9] = [
     include_str!("page/machines.js"),
     include_str!("page/map.js"),
     include_str!("page/story.js"),
+    include_str!("page/thread.js"),
     include_str!("page/timeline.js"),
     include_str!("page/main.js"),
 ];

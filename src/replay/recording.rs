@@ -15,7 +15,7 @@ use crate::text::count;
 #[derive(Default)]
 pub struct Recording {
     pub calls: BTreeMap<Rank, Vec<Slice>>,
-    /// In the order sent.
+    /// Between two ranks in focus, in the order sent.
     pub messages: Vec<Message>,
     pub messages_left_out: u64,
     pub stays: BTreeMap<(Subject, Machine), Vec<Stay>>,
@@ -120,7 +120,7 @@ impl<'r> Recorder<'r> {
             }
             Observation::Called { rank, call, at } if shows(rank) => self.start_call(now, rank, call, at),
             Observation::Finalized(rank) | Observation::Died(rank) => self.end_last_call(rank, now),
-            Observation::Sent(envelope) if shows(envelope.from) || shows(envelope.to) => {
+            Observation::Sent(envelope) if shows(envelope.from) && shows(envelope.to) => {
                 let sent = self.clock(envelope.from, now);
                 self.under_way.insert(envelope.serial, Message { envelope, sent, received: None });
                 self.sent += 1;
@@ -194,11 +194,7 @@ impl<'r> Recorder<'r> {
         let last_stays = self.open_stays.into_iter();
         let last_stays =
             last_stays.map(|(key, open)| Entry::Stay(key, Stay { to: end.max(open.from), ..open }));
-        // Those between two ranks in focus come first.
-        let (near, far): (Vec<_>, Vec<_>) = self.under_way.into_values().partition(|message| {
-            self.focus.contains(&message.envelope.from) && self.focus.contains(&message.envelope.to)
-        });
-        let lost = near.into_iter().chain(far).take(self.room / 16).map(Entry::Message);
+        let lost = self.under_way.into_values().take(self.room / 16).map(Entry::Message);
         self.thinned.into_items().chain(last_stays).chain(lost).for_each(|entry| kept.add(entry));
 
         kept.messages.sort_by_key(|message| (message.sent, message.envelope.serial));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankfall_models::{Link, Log, LogLine, Run};
+use rankfall_models::{Link, Log, LogLine, Run, Scene};
 use rankfall_sim::{CauseId, Time};
 use serde::Serialize;
 
@@ -14,19 +14,25 @@ const LONGEST_PATH: usize = 40;
 /// About how many bytes of the page a log may take, with its steps.
 const LOG_ROOM: usize = 400_000;
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Step {
     kind: Kind,
     time: u64,
     rank: Option<u32>,
+    peer: Option<u32>,
     host: Option<String>,
+    by_launcher: bool,
+    /// The place of the step that led to it.
+    parent: Option<usize>,
     text: String,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Default, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Kind {
     Launch,
+    #[default]
     Link,
     Skip,
     End,
@@ -51,6 +57,12 @@ pub struct Steps<'r> {
 /// Text of a bounded length, in which no character reorders the rest.
 pub fn plain(text: &str) -> String {
     escape(&shorten(&text.replace('\t', " "), 600)).into()
+}
+
+impl Step {
+    fn new(kind: Kind, time: Time, text: &str) -> Self {
+        Self { kind, time: time.0, text: plain(text), ..Self::default() }
+    }
 }
 
 impl<'r> Steps<'r> {
@@ -140,15 +152,23 @@ impl<'r> Steps<'r> {
         if let Some(&place) = self.places.get(&link.id) {
             return place;
         }
-        let place = self.add(Kind::Link, link.time, &link.text);
-        self.all[place].rank = link.rank.map(|rank| rank.0);
-        self.all[place].host = link.node.map(|node| plain(&self.run.model.spec().host(node)));
+        let place = self.push(Step {
+            rank: link.rank.map(|rank| rank.0),
+            peer: link.peer.map(|peer| peer.0),
+            host: link.node.map(|node| plain(&self.run.model.spec().host(node))),
+            by_launcher: link.scene == Scene::Launcher,
+            parent: link.parent.and_then(|parent| self.places.get(&parent).copied()),
+            ..Step::new(Kind::Link, link.time, &link.text)
+        });
         self.places.insert(link.id, place);
         place
     }
 
     fn add(&mut self, kind: Kind, time: Time, text: &str) -> usize {
-        let step = Step { kind, time: time.0, rank: None, host: None, text: plain(text) };
+        self.push(Step::new(kind, time, text))
+    }
+
+    fn push(&mut self, step: Step) -> usize {
         self.bytes += weight(&step);
         self.all.push(step);
         self.all.len() - 1

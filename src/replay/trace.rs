@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rankfall_models::{Budget, Link, NodeId, Rank, Run, Vocabulary};
+use rankfall_models::{Budget, Link, NodeId, Rank, Run, Scene, Vocabulary};
 use rankfall_sim::{Id, Span, Time};
 use serde_json::{Value, json};
 
@@ -168,7 +168,8 @@ impl Writer<'_> {
 
     fn link(&self, link: &Link) -> Value {
         let args = json!({ "id": link.id.0, "cause": link.parent.map(|parent| parent.0) });
-        self.track_or_job(link.rank).instant("event", &link.text, link.time, "t", args)
+        self.track_or_job(link.rank.filter(|_| link.scene != Scene::Launcher))
+            .instant("event", &link.text, link.time, "t", args)
     }
 
     fn left_out(&self) -> Vec<String> {

@@ -21,7 +21,11 @@ export const PHONE = { width: 375, height: 740, isMobile: true, hasTouch: true }
 const folder = mkdtempSync(join(tmpdir(), "rankfall-"));
 const browser = await puppeteer.launch({
   executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium",
-  args: ["--disable-gpu", "--disable-component-update", ...(process.getuid?.() === 0 ? ["--no-sandbox"] : [])],
+  args: [
+    "--disable-gpu",
+    "--disable-component-update",
+    ...(process.getuid?.() === 0 ? ["--no-sandbox"] : []),
+  ],
 });
 let written = 0;
 

@@ -79,7 +79,7 @@ export function makeAxis(run, isToScale) {
   const moments = ordered([0, end, ...run.chain.map((step) => run.steps[step].time)]);
   if (isToScale) return { position: (time) => time / end, time: (position) => position * end, moments };
 
-  const traffic = ordered(run.messages.flatMap(({ sent, received }) => [sent, received ?? sent]));
+  const traffic = ordered([0, ...run.messages.flatMap(({ sent, received }) => [sent, received ?? sent])]);
   const focal = moments.length > 2 ? moments.slice(1, -1) : moments;
   const foci = focal.map((moment) => prefixLength(traffic, (time) => time < moment));
   const reach = 5 * run.ranks.length;
@@ -88,7 +88,7 @@ export function makeAxis(run, isToScale) {
     return Math.log(2 + Math.min(gap, 1e6) / 100) / (1 + (distance / reach) ** 2);
   });
   const bySteps = spread(moments, (gap) => 1.5 + Math.log10(1 + gap / 1e3) / 3);
-  const share = Math.min(traffic.length / 40, moments.length > 4 ? 0.42 : 0.7);
+  const share = Math.min(traffic.length / 80, run.outcome === "completed" ? 0.6 : 0.3);
 
   const times = ordered([...moments, ...traffic]);
   const blend = times.map((time) => (1 - share) * bySteps(time) + share * byTraffic(time));

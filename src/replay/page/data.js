@@ -18,7 +18,7 @@
  * @property {{ heading: string, items: string[] }[]} notes
  * @property {Rank[]} ranks Those that are shown.
  * @property {Folded | null} folded
- * @property {Message[]} messages
+ * @property {Message[]} messages Between ranks that are shown.
  * @property {number} messagesLeftOut
  * @property {Track[]} tracks
  * @property {string[]} phases The states of the launcher.
@@ -28,7 +28,10 @@
  * @property {"launch" | "link" | "skip" | "end"} kind
  * @property {number} time
  * @property {number | null} rank
+ * @property {number | null} peer The rank at the other end.
  * @property {string | null} host
+ * @property {boolean} byLauncher Then `rank` is only the one that it concerns.
+ * @property {number | null} parent The place in `steps` of what led to it.
  * @property {string} text
  *
  * @typedef {object} Line
@@ -142,6 +145,36 @@ export function subjectName({ ranks, host }) {
   if (ranks.length === 2) return `Connection ${Math.min(...ranks)} ↔ ${Math.max(...ranks)}`;
   if (ranks.length === 1) return `Rank ${ranks[0]}`;
   return host === null ? "Launcher" : `Node ${host}`;
+}
+
+/**
+ * Who acts in a step.
+ * @param {Step} step
+ * @returns {Subject}
+ */
+export function actor({ rank, host, byLauncher }) {
+  if (rank === null) return { ranks: [], host };
+  return { ranks: byLauncher ? [] : [rank], host: null };
+}
+
+/** @param {Condition} condition */
+export function hasEnded(condition) {
+  return ["dying", "dead", "finished"].includes(condition);
+}
+
+/**
+ * When a job fails, many messages are never received. Those between the ranks of its chain tell the story.
+ * @param {Replay} run
+ * @returns {(message: Message) => "" | "lost" | "stranded"}
+ */
+export function fates(run) {
+  const cast = new Set(run.chain.flatMap((place) => [run.steps[place].rank, run.steps[place].peer]));
+  cast.delete(null);
+  return ({ sender, receiver, received }) => {
+    if (received !== null) return "";
+    const parts = [sender, receiver].filter((rank) => cast.has(rank)).length;
+    return parts >= Math.min(cast.size, 2) ? "lost" : "stranded";
+  };
 }
 
 /**

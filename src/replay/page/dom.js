@@ -67,6 +67,15 @@ export function setText(element, text) {
 }
 
 /**
+ * A sentence, with what it has in backticks as code.
+ * @param {string} text
+ */
+export function prose(text) {
+  const parts = text.split(/`([^`]+)`/);
+  return html("span", {}, ...parts.map((part, place) => (place % 2 ? html("code", {}, part) : part)));
+}
+
+/**
  * Scrolls a list, and not the page, until an item is in sight.
  * @param {HTMLElement} list
  * @param {HTMLElement} item

@@ -2,7 +2,7 @@
 
 import { duration } from "./clock.js";
 import { CONDITIONS } from "./conditions.js";
-import { conditionAt, during, subjectName } from "./data.js";
+import { conditionAt, during, hasEnded, subjectName } from "./data.js";
 import { byId, html, setAttributes, setText, svg } from "./dom.js";
 
 /** @import { Panel, Replay, Subject, Table, Track, View } from "./data.js" */
@@ -32,8 +32,8 @@ export function drawMachines(run, tables, pick) {
       menu.replaceChildren(...[...subjects.keys()].map((name) => html("option", { value: name }, name)));
       menu.value = name;
       const tracks = run.tracks.filter((track) => subjectName(track) === name);
-      byId("machines").replaceChildren(tracks.length ? "" : "None of its machines is recorded in this run.");
-      diagrams = tracks.map((track) => drawMachine(track, tables[track.machine]));
+      byId("machines").replaceChildren(tracks.length ? "" : "None of its machines moves in this run.");
+      diagrams = tracks.map((track) => drawMachine(track, tables[track.machine], deathOf(run, track)));
     }
     setText(byId("doing"), doing(run, view));
     for (const diagram of diagrams) diagram(view);
@@ -49,10 +49,20 @@ function doing(run, { picked, time }) {
   if (!rank) return "";
   const condition = conditionAt(rank, time);
   const start = `Rank ${rank.rank} on ${rank.host}: ${CONDITIONS[condition].word}`;
-  if (["dying", "dead", "finished"].includes(condition)) return `${start} (${rank.end}).`;
+  if (hasEnded(condition)) return `${start} (${rank.end}).`;
   const call = during(rank.calls, time);
   if (!call || call.isFolded) return `${start}.`;
   return `${start}, ${duration(time - call.from)} into ${`${call.name} ${call.detail}`.trim()}.`;
+}
+
+/**
+ * What a process holds stops with it, in whatever state it was.
+ * @param {Replay} run
+ * @param {Track} track
+ */
+function deathOf(run, { ranks, machine }) {
+  const owner = run.ranks.find(({ rank }) => rank === ranks[0] && !["process", "message"].includes(machine));
+  return owner?.conditions.find(({ condition }) => ["dying", "dead"].includes(condition))?.from ?? Infinity;
 }
 
 /** @param {Track} track */
@@ -65,9 +75,10 @@ function caption({ machine, ranks }) {
  * States in a column. Moves down the column bow to the right, and moves back to the left.
  * @param {Track} track
  * @param {Table} table
+ * @param {number} death
  * @returns {Panel}
  */
-function drawMachine(track, { states, moves }) {
+function drawMachine(track, { states, moves }, death) {
   const half = Math.max(...states.map((state) => state.length)) * 3.4 + 16;
   const middle = (/** @type {number} */ state) => state * (STATE.height + STATE.gap) + STATE.height / 2 + 2;
   const bow = (/** @type {number[]} */ [from, to]) => (to === from + 1 ? 0 : 8 + 7 * Math.abs(to - from));
@@ -91,7 +102,8 @@ function drawMachine(track, { states, moves }) {
   byId("machines").append(html("figure", {}, html("figcaption", {}, caption(track), note), drawing));
 
   return ({ time }) => {
-    const stay = during(track.stays, time);
+    const isEarly = track.machine === "message" && time < track.stays[0].to;
+    const stay = isEarly ? undefined : during(track.stays, Math.min(time, track.stays.at(-1)?.to ?? time));
     const before = stay && track.stays[track.stays.indexOf(stay) - 1];
     const cameFrom = stay && before?.to === stay.from ? before.state : undefined;
     boxes.forEach((box, state) => {
@@ -100,7 +112,10 @@ function drawMachine(track, { states, moves }) {
     moves.forEach(([from, to], place) => {
       arrows[place].classList.toggle("taken", from === cameFrom && to === stay?.state);
     });
-    const now = stay ? `${states[stay.state]} for ${duration(time - stay.from)}` : "left out at this time";
+    let now = isEarly ? "none yet" : "left out at this time";
+    if (stay)
+      now = `${states[stay.state]} ${time > stay.from ? `for ${duration(time - stay.from)}` : "from now"}`;
+    if (stay && stay.from <= death && death <= time) now = `${states[stay.state]} when it died`;
     setText(note, now);
     setAttributes(drawing, { "aria-label": `${caption(track)}: ${now}` });
   };

@@ -1,7 +1,7 @@
 // The player: it holds where the reader is, and has every panel show that.
 
 import { makeAxis, timestamp } from "./clock.js";
-import { prefixLength } from "./data.js";
+import { actor, prefixLength, subjectName } from "./data.js";
 import { byId, html, setAttributes, setText } from "./dom.js";
 import { drawMachines } from "./machines.js";
 import { drawMap } from "./map.js";
@@ -18,6 +18,8 @@ class Player {
   /** @type {Panel[]} */
   panels = [];
   zoom = 1;
+  /** Until the reader picks, the state machines follow the steps. */
+  hasPicked = false;
   /** @type {number | undefined} The animation frame that is due, while it plays. */
   frame;
   scrubber = /** @type {HTMLInputElement} */ (byId("scrub"));
@@ -37,28 +39,22 @@ class Player {
    */
   opening() {
     const path = this.run.chain.map((step) => this.run.steps[step]);
-    const shown = this.run.ranks.map(({ rank }) => rank);
-    const rank = path.map((step) => step.rank).find((rank) => rank !== null && shown.includes(rank));
-    return {
-      path,
-      place: 1,
-      time: path[1].time,
-      line: null,
-      picked: { ranks: [rank ?? shown[0]], host: null },
-    };
+    const picked = { ranks: [this.run.ranks[0].rank], host: null };
+    return { path, place: 1, time: path[1].time, line: null, picked };
   }
 
   /** @param {Replay} run */
   open(run) {
     this.pause();
     this.run = run;
+    this.hasPicked = false;
     this.view = this.opening();
     this.draw();
   }
 
   draw() {
     const { run, page } = this;
-    const pick = (/** @type {Subject} */ picked) => this.show({ picked });
+    const pick = (/** @type {Subject} */ picked) => this.pick(picked);
     const step = (/** @type {number} */ place) => this.step(place);
     this.axis = makeAxis(run, this.toScale.checked);
     showNotes(run);
@@ -80,11 +76,22 @@ class Player {
   show(change) {
     this.view = { ...this.view, ...change };
     const { time, place, path } = this.view;
+    const acting = actor(path[place]);
+    const hasMachines = this.run.tracks.some((track) => subjectName(track) === subjectName(acting));
+    const isSomebody = path[place].byLauncher || path[place].host !== null;
+    if (!this.hasPicked && isSomebody && hasMachines) this.view.picked = acting;
     for (const panel of this.panels) panel(this.view);
     this.scrubber.valueAsNumber = this.axis.position(time) * Number(this.scrubber.max);
     this.scrubber.ariaValueText = timestamp(time);
     byId("back").ariaDisabled = `${place === 0 && time === 0}`;
     byId("next").ariaDisabled = `${place === path.length - 1}`;
+  }
+
+  /** @param {Subject} picked */
+  pick(picked) {
+    this.hasPicked = true;
+    this.show({ picked });
+    byId("machines-card").scrollIntoView({ block: "nearest" });
   }
 
   /** @param {number} wanted */
@@ -102,7 +109,7 @@ class Player {
 
   /** @param {number} wanted */
   seek(wanted) {
-    const time = Math.round(Math.min(Math.max(wanted, 0), this.run.end));
+    const time = Math.round(Math.min(Math.max(wanted, 0), this.axis.time(1)));
     this.pause();
     this.show({ time, place: prefixLength(this.view.path, (step) => step.time <= time) - 1 });
   }
@@ -111,9 +118,9 @@ class Player {
   explain(line) {
     const path = [this.view.path[0], ...line.path.map((step) => this.run.steps[step])];
     const last = path[path.length - 1];
-    const picked = last.rank === null ? { ranks: [], host: last.host } : { ranks: [last.rank], host: null };
     this.pause();
-    this.show({ line, path, picked, place: path.length - 1, time: Math.max(last.time, line.time) });
+    this.hasPicked = false;
+    this.show({ line, path, place: path.length - 1, time: Math.max(last.time, line.time) });
   }
 
   leaveLine() {

@@ -1,7 +1,7 @@
 // The map: nodes in a row with their ranks, and the networks above and below them.
 
 import { CONDITION_ORDER, CONDITIONS, legendEntry, sign } from "./conditions.js";
-import { conditionAt, during, latest, subjectName } from "./data.js";
+import { conditionAt, during, fates, hasEnded, latest, stepNumber, subjectName } from "./data.js";
 import { byId, clip, pressable, setAttributes, setText, svg } from "./dom.js";
 
 /** @import { Condition, Damage, Host, Network, Panel, Rank, Replay, Subject, View } from "./data.js" */
@@ -10,7 +10,7 @@ import { byId, clip, pressable, setAttributes, setText, svg } from "./dom.js";
 /** @typedef {(subject: Subject) => void} Pick */
 
 const CELL = { height: 32, gap: 8 };
-const BOX = { padding: 8, header: 24, footer: 16, gap: 14 };
+const BOX = { padding: 8, header: 30, footer: 20, gap: 14 };
 const TIER = 46;
 const LETTER = 7;
 
@@ -47,12 +47,18 @@ export function drawMap(run, pick) {
       parts.push(drawRank(nodes, rank, { x, y }, cellWidth, pick));
     });
   }
-  parts.push((view) => traffic.replaceChildren(...drawTraffic(run, view, spots, pick)));
+  const fate = fates(run);
+  parts.push((view) => {
+    traffic.replaceChildren(
+      ...drawTraffic(run, view, fate, spots, pick),
+      ...drawStep(view, spots, cellWidth),
+    );
+  });
 
   const [top, bottom] = [reach[0] + 26, reach[1] ? reach[1] + 26 : 22];
   const [fullWidth, fullHeight] = [Math.max(width, 260) + 24, top + height + bottom];
   const viewBox = `${(width - fullWidth) / 2} ${-top} ${fullWidth} ${fullHeight}`;
-  const scale = Math.min(Math.max(room / fullWidth, 0.75), Math.max(1, Math.min(1.3, 210 / fullHeight)));
+  const scale = Math.min(Math.max(room / fullWidth, 0.75), Math.max(1, Math.min(1.5, 230 / fullHeight)));
   const size = { width: Math.floor(fullWidth * scale), height: fullHeight * scale };
   byId("map").replaceChildren(svg("svg", { viewBox, ...size }, wires, nodes, traffic));
   byId("map-note").textContent = run.cluster.leftOut;
@@ -172,14 +178,16 @@ function drawHost(layer, { host, ranks, x, width }, height, hasLauncher, pick) {
     shape.append(pressable(launcher, () => pick({ ranks: [], host: null })));
   }
   if (host.ranks > ranks.length) {
-    const rest = `+${(host.ranks - ranks.length).toLocaleString("en")} ranks`;
-    shape.append(svg("text", { class: "rest", x: x + width / 2, y: height - 8 }, rest));
+    const rest = `+${(host.ranks - ranks.length).toLocaleString("en")} more`;
+    shape.append(svg("text", { class: "rest", x: x + width / 2, y: height - 7 }, rest));
   }
   const damage = showDamage(layer, shape, host.damage, { x: x + width / 2, y: height + 15 });
   return (view) => {
     damage(view);
     const step = view.path[view.place];
-    shape.classList.toggle("acting", step.rank === null && step.host === host.host);
+    const isHere =
+      step.rank === null && step.host !== null ? step.host === host.host : step.byLauncher && hasLauncher;
+    shape.classList.toggle("acting", isHere);
   };
 }
 
@@ -209,13 +217,13 @@ function drawRank(layer, rank, { x, y }, width, pick) {
   return ({ time, path, place, picked }) => {
     const condition = conditionAt(rank, time);
     const call = during(rank.calls, time);
-    const isAlive = !["dying", "dead", "finished"].includes(condition);
+    const isAlive = !hasEnded(condition);
     const label = `Rank ${rank.rank}: ${CONDITIONS[condition].word}${call && isAlive ? `, in ${call.name}` : ""}`;
     const isPicked = picked.ranks.includes(rank.rank);
     setAttributes(cell, { "data-condition": condition, "aria-label": label, "aria-pressed": isPicked });
     setText(tip, label);
     mark.setAttribute("d", CONDITIONS[condition].sign);
-    cell.classList.toggle("acting", path[place].rank === rank.rank);
+    cell.classList.toggle("acting", path[place].rank === rank.rank && !path[place].byLauncher);
   };
 }
 
@@ -223,15 +231,17 @@ function drawRank(layer, rank, { x, y }, width, pick) {
  * An arrow for each pair of ranks with a message under way, and a line for the picked connection.
  * @param {Replay} run
  * @param {View} view
+ * @param {ReturnType<typeof fates>} fate
  * @param {Map<number, Spot>} spots
  * @param {Pick} pick
  */
-function drawTraffic(run, { time, picked }, spots, pick) {
+function drawTraffic(run, { time, picked }, fate, spots, pick) {
   /** @type {Map<string, { ranks: number[], kind: string }>} */
   const pairs = new Map();
-  for (const { sender, receiver, sent, received } of run.messages) {
+  for (const message of run.messages) {
+    const { sender, receiver, sent, received } = message;
     if (sent > time || (received !== null && received <= time)) continue;
-    pairs.set(`${sender} ${receiver}`, { ranks: [sender, receiver], kind: received === null ? "lost" : "" });
+    pairs.set(`${sender} ${receiver}`, { ranks: [sender, receiver], kind: fate(message) });
   }
   const arrows = [...pairs.values()];
   if (picked.ranks.length === 2) arrows.push({ ranks: picked.ranks, kind: "picked" });
@@ -244,6 +254,22 @@ function drawTraffic(run, { time, picked }, spots, pick) {
     arrow.onclick = () => pick(subject);
     return [arrow];
   });
+}
+
+/**
+ * The step's number on the rank that acts, and a line to the rank at the other end.
+ * @param {View} view
+ * @param {Map<number, Spot>} spots
+ * @param {number} cellWidth
+ */
+function drawStep({ path, place }, spots, cellWidth) {
+  const { rank, peer, byLauncher } = path[place];
+  const [here, there] = [rank, peer].map((end) => spots.get(end ?? -1));
+  if (!here || byLauncher) return [];
+  const [x, y] = [here.x + cellWidth / 2, here.y - CELL.height / 2];
+  const number = svg("text", { x, y: y + 4 }, stepNumber(path, place));
+  const marker = svg("g", { class: "marker current" }, svg("circle", { cx: x, cy: y, r: 8 }), number);
+  return there && there !== here ? [svg("path", { class: "thread", d: arc(there, here) }), marker] : [marker];
 }
 
 /**
@@ -261,7 +287,7 @@ function arc(from, to) {
   }
   const side = Math.sign(to.x - from.x);
   const [start, finish] = [from.y + (side * CELL.height) / 2, to.y + (side * CELL.height) / 2];
-  const bow = (start + finish) / 2 + side * Math.min(10 + Math.abs(to.x - from.x) / 8, 44);
+  const bow = (start + finish) / 2 + side * Math.min(10 + Math.abs(to.x - from.x) / 10, 26);
   return `M${from.x + side * 5} ${start}Q${(from.x + to.x) / 2} ${bow} ${to.x - side * 5} ${finish}`;
 }
 

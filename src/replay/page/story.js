@@ -2,7 +2,7 @@
 
 import { duration, timestamp } from "./clock.js";
 import { stepNumber } from "./data.js";
-import { byId, html, reveal, setAttributes, setText } from "./dom.js";
+import { byId, html, prose, reveal, setAttributes, setText } from "./dom.js";
 
 /** @import { Line, Panel, Replay, Step, View } from "./data.js" */
 
@@ -20,7 +20,8 @@ export function showSentence(view) {
   const { path, place, time } = view;
   const step = path[place];
   setText(byId("step"), stepHeading(view));
-  setText(byId("sentence"), step.text);
+  const sentence = prose(step.text);
+  if (sentence.textContent !== byId("sentence").textContent) byId("sentence").replaceChildren(sentence);
   setText(byId("time"), timestamp(time));
   const gap = place > 0 ? step.time - path[place - 1].time : undefined;
   let since = "";
@@ -46,7 +47,7 @@ export function drawChain(go) {
         const number = html("span", { class: "number" }, stepNumber(path, place));
         const gap = place > 0 && step.kind !== "launch" ? step.time - path[place - 1].time : 0;
         const when = html("small", {}, gap > 0 ? `+${duration(gap)}` : "");
-        const button = html("button", { type: "button" }, number, html("span", {}, step.text), when);
+        const button = html("button", { type: "button" }, number, prose(step.text), when);
         button.onclick = () => go(place);
         return button;
       });
@@ -75,6 +76,7 @@ export function drawLog(run, explain) {
     if (line.path.length === 0) return html("p", { class: "note" }, line.text);
     const button = html("button", { type: "button", tabindex: -1, title: timestamp(line.time) }, line.text);
     if (!line.text.trim()) button.ariaLabel = "Empty line";
+    button.classList.toggle("rule", /^([-=*])\1+$/.test(line.text));
     button.onclick = () => explain(line);
     return button;
   });
@@ -102,7 +104,11 @@ export function drawLog(run, explain) {
       setAttributes(rows[place], { "aria-current": other === line });
     });
     const newest = run.log.findIndex((other) => other.time === run.log[printed - 1]?.time);
-    if (rows.length && !line) list.scrollTop = rows[Math.max(newest, 0)].offsetTop - 40;
+    if (rows.length && !line) {
+      list.scrollTop = 0;
+      reveal(list, rows[Math.max(printed - 1, 0)]);
+      reveal(list, rows[Math.max(newest, 0)]);
+    }
     last = { printed, line };
   };
 }
@@ -111,12 +117,13 @@ export function drawLog(run, explain) {
 export function showNotes(run) {
   const sections = run.notes.flatMap(({ heading, items }) => [
     html("h2", {}, heading),
-    html("ul", {}, ...items.map((item) => html("li", {}, item))),
+    html("ul", {}, ...items.map((item) => html("li", {}, prose(item)))),
   ]);
   byId("notes").replaceChildren(...sections);
   byId("notes").hidden = sections.length === 0;
   byId("facts").textContent = run.facts;
   byId("command").textContent = run.command;
   const leftOut = `${run.messagesLeftOut.toLocaleString("en")} messages far from any step are left out.`;
-  byId("timeline-note").textContent = run.messagesLeftOut ? leftOut : "";
+  const folded = "Messages of the folded ranks are not drawn.";
+  byId("timeline-note").textContent = `${run.folded ? folded : ""} ${run.messagesLeftOut ? leftOut : ""}`;
 }

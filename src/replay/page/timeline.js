@@ -2,16 +2,17 @@
 
 import { duration, timestamp } from "./clock.js";
 import { CONDITION_ORDER, CONDITIONS, sign } from "./conditions.js";
-import { stepNumber } from "./data.js";
-import { byId, clip, setAttributes, svg } from "./dom.js";
+import { fates } from "./data.js";
+import { byId, setAttributes, svg } from "./dom.js";
+import { drawSteps, rowOf } from "./thread.js";
 
 /** @import { Axis } from "./clock.js" */
-/** @import { Folded, Panel, Rank, Replay, Step, Subject, View } from "./data.js" */
+/** @import { Damage, Folded, Panel, Rank, Replay, Subject, View } from "./data.js" */
 
 /**
  * @typedef {object} Sheet
  * @property {(time: number) => number} x
- * @property {(rank: number | null) => number} y The middle of its row; the launcher's for `null`.
+ * @property {(row: number | "cluster" | "launcher") => number} y The middle of a row; a number is a rank.
  * @property {number} bar How tall a row's bars are.
  * @property {number} right
  * @property {number} height
@@ -25,7 +26,6 @@ import { byId, clip, setAttributes, svg } from "./dom.js";
 const RULER = 26;
 const MARGIN = { left: 12, right: 30 };
 const NARROWEST = 620;
-const MARKER = 9;
 
 /**
  * @param {Replay} run
@@ -35,9 +35,13 @@ const MARKER = 9;
  * @returns {Panel}
  */
 export function drawTimeline(run, axis, zoom, hands) {
-  const names = ["launcher", ...run.ranks.map(({ rank }) => `rank ${rank}`)];
+  const faults = allDamage(run);
+  const hasCluster =
+    faults.length > 0 || run.steps.some((step) => step.kind === "link" && rowOf(step) === "cluster");
+  const rows = [...(hasCluster ? ["cluster"] : []), "launcher", ...run.ranks.map(({ rank }) => rank)];
+  const names = rows.map((row) => (typeof row === "number" ? `rank ${row}` : row));
   if (run.folded) names.push(`${run.folded.count.toLocaleString("en")} more`);
-  const pitch = Math.round(Math.min(Math.max(300 / names.length, 22), 48));
+  const pitch = Math.round(Math.min(Math.max(320 / names.length, 24), 46));
   const height = RULER + names.length * pitch + 4;
   const middle = (/** @type {number} */ row) => RULER + (row + 0.5) * pitch;
   const labelWidth = Math.max(...names.map((name) => name.length)) * 7 + 8;
@@ -47,11 +51,10 @@ export function drawTimeline(run, axis, zoom, hands) {
   const scroller = byId("timeline");
   const width = Math.floor(Math.max(scroller.clientWidth, NARROWEST) * zoom);
   const span = width - MARGIN.left - MARGIN.right;
-  const rows = new Map(run.ranks.map(({ rank }, place) => [rank, place + 1]));
   /** @type {Sheet} */
   const sheet = {
     x: (time) => Math.round(10 * (MARGIN.left + axis.position(time) * span)) / 10,
-    y: (rank) => middle(rank === null ? 0 : (rows.get(rank) ?? names.length - 1)),
+    y: (row) => middle(rows.includes(row) ? rows.indexOf(row) : rows.length),
     bar: Math.min(pitch - 6, 20),
     right: width - 4,
     height,
@@ -61,6 +64,7 @@ export function drawTimeline(run, axis, zoom, hands) {
   const cursor = svg("path", { class: "cursor", d: `M0 ${RULER - 4}V${height}` });
   const markers = svg("g");
   const bars = [
+    drawFaults(faults, sheet),
     drawLauncher(run, sheet),
     ...run.ranks.map((rank) => drawRow(rank, sheet)),
     ...(run.folded ? [drawCensus(run.folded, sheet, middle(names.length - 1))] : []),
@@ -68,7 +72,7 @@ export function drawTimeline(run, axis, zoom, hands) {
   const words = svg("g");
   for (const bar of bars) words.append(...bar.querySelectorAll(".words"));
   const layers = [
-    drawRuler(axis, sheet),
+    drawRuler(run, axis, sheet),
     ...bars,
     drawMessages(run, sheet, hands),
     words,
@@ -95,7 +99,7 @@ export function drawTimeline(run, axis, zoom, hands) {
     setAttributes(veil, { x: view.time >= run.end ? width : x });
     setAttributes(cursor, { transform: `translate(${x})` });
     if (view.path !== last?.path || view.place !== last.place)
-      markers.replaceChildren(...drawSteps(view, sheet, hands));
+      markers.replaceChildren(...drawSteps(run, view, sheet, hands));
     const isHidden = x < scroller.scrollLeft + 8 || x > scroller.scrollLeft + scroller.clientWidth - 24;
     if (isHidden && view.time !== last?.time) scroller.scrollLeft = x - scroller.clientWidth / 2;
     last = view;
@@ -104,17 +108,24 @@ export function drawTimeline(run, axis, zoom, hands) {
 
 /**
  * The axis is not even, so the ruler says how long each stretch between two steps is.
+ * @param {Replay} run
  * @param {Axis} axis
  * @param {Sheet} sheet
  */
-function drawRuler({ moments }, { x, height }) {
+function drawRuler(run, { moments }, { x, height }) {
   const ruler = svg("g", { class: "ruler" });
   moments.forEach((moment, place) => {
     const right = x(moment);
     ruler.append(svg("path", { class: "moment", d: `M${right} 12V${height}` }));
     if (place === 0) return;
-    const [left, length] = [x(moments[place - 1]), duration(moment - moments[place - 1])];
-    const words = right - left > length.length * 5.6 ? length : "";
+    const before = moments[place - 1];
+    const [left, length] = [x(before), duration(moment - before)];
+    const isInside = (/** @type {number | null} */ time) => time !== null && before < time && time < moment;
+    const isHeard =
+      run.log.some(({ time }) => isInside(time)) || run.messages.some(({ received }) => isInside(received));
+    const isSilent = moment - before >= 1e9 && !isHeard && !run.folded;
+    const choices = [isSilent ? `${length} of silence` : length, length, ""];
+    const words = choices.find((words) => words.length * 5.8 <= right - left) ?? "";
     const label = svg("text", { x: (left + right) / 2, y: 12 }, words);
     ruler.append(svg("g", {}, svg("title", {}, length), svg("path", { d: `M${left} 18H${right}` }), label));
   });
@@ -132,9 +143,37 @@ function drawRuler({ moments }, { x, height }) {
 function drawBar([left, right], y, height, kind, names) {
   const box = svg("rect", { x: left, y: y - height / 2, width: right - left, height, rx: 2 });
   const bar = svg("g", { class: kind }, svg("title", {}, names[0]), box);
-  const name = names.find((name) => name.length * 6 + 22 < right - left);
-  if (name) bar.append(svg("text", { class: "words", x: (left + right) / 2 + 6, y: y + 3.5 }, name));
+  const name = names.find((name) => name.length * 6 + 30 < right - left && height >= 10);
+  if (name) bar.append(svg("text", { class: "words", x: (left + right) / 2, y: y + 3.5 }, name));
   return bar;
+}
+
+/**
+ * Each fault on the map, once.
+ * @param {Replay} run
+ */
+function allDamage({ cluster }) {
+  const parts = cluster.networks.flatMap(({ switches, cables, trunks }) => [
+    ...switches,
+    ...cables,
+    ...trunks,
+  ]);
+  const all = [...cluster.hosts, ...parts].flatMap(({ damage }) => damage);
+  return [...new Map(all.map((damage) => [JSON.stringify(damage), damage])).values()];
+}
+
+/**
+ * Faults share the height of their row.
+ * @param {Damage[]} faults
+ * @param {Sheet} sheet
+ */
+function drawFaults(faults, { x, y, bar, right }) {
+  const height = bar / faults.length;
+  const bars = faults.map(({ from, to, label }, place) => {
+    const middle = y("cluster") - bar / 2 + (place + 0.5) * height;
+    return drawBar([x(from), Math.min(x(to), right)], middle, height, "fault", [label]);
+  });
+  return svg("g", {}, ...bars);
 }
 
 /**
@@ -148,7 +187,9 @@ function drawLauncher(run, { x, y, bar }) {
     "g",
     {},
     ...bars.map(({ from, to, state }) =>
-      drawBar([x(from), x(to)], y(null), bar, "phase", [run.phases[state]]),
+      drawBar([x(from), x(to)], y("launcher"), bar, "phase", [
+        run.phases[state].replace(/\B[A-Z]/g, " $&").toLowerCase(),
+      ]),
     ),
   );
 }
@@ -173,7 +214,8 @@ function drawRow({ rank, conditions, calls, end }, { x, y, bar, right }) {
       { class: "band-sign", "data-condition": condition },
       sign(condition, until - 9, middle),
     );
-    if (isOver && until - left > 90) mark.append(svg("text", { x: until - 20, y: middle - 3 }, end));
+    if (isOver && until - left > end.length * 6 + 28)
+      mark.append(svg("text", { x: until - 20, y: middle - 3 }, end));
     signs.append(mark);
   });
   // Calls too short to see share one shape.
@@ -219,72 +261,38 @@ function drawCensus({ count, census }, { x, bar, right }, middle) {
 }
 
 /**
- * A message that never arrives stops short of its receiver, in a cross.
+ * A message that never arrives stops short of its receiver, in a cross. If a step tells of that, the cross is
+ * beside it.
  * @param {Replay} run
  * @param {Sheet} sheet
  * @param {Hands} hands
  */
 function drawMessages(run, { x, y, bar }, hands) {
-  const layer = svg("g");
+  const [layer, fate] = [svg("g"), fates(run)];
+  const steps = run.chain.map((place) => run.steps[place]);
   /** @type {Map<string, number>} */
   const lastDrawn = new Map();
-  for (const { sender, receiver, sent, received, size } of run.messages) {
-    const [left, route] = [x(sent), `${y(sender)} ${y(receiver)} ${received === null}`];
+  for (const message of run.messages) {
+    const { sender, receiver, sent, received, size } = message;
+    const [left, route] = [x(sent), `${sender} ${receiver} ${received === null}`];
     const gap = Math.abs(left - (lastDrawn.get(route) ?? -Infinity));
     if (gap < 3) continue;
     lastDrawn.set(route, left);
     const way = (Math.sign(y(receiver) - y(sender)) * bar) / 2;
     const [top, bottom] = [y(sender) + way / 2, y(receiver) - way / 2];
-    const tip =
-      received === null ? `${left + 22} ${top + (bottom - top) * 0.75}` : `${x(received)} ${bottom}`;
-    const fate = received === null ? "never received" : `received ${duration(received - sent)} later`;
+    const told = steps.find(({ rank, peer, time }) => rank === receiver && peer === sender && time >= sent);
+    let tip = told ? `${x(told.time) - 12} ${bottom - way}` : `${left + 22} ${top + (bottom - top) * 0.75}`;
+    if (received !== null) tip = `${x(received)} ${bottom}`;
+    const end = received === null ? "never received" : `received ${duration(received - sent)} later`;
     const title = svg(
       "title",
       {},
-      `${size} from rank ${sender} to rank ${receiver} at ${timestamp(sent)}, ${fate}`,
+      `${size} from rank ${sender} to rank ${receiver} at ${timestamp(sent)}, ${end}`,
     );
-    const kind = received === null ? "lost" : gap < 10 ? "crowded" : "";
+    const kind = fate(message) || (gap < 10 ? "crowded" : "");
     const arrow = svg("path", { class: `message ${kind}`, d: `M${left} ${top}L${tip}` }, title);
     arrow.onclick = () => hands.pick({ ranks: [sender, receiver], host: null });
     layer.append(arrow);
   }
   return layer;
-}
-
-/**
- * @param {View} view
- * @param {Sheet} sheet
- * @param {Hands} hands
- */
-function drawSteps({ path, place: current }, { x, y }, hands) {
-  /** @type {{ x: number, y: number, step: Step, place: number }[]} */
-  const spots = [];
-  path.forEach((step, place) => {
-    if (step.kind !== "link") return;
-    // Steps of one moment stand side by side.
-    const taken = spots.filter((spot) => spot.y === y(step.rank)).map((spot) => spot.x + 2 * MARKER + 1);
-    spots.push({ x: Math.max(x(step.time), ...taken), y: y(step.rank), step, place });
-  });
-  const thread = svg("polyline", {
-    class: "thread",
-    points: spots.map((spot) => `${spot.x},${spot.y}`).join(" "),
-  });
-  const markers = spots.map(({ x, y, step, place }) => {
-    const state = place === current ? "current" : place < current ? "past" : "";
-    const circle = svg("circle", { cx: x, cy: y, r: place === current ? MARKER + 2 : MARKER });
-    const number = svg("text", { x, y: y + 4 }, stepNumber(path, place));
-    const marker = svg(
-      "g",
-      { class: `marker ${state}` },
-      svg("title", {}, clip(step.text, 300)),
-      circle,
-      number,
-    );
-    marker.onclick = (event) => {
-      event.stopPropagation();
-      hands.step(place);
-    };
-    return marker;
-  });
-  return [thread, ...markers];
 }
