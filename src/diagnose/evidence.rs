@@ -1,0 +1,96 @@
+//! What is kept of a log while it streams past: its signs, with a few lines for each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hasher};
+
+use super::lexicon::{Clue, ErrorId, EventId, Lexicon, Sign};
+use super::lines;
+use super::pattern::Index;
+
+const MOST_PER_SIGN: usize = 6;
+const MOST_UNKNOWN: usize = 100;
+/// How far below an event its error may stand.
+const LONGEST_BLOCK: u64 = 12;
+
+/// The first of the lines that differ only in their numbers.
+#[derive(Clone, Debug)]
+pub struct Quote {
+    pub line: u64,
+    pub text: String,
+    pub times: u64,
+    shape: u64,
+}
+
+#[derive(Default)]
+pub struct Evidence {
+    pub signs: BTreeMap<Sign, Vec<Quote>>,
+    /// Lines that sound like errors and report no known event.
+    pub unknown: Vec<Quote>,
+    /// How many more of those there were than are kept.
+    pub unknown_omitted: u64,
+    /// By their places in [`Marks`](super::stack::Marks).
+    pub marks: BTreeSet<usize>,
+}
+
+pub struct Reader<'a> {
+    lexicon: &'a Lexicon,
+    index: &'a Index<Clue>,
+    evidence: Evidence,
+    cleaned: Vec<u8>,
+    /// An event whose error is yet to come, and the last line on which it may.
+    open: Option<(EventId, u64)>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(lexicon: &'a Lexicon, index: &'a Index<Clue>) -> Self {
+        Self { lexicon, index, evidence: Evidence::default(), cleaned: Vec::new(), open: None }
+    }
+
+    pub fn read(&mut self, number: u64, line: &[u8]) -> Option<Sign> {
+        lines::clean(line, &mut self.cleaned);
+        let (mut event, mut error) = (None::<EventId>, None::<ErrorId>);
+        let (mut is_alarming, mut is_detail) = (false, false);
+        for clue in self.index.find(&self.cleaned) {
+            match clue {
+                Clue::Event(id) => event = Some(event.map_or(id, |other| other.min(id))),
+                Clue::Error(id) => error = Some(error.map_or(id, |other| other.min(id))),
+                Clue::Mark(place) => _ = self.evidence.marks.insert(place),
+                Clue::Alarm => is_alarming = true,
+                Clue::Detail => is_detail = true,
+            }
+        }
+        if event.is_none() && error.is_some() {
+            event = self.open.take().filter(|&(_, last)| number <= last).map(|(event, _)| event);
+        }
+        let sign = event.map(|event| Sign { event, error });
+        if let Some(sign) = sign {
+            if self.lexicon.event(sign).continues && error.is_none() {
+                self.open = Some((sign.event, number + LONGEST_BLOCK));
+            }
+            keep(self.evidence.signs.entry(sign).or_default(), MOST_PER_SIGN, number, line, &self.cleaned);
+        } else if (is_alarming || error.is_some()) && !is_detail {
+            let is_kept = keep(&mut self.evidence.unknown, MOST_UNKNOWN, number, line, &self.cleaned);
+            self.evidence.unknown_omitted += u64::from(!is_kept);
+        }
+        sign
+    }
+
+    pub fn finish(self) -> Evidence {
+        self.evidence
+    }
+}
+
+/// Says whether the line is among the quotes now.
+fn keep(quotes: &mut Vec<Quote>, most: usize, number: u64, line: &[u8], cleaned: &[u8]) -> bool {
+    let mut hasher = DefaultHasher::new();
+    lines::words(cleaned).for_each(|word| hasher.write(word));
+    let shape = hasher.finish();
+    if let Some(quote) = quotes.iter_mut().find(|quote| quote.shape == shape) {
+        quote.times += 1;
+    } else if quotes.len() < most {
+        quotes.push(Quote { line: number, text: lines::shown(line), times: 1, shape });
+    } else {
+        return false;
+    }
+    true
+}

@@ -1,0 +1,180 @@
+//! What lines report: the events and errors of `knowledge/`, and those learnt from simulated logs.
+
+use rankfall_models::CauseKind;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::pattern::{Index, Pattern};
+use super::stack::Marks;
+
+/// A line with one of these is listed when nothing explains it.
+const ALARMS: &[&str] = &[
+    "*error", "errors occurred", "fail", "failed", "failure", "fatal", "abort*", "unable to", "cannot", "can't",
+    "could not", "couldn't", "denied", "killed", "exception", "assertion", "not found", "panic*",
+];
+
+/// How much a line says about the cause, from most to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// What a process met at first hand.
+    Error,
+    /// What follows from a failure here or elsewhere.
+    Effect,
+    /// A failure of a kind that is not simulated.
+    Foreign,
+    /// A call failed, and the line does not say why.
+    Vague,
+    /// The launcher's account of how ranks ended.
+    Echo,
+    /// What a launcher prints after any failure.
+    Chatter,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Event {
+    pub name: String,
+    pub role: Role,
+    lines: Vec<String>,
+    /// Any program may print it, so it counts only in the log of an MPI job.
+    #[serde(default)]
+    pub anyones: bool,
+    /// Its error may stand on one of the next lines.
+    #[serde(default)]
+    pub continues: bool,
+    /// The same failure in other words, each as `event` or `event/error`.
+    #[serde(default)]
+    like: Vec<String>,
+    /// Of the causes that print it, those to suspect first.
+    #[serde(default)]
+    pub usually: Vec<CauseKind>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ErrorText {
+    name: String,
+    family: String,
+    lines: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct EventId(usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ErrorId(usize);
+
+/// What failed, and how: all that is compared between a real line and a simulated one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Sign {
+    pub event: EventId,
+    pub error: Option<ErrorId>,
+}
+
+/// What a pattern in a line means.
+#[derive(Clone, Copy)]
+pub enum Clue {
+    Event(EventId),
+    Error(ErrorId),
+    /// By its place in [`Marks`].
+    Mark(usize),
+    Alarm,
+    /// The rest of a message, such as the text of a help block.
+    Detail,
+}
+
+/// How near a simulated sign is to a real one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    /// The same event, with an error of another family.
+    Remote,
+    /// Another wording or transport, or another error of the family.
+    Akin,
+    /// The same event, of which only one side gives the error.
+    Near,
+    Same,
+}
+
+pub struct Lexicon {
+    events: Vec<Event>,
+    errors: Vec<ErrorText>,
+    details: Vec<String>,
+}
+
+/// The list `key` of a file in `knowledge/`.
+pub fn built_in<T: DeserializeOwned>(text: &str, key: &str) -> Vec<T> {
+    let mut file: std::collections::BTreeMap<String, Vec<T>> =
+        toml_edit::de::from_str(text).expect("the built-in knowledge is valid");
+    file.remove(key).unwrap_or_default()
+}
+
+impl Lexicon {
+    pub fn new() -> Self {
+        Self {
+            events: built_in(include_str!("knowledge/events.toml"), "event"),
+            errors: built_in(include_str!("knowledge/errors.toml"), "error"),
+            details: Vec::new(),
+        }
+    }
+
+    pub fn event(&self, sign: Sign) -> &Event {
+        &self.events[sign.event.0]
+    }
+
+    /// Adds a message that the simulator prints and no event covers.
+    pub fn learn_event(&mut self, pattern: String) {
+        let (name, lines) = (pattern.clone(), vec![pattern]);
+        let (like, usually) = (Vec::new(), Vec::new());
+        self.events.push(Event { name, role: Role::Error, lines, anyones: true, continues: false, like, usually });
+    }
+
+    pub fn learn_detail(&mut self, pattern: String) {
+        self.details.push(pattern);
+    }
+
+    pub fn index(&self, marks: &Marks) -> Index<Clue> {
+        let events = self.events.iter().enumerate().map(|(id, event)| (&event.lines, Clue::Event(EventId(id))));
+        let errors = self.errors.iter().enumerate().map(|(id, error)| (&error.lines, Clue::Error(ErrorId(id))));
+        let lists = events.chain(errors).chain([(&self.details, Clue::Detail)]);
+        let entries = lists
+            .flat_map(|(lines, clue)| lines.iter().map(move |line| (line.as_str(), clue)))
+            .chain(ALARMS.iter().map(|&word| (word, Clue::Alarm)))
+            .chain(marks.patterns().enumerate().map(|(place, pattern)| (pattern, Clue::Mark(place))));
+        Index::new(entries.map(|(text, clue)| (Pattern::new(text), clue)).collect())
+    }
+
+    pub fn likeness(&self, real: Sign, simulated: Sign) -> Option<Likeness> {
+        if real.event != simulated.event {
+            return self.event(real).like.iter().any(|name| self.is_named(simulated, name)).then_some(Likeness::Akin);
+        }
+        let family = |error: ErrorId| &self.errors[error.0].family;
+        Some(match (real.error, simulated.error) {
+            (None, _) => Likeness::Same,
+            (ours, theirs) if ours == theirs => Likeness::Same,
+            (_, None) => Likeness::Near,
+            (Some(ours), Some(theirs)) if family(ours) == family(theirs) => Likeness::Akin,
+            _ => Likeness::Remote,
+        })
+    }
+
+    fn is_named(&self, sign: Sign, name: &str) -> bool {
+        match name.split_once('/') {
+            Some((event, error)) => {
+                self.event(sign).name == event && sign.error.is_some_and(|id| self.errors[id.0].name == error)
+            }
+            None => self.event(sign).name == name,
+        }
+    }
+
+    /// The events that should lead to a cause, but are like none of these signs.
+    #[cfg(test)]
+    pub fn dead_ends(&self, printed: &[Sign]) -> Vec<&str> {
+        let leads_on = |id| {
+            let sign = Sign { event: EventId(id), error: None };
+            printed.iter().any(|&simulated| self.likeness(sign, simulated).is_some())
+        };
+        let events = self.events.iter().enumerate();
+        events.filter(|&(id, event)| event.role != Role::Foreign && !leads_on(id)).map(|(_, event)| &*event.name).collect()
+    }
+}

@@ -1,0 +1,174 @@
+//! Which simulated causes print a real job's log.
+//!
+//! Each line is reduced to a sign, which is what failed and how ([`lexicon`]). The fault scenarios are run on
+//! every stack and their logs reduced in the same way ([`study`]). Causes are then ranked by the signs that
+//! they share with the log ([`ranking`]).
+
+mod advice;
+mod evidence;
+mod lexicon;
+mod lines;
+mod pattern;
+mod ranking;
+mod report;
+mod rivals;
+mod stack;
+mod study;
+
+use std::collections::BTreeSet;
+use std::io::Read;
+
+use rankfall_models::CauseKind;
+use toml_edit::{ArrayOfTables, Table, value};
+
+use self::advice::Advice;
+use self::evidence::{Evidence, Quote, Reader};
+use self::lexicon::{Likeness, Role, Sign};
+use self::ranking::Ranked;
+use self::rivals::Experiment;
+use self::study::Study;
+use crate::{Error, Scenario, files};
+
+pub struct Diagnosis {
+    lines: u64,
+    /// The releases that fit the log best, all of one library.
+    stacks: Vec<&'static str>,
+    first_errors: Vec<Quote>,
+    /// The launcher's lines about the job's end.
+    echoes: Vec<Quote>,
+    /// Best first.
+    pub candidates: Vec<Candidate>,
+    /// The best candidate and those that print the same lines, if there are such.
+    rivals: Vec<CauseKind>,
+    experiments: Vec<Experiment>,
+    unexplained: Vec<Quote>,
+    unexplained_omitted: u64,
+}
+
+pub struct Candidate {
+    pub cause: CauseKind,
+    matched: Vec<Quote>,
+    /// Whether the simulator prints these lines, and not only the same failure in other words.
+    is_exact: bool,
+    scenario: Scenario,
+    seed: u64,
+    advice: Advice,
+    /// Where its scenario was written.
+    pub saved_as: Option<String>,
+}
+
+/// `name` stands for the log in messages.
+pub fn diagnose(log: impl Read, name: &str) -> Result<Diagnosis, Error> {
+    Diagnosis::new(&Study::of_built_ins()?, log, name)
+}
+
+impl Diagnosis {
+    fn new(study: &Study, log: impl Read, name: &str) -> Result<Self, Error> {
+        let mut reader = Reader::new(&study.lexicon, &study.index);
+        let lines = lines::each(log, |number, line| _ = reader.read(number, line))
+            .map_err(|cause| files::unreadable(name, cause))?;
+        let evidence = reader.finish();
+        let event = |sign: Sign| study.lexicon.event(sign);
+        let is_a_jobs = !evidence.marks.is_empty() || evidence.signs.keys().any(|&sign| !event(sign).anyones);
+        let stacks = study.marks.best_fits(&evidence.marks);
+        let ranked = if is_a_jobs { ranking::rank(study, &evidence, &stacks) } else { Vec::new() };
+
+        // The lines that decide: those of the strongest role that the best candidate prints.
+        let deciding = ranked.first().and_then(|best| best.matched.keys().map(|&sign| event(sign).role).min());
+        let decisive = |ranked: &Ranked| -> BTreeSet<Sign> {
+            ranked.matched.keys().copied().filter(|&sign| Some(event(sign).role) == deciding).collect()
+        };
+        let mut advice = advice::by_cause();
+        let mut candidates = Vec::new();
+        for ranked in &ranked {
+            let weakest = deciding.max(Some(Role::Effect));
+            let telling = |sign| ranked.matched.contains_key(&sign) && Some(event(sign).role) <= weakest;
+            candidates.push(Candidate {
+                cause: ranked.cause,
+                matched: quotes(&evidence, telling),
+                is_exact: ranked.matched.iter().any(|(&sign, &likeness)| telling(sign) && likeness >= Likeness::Near),
+                scenario: ranked.trial.set_up()?,
+                seed: ranked.trial.seed,
+                advice: advice.remove(&ranked.cause).unwrap_or_default(),
+                saved_as: None,
+            });
+        }
+        let rivals = ranked.iter().zip(&candidates).filter(|(other, _)| decisive(other) == decisive(&ranked[0]));
+        let rivals: Vec<_> = rivals.map(|(_, candidate)| candidate).collect();
+        let rivals = if rivals.len() > 1 { rivals } else { Vec::new() };
+
+        let is_echo = |sign| event(sign).role >= Role::Echo;
+        let is_explained = |sign| {
+            ranked.iter().any(|ranked| ranked.matched.contains_key(&sign))
+                || !ranked.is_empty() && (is_echo(sign) || event(sign).role == Role::Vague)
+        };
+        let mut unexplained = quotes(&evidence, |sign| !is_explained(sign));
+        unexplained.extend(evidence.unknown.iter().cloned());
+        unexplained.sort_by_key(|quote| quote.line);
+        let strongest = evidence.signs.keys().map(|&sign| event(sign).role).min();
+        Ok(Self {
+            lines,
+            first_errors: quotes(&evidence, |sign| Some(event(sign).role) == strongest && !is_echo(sign)),
+            echoes: quotes(&evidence, is_echo),
+            experiments: rivals::experiments(&rivals),
+            rivals: rivals.iter().map(|rival| rival.cause).collect(),
+            candidates,
+            unexplained,
+            unexplained_omitted: evidence.unknown_omitted,
+            stacks: stacks.clone(),
+        })
+    }
+
+    /// Of releases that fit alike, the middle one.
+    fn stack(&self) -> Option<&'static str> {
+        self.stacks.get(self.stacks.len().saturating_sub(1) / 2).copied()
+    }
+}
+
+impl Candidate {
+    /// A scenario file that replays it, and that `test` holds to its cause.
+    pub fn to_toml(&self) -> Result<String, Error> {
+        let mut document = self.scenario.to_document()?;
+        document.remove("variant");
+        document["seed"] = value(self.seed as i64);
+        let expect = Table::from_iter([("runs", "some"), ("cause", rankfall_models::Vocabulary::name(self.cause))]);
+        document["expect"] = ArrayOfTables::from_iter([expect]).into();
+        Ok(document.to_string())
+    }
+}
+
+/// In the log's order.
+fn quotes(evidence: &Evidence, wanted: impl Fn(Sign) -> bool) -> Vec<Quote> {
+    let signs = evidence.signs.iter().filter(|(sign, _)| wanted(**sign));
+    let mut quotes: Vec<_> = signs.flat_map(|(_, quotes)| quotes).cloned().collect();
+    quotes.sort_by_key(|quote| quote.line);
+    quotes
+}
+
+#[cfg(test)]
+mod tests {
+    use rankfall_models::Vocabulary;
+
+    use super::*;
+
+    #[test]
+    fn every_event_leads_to_a_cause_and_every_cause_has_advice() {
+        let study = Study::of_built_ins().unwrap();
+        let printed: BTreeSet<Sign> = study.trials.iter().flat_map(|trial| &trial.signs).copied().collect();
+        assert_eq!(study.lexicon.dead_ends(&Vec::from_iter(printed)), [""; 0]);
+        let causes: BTreeSet<_> = study.trials.iter().map(|trial| trial.cause).collect();
+        assert_eq!(Vec::from_iter(causes), CauseKind::ALL);
+        assert_eq!(Vec::from_iter(advice::by_cause().into_keys()), CauseKind::ALL);
+    }
+
+    #[test]
+    fn a_cause_is_known_only_once_a_scenario_shows_it() {
+        let causes = |names: &[&str]| {
+            let study = Study::of(names.iter().map(|name| Scenario::built_in(name).unwrap())).unwrap();
+            let log = "srun: error: node7: task 12: Out Of Memory".as_bytes();
+            Vec::from_iter(Diagnosis::new(&study, log, "log").unwrap().candidates.iter().map(|found| found.cause))
+        };
+        assert_eq!(causes(&["kill"]), []);
+        assert_eq!(causes(&["kill", "out-of-memory"]), [CauseKind::OomKill]);
+    }
+}
