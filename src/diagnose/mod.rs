@@ -14,6 +14,8 @@ mod report;
 mod rivals;
 mod stack;
 mod study;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::io::Read;
@@ -143,32 +145,4 @@ fn quotes(evidence: &Evidence, wanted: impl Fn(Sign) -> bool) -> Vec<Quote> {
     let mut quotes: Vec<_> = signs.flat_map(|(_, quotes)| quotes).cloned().collect();
     quotes.sort_by_key(|quote| quote.line);
     quotes
-}
-
-#[cfg(test)]
-mod tests {
-    use rankfall_models::Vocabulary;
-
-    use super::*;
-
-    #[test]
-    fn every_event_leads_to_a_cause_and_every_cause_has_advice() {
-        let study = Study::of_built_ins().unwrap();
-        let printed: BTreeSet<Sign> = study.trials.iter().flat_map(|trial| &trial.signs).copied().collect();
-        assert_eq!(study.lexicon.dead_ends(&Vec::from_iter(printed)), [""; 0]);
-        let causes: BTreeSet<_> = study.trials.iter().map(|trial| trial.cause).collect();
-        assert_eq!(Vec::from_iter(causes), CauseKind::ALL);
-        assert_eq!(Vec::from_iter(advice::by_cause().into_keys()), CauseKind::ALL);
-    }
-
-    #[test]
-    fn a_cause_is_known_only_once_a_scenario_shows_it() {
-        let causes = |names: &[&str]| {
-            let study = Study::of(names.iter().map(|name| Scenario::built_in(name).unwrap())).unwrap();
-            let log = "srun: error: node7: task 12: Out Of Memory".as_bytes();
-            Vec::from_iter(Diagnosis::new(&study, log, "log").unwrap().candidates.iter().map(|found| found.cause))
-        };
-        assert_eq!(causes(&["kill"]), []);
-        assert_eq!(causes(&["kill", "out-of-memory"]), [CauseKind::OomKill]);
-    }
 }

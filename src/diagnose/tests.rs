@@ -1,0 +1,93 @@
+//! Scores on whole sets of logs. They are here, and not with the command's tests, to share one study.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use rankfall_models::{CauseKind, Vocabulary};
+
+use super::study::Study;
+use super::{Diagnosis, advice};
+use crate::Scenario;
+
+static STUDY: LazyLock<Study> = LazyLock::new(|| Study::of_built_ins().unwrap());
+
+fn causes(study: &Study, log: &str) -> Vec<&'static str> {
+    let diagnosis = Diagnosis::new(study, log.as_bytes(), "log").unwrap();
+    diagnosis.candidates.iter().map(|candidate| candidate.cause.name()).collect()
+}
+
+/// For each log of a set, the place of the first right candidate, from 0. No candidate is right for a log with no cause.
+fn places(set: &str) -> Vec<Option<usize>> {
+    let place = |case: &str| {
+        let (label, log) = case.split_once('\n').unwrap();
+        let (right, found) = (label.split_once(' ').unwrap().1, causes(&STUDY, log));
+        let place = match right {
+            "-" => found.is_empty().then_some(0),
+            _ => found.iter().position(|&cause| right.split(',').any(|right| right == cause)),
+        };
+        if place != Some(0) {
+            println!("{label}: {found:?}");
+        }
+        place
+    };
+    set.split("\n@ ").skip(1).map(place).collect()
+}
+
+/// The percentages of a set that have a right candidate first, and among the first three.
+fn scores(set: &str) -> [usize; 2] {
+    let places = places(set);
+    let counts = [1, 3].map(|within| places.iter().flatten().filter(|&&place| place < within).count());
+    println!("of {} logs, first and among the first three: {counts:?}", places.len());
+    counts.map(|count| 100 * count / places.len())
+}
+
+#[test]
+fn each_incident_has_its_cause_among_the_candidates() {
+    let places = places(include_str!("../../tests/data/diagnose/incidents.txt"));
+    assert_eq!(places.iter().flatten().count(), 7);
+}
+
+#[test]
+fn each_recorded_log_has_its_cause_among_the_candidates() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/recorded");
+    let mut set = String::new();
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.extension() != Some("log".as_ref()) {
+            continue;
+        }
+        let scenario: toml_edit::DocumentMut = fs::read_to_string(path.with_extension("toml")).unwrap().parse().unwrap();
+        let Some(cause) = scenario["expect"][0].get("cause") else { continue };
+        let right = cause.to_string().replace(['"', '[', ']', ' '], "");
+        set += &format!("\n@ {} {right}\n{}", path.file_stem().unwrap().display(), fs::read_to_string(&path).unwrap());
+    }
+    let places = places(&set);
+    println!("of {} logs, {} have it first", places.len(), places.iter().filter(|&&place| place == Some(0)).count());
+    assert!(places.len() > 50 && places.iter().all(Option::is_some));
+}
+
+#[test]
+fn the_reports_that_the_events_were_written_from_score_as_they_should() {
+    let [first, within_three] = scores(include_str!("../../tests/data/diagnose/tuning.txt"));
+    assert!(first >= 90 && within_three >= 95);
+}
+
+#[test]
+fn every_event_leads_to_a_cause_and_every_cause_is_known() {
+    let printed: BTreeSet<_> = STUDY.trials.iter().flat_map(|trial| &trial.signs).copied().collect();
+    assert_eq!(STUDY.lexicon.dead_ends(&Vec::from_iter(printed)), [""; 0]);
+    let causes: BTreeSet<_> = STUDY.trials.iter().map(|trial| trial.cause).collect();
+    assert_eq!(Vec::from_iter(causes), CauseKind::ALL);
+    assert_eq!(Vec::from_iter(advice::by_cause().into_keys()), CauseKind::ALL);
+}
+
+#[test]
+fn a_cause_is_a_candidate_only_once_a_scenario_shows_it() {
+    let knowing = |names: &[&str]| {
+        let study = Study::of(names.iter().map(|name| Scenario::built_in(name).unwrap())).unwrap();
+        causes(&study, "srun: error: node7: task 12: Out Of Memory")
+    };
+    assert_eq!(knowing(&["kill"]), [""; 0]);
+    assert_eq!(knowing(&["kill", "out-of-memory"]), ["oom-kill"]);
+}

@@ -1,0 +1,99 @@
+//! `rankfall diagnose`, as a user runs it. The scores on whole sets of logs are in `src/diagnose/tests.rs`.
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{Sandbox, rankfall};
+
+const DEAD_PEER: &str = "\
+step 41 done
+[1690463626.483072] [n148:434957:0] cma_ep.c:62 UCX ERROR process_vm_readv(pid=434958 length=42432) returned -1: No such process
+[1690463626.521152] [n148:434969:0] cma_ep.c:62 UCX ERROR process_vm_readv(pid=434968 length=42432) returned -1: No such process
+solver: cannot write the checkpoint
+=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES
+=   RANK 0 PID 434942 RUNNING AT n148
+=   KILLED BY SIGNAL: 9 (Killed)
+";
+
+fn diagnosis(log: impl AsRef<[u8]>) -> Value {
+    let sandbox = Sandbox::new();
+    sandbox.write("job.log", log);
+    sandbox.rankfall("diagnose - --json < job.log").exits(0).json()
+}
+
+fn causes(diagnosis: &Value) -> Vec<&str> {
+    diagnosis["candidates"].as_array().unwrap().iter().map(|found| found["cause"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_log_gets_its_candidates_and_what_tells_them_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.write("job.log", DEAD_PEER);
+    snapshot!("diagnose", sandbox.rankfall("diagnose job.log").exits(0).stdout);
+}
+
+#[test]
+fn each_saved_scenario_replays_its_cause_and_the_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write("job.log", DEAD_PEER);
+    let found = sandbox.rankfall("diagnose job.log --out 'my replays' --json").exits(0).json();
+    assert_eq!(found["unexplained"], json!(["solver: cannot write the checkpoint"]));
+    assert_eq!(found["rivals"], json!(["oom-kill", "process-kill"]));
+    assert_eq!(found["experiments"][0]["cures"], json!(["oom-kill"]));
+    for candidate in found["candidates"].as_array().unwrap() {
+        let run = sandbox.shell(&format!("{} --json", candidate["replay"].as_str().unwrap())).exits(0).json();
+        assert_eq!(run["cause"]["kind"], candidate["cause"]);
+        assert!(run["log"].to_string().contains("No such process"), "{run}");
+    }
+    sandbox.rankfall("test 'my replays'").exits(0);
+}
+
+#[test]
+fn line_numbers_tell_the_release() {
+    let found = diagnosis(
+        "internal_Iprobe(14309).........: MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm=0x84000006) failed\n\
+         MPIDI_OFI_handle_cq_error(1127): OFI poll failed (ofi_events.c:1127:x:Transport endpoint is not connected)",
+    );
+    assert_eq!(found["stacks"], json!(["intel-2021.10"]));
+    assert_eq!(found["stack"], "intel-2021.10");
+}
+
+#[test]
+fn colours_prefixes_and_stray_bytes_change_nothing() {
+    let mut log = b"\xff\xfe\xfd".repeat(3000)[2..].to_vec();
+    log.extend(b"\r50%\r[1,3]<stderr>: \x1b[31m[n1:7] READ\x1b[0m  -1,\xc2\xa0expected 4096, errno = 1\x07\r\n\0\0");
+    let found = diagnosis(log);
+    assert_eq!(causes(&found)[0], "cma-denied");
+    assert!(!found.to_string().contains("\\u001b"));
+}
+
+#[test]
+fn a_log_saved_as_utf_16_reads_like_a_clean_one() {
+    let text = format!("\u{feff}{}", DEAD_PEER.replace('\n', "\r\n"));
+    assert_eq!(diagnosis(Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))), diagnosis(DEAD_PEER));
+}
+
+#[test]
+fn an_error_is_found_anywhere_in_an_endless_line() {
+    // The reader cuts a line at 2,048 bytes, which is within this phrase.
+    let log = format!("{}srun: error: n1: task 4: Out Of Memory{}", ".".repeat(2020), ".".repeat(100_000));
+    assert_eq!(causes(&diagnosis(log)), ["oom-kill"]);
+}
+
+#[test]
+fn the_errors_of_other_programs_get_no_candidate() {
+    let lines = ["nginx: accept() failed (24: Too many open files)", "compile.sh: line 3: 77 Segmentation fault"];
+    let found = diagnosis(lines.join("\n"));
+    assert_eq!((causes(&found), &found["stack"], &found["unexplained"]), (vec![], &Value::Null, &json!(lines)));
+}
+
+#[test]
+fn the_echo_of_an_unknown_error_gets_no_candidate() {
+    let found = diagnosis("Fatal error in PMPI_Win_fence: Other MPI error\n=   KILLED BY SIGNAL: 9 (Killed)");
+    assert_eq!(causes(&found), [""; 0]);
+}
+
+#[test]
+fn a_log_that_cannot_be_read_is_bad_input() {
+    rankfall("diagnose absent.log").exits(2).complains("cannot read absent.log");
+    rankfall("diagnose job.log.gz").exits(2).complains("zcat");
+}
