@@ -31,7 +31,7 @@ pub fn within_limit(size: usize, name: &str) -> Result<(), Error> {
     Ok(())
 }
 
-fn unreadable(name: &str, cause: io::Error) -> Error {
+pub fn unreadable(name: &str, cause: io::Error) -> Error {
     Error::input(format!("cannot read {name}: {cause}"))
 }
 

@@ -27,6 +27,8 @@
 
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod diagnose;
 mod error;
 mod explore;
 mod files;

@@ -14,6 +14,7 @@ mod any_job;
 mod bad_input;
 mod commands;
 mod determinism;
+mod diagnose;
 mod docs;
 mod expectations;
 mod incidents;

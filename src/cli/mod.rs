@@ -3,6 +3,7 @@
 mod check;
 mod completions;
 mod import;
+mod diagnose;
 mod junit;
 mod list;
 mod options;
@@ -49,6 +50,7 @@ enum Command {
     Check(check::Args),
     Sweep(sweep::Args),
     Import(import::Args),
+    Diagnose(diagnose::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -83,6 +85,7 @@ pub fn command() -> ExitCode {
         Command::Check(args) => args.run(),
         Command::Sweep(args) => args.run(),
         Command::Import(args) => args.run(),
+        Command::Diagnose(args) => args.run(),
         Command::Schema(args) => args.run(),
         Command::Completions(args) => args.run(),
     };

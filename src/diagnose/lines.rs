@@ -48,7 +48,7 @@ pub fn clean(line: &[u8], cleaned: &mut Vec<u8>) {
         cleaned.extend_from_slice(line);
     }
     // Text that was copied from a web page has no-break spaces, which are these two bytes.
-    let is_blank = |byte| matches!(byte, ..=b' ' | 0xc2 | 0xa0);
+    let is_blank = |byte| matches!(byte, 0..=b' ' | 0xc2 | 0xa0);
     for byte in cleaned.iter_mut() {
         *byte = if is_blank(*byte) { b' ' } else { byte.to_ascii_lowercase() };
     }
