@@ -12,6 +12,7 @@ pub const BUILT_INS: &[BuiltIn] = include!(concat!(env!("OUT_DIR"), "/built_in.r
 
 impl BuiltIn {
     pub const INCIDENTS: &str = "incidents";
+    pub const FAULTS: &str = "faults";
     /// The group that is there to be timed, and too slow to test by default.
     pub const BENCH: &str = "bench";
 
