@@ -1,6 +1,7 @@
 //! Reading profiles, and laying each over the one that it inherits from.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use serde::Deserialize;
 use toml::{Table, Value};
@@ -107,9 +108,19 @@ pub fn describe(name: &str, ucx: UcxRelease) -> Option<Description> {
 
 /// The job's profile with its policies, and a warning for each policy that the stack cannot use.
 pub fn resolve(job: &Job) -> Result<(Profile, Vec<String>), SpecError> {
-    read(STACKS, &job.stack).ok_or_else(|| SpecError::new("job.stack", "there is no such stack"))?;
-    let mut layers = Layers::of(&job.stack, job.ucx, job.launcher);
-    let mut profile = layers.profile().expect("the built-in profiles are whole");
+    // Reading a profile costs more than running a small job.
+    static READ: [[[OnceLock<Profile>; 2]; 2]; STACKS.len()] =
+        [const { [const { [const { OnceLock::new() }; 2] }; 2] }; STACKS.len()];
+    let place = STACKS.iter().position(|&(name, _)| name == job.stack);
+    let place = place.ok_or_else(|| SpecError::new("job.stack", "there is no such stack"))?;
+    let layers = || Layers::of(&job.stack, job.ucx, job.launcher);
+    let mut profile = READ[place][job.ucx as usize][job.launcher as usize]
+        .get_or_init(|| layers().profile().expect("the built-in profiles are whole"))
+        .clone();
+    if job.policy.is_empty() {
+        return Ok((profile, Vec::new()));
+    }
+    let mut layers = layers();
     let mut warnings = Vec::new();
     for (key, text) in &job.policy {
         let wrong = |message: &str| SpecError::new(format!("job.policy.{key}"), message);
