@@ -132,6 +132,7 @@ impl Transports<'_> {
         match result {
             Ok(()) if self.lanes[lane].component == Component::UcxTcp => {
                 self.join(site, (rank, peer), lane);
+                site.cx.pass(rank, Point::Connected);
                 site.cx.notify(Notice::Completed(rank, Group::Call));
             }
             Ok(()) => {

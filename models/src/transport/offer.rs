@@ -119,11 +119,6 @@ impl<'m> Opener<'_, 'm> {
         for &provider in
             library.providers.iter().filter(|provider| choices.providers.allows(&provider.to_string()))
         {
-            let by_prefix = |prefix: &Option<String>| {
-                let named =
-                    self.address(|name, _| prefix.as_ref().is_none_or(|prefix| name.starts_with(prefix)));
-                named.or_else(|| self.address(|_, _| true))
-            };
             let (component, address, settings) = match provider {
                 Provider::Mlx if self.lists_adapter() || matches!(choices.providers, Filter::Only(_)) => {
                     return self.open_ucx();
@@ -137,9 +132,11 @@ impl<'m> Opener<'_, 'm> {
                         &self.profile.verbs,
                     )
                 }
-                Provider::Tcp => (Component::RxmTcp, by_prefix(&choices.tcp_interface), &self.profile.rxm),
+                Provider::Tcp => {
+                    (Component::RxmTcp, self.by_prefix(&choices.tcp_interface), &self.profile.rxm)
+                }
                 Provider::Sockets => {
-                    (Component::Sockets, by_prefix(&choices.sockets_interface), &self.profile.sockets)
+                    (Component::Sockets, self.by_prefix(&choices.sockets_interface), &self.profile.sockets)
                 }
             };
             if let Some(address) = address {
@@ -154,8 +151,12 @@ impl<'m> Opener<'_, 'm> {
         let choices = &self.profile.choices;
         let tolerant = self.site.cx.spec.job.errors == ErrorMode::Ulfm;
         let has_adapter = self.networks(Some(Medium::Infiniband)).any(|(id, _)| self.mismatch(id).is_none());
-        if choices.pmls.allows("ucx") && !tolerant && (has_adapter || !choices.pmls.allows("ob1")) {
-            return self.open_ucx();
+        if choices.pmls.allows("ucx") && !tolerant {
+            if has_adapter || !choices.pmls.allows("ob1") {
+                return self.open_ucx();
+            }
+            // UCX is asked first, and reports the adapters that it cannot query.
+            self.adapter(Component::Ucx, &Filter::All);
         }
         let is_bad = match &choices.btls {
             Filter::All => false,
@@ -290,8 +291,14 @@ impl<'m> Opener<'_, 'm> {
         None
     }
 
-    /// The first interface that passes: a stray bridge, then the fastest Ethernet.
-    fn address(&self, passes: impl Fn(&str, Option<NetworkId>) -> bool) -> Option<Address> {
+    /// A prefix that no interface has is ignored.
+    fn by_prefix(&mut self, prefix: &Option<String>) -> Option<Address> {
+        let named = self.address(|name, _| prefix.as_ref().is_none_or(|prefix| name.starts_with(prefix)));
+        named.or_else(|| self.address(|_, _| true))
+    }
+
+    /// The first interface that passes: a stray bridge, then the fastest Ethernet that answers a query.
+    fn address(&mut self, passes: impl Fn(&str, Option<NetworkId>) -> bool) -> Option<Address> {
         let cx = &self.site.cx;
         if cx
             .afflicts(
@@ -302,9 +309,12 @@ impl<'m> Opener<'_, 'm> {
         {
             return Some(Address { network: cx.spec.cluster.control_network(), stray: true });
         }
-        let usable =
+        let named =
             self.networks(Some(Medium::Ethernet)).filter(|(id, network)| passes(&network.name, Some(*id)));
-        let (network, _) = usable.min_by_key(|(_, network)| Reverse(network.bandwidth))?;
-        Some(Address { network, stray: false })
+        let (network, _) =
+            named.min_by_key(|&(id, network)| (self.mismatch(id).is_some(), Reverse(network.bandwidth)))?;
+        let mismatch = self.mismatch(network);
+        self.offer.blame = self.offer.blame.or(mismatch);
+        mismatch.is_none().then_some(Address { network, stray: false })
     }
 }

@@ -8,7 +8,7 @@ use crate::event::Stream;
 use crate::happening::Trouble;
 use crate::machine::machine;
 use crate::site::Site;
-use crate::spec::Effect;
+use crate::spec::{Effect, Point};
 use crate::{NodeId, Rank, Resource, Subject};
 
 machine! {
@@ -28,6 +28,8 @@ impl Transports<'_> {
         let eager = match self.offer(rank).wire {
             Wire::Ucx(_) => true,
             Wire::Connected(component, _) if component != Component::BtlTcp => false,
+            // Open MPI's ob1 finds an unreachable peer only at a send, but compares its layer with the peers' now.
+            _ if self.offers.iter().any(|known| matches!(known.offer.wire, Wire::Ucx(_))) => false,
             _ => return Ok(Progress::Done),
         };
         let neighbour = spec.ranks_on(node).find(|&other| other != rank);
@@ -46,12 +48,17 @@ impl Transports<'_> {
                 continue;
             };
             self.make_endpoints(site, rank, (peer, lane), count)?;
+            if site.os.node(peer) == node {
+                continue;
+            }
             if self.lanes[lane].component == Component::UcxTcp
-                && site.os.node(peer) != node
                 && let Some((peer, lane)) = self.first_obstructed(site, rank)
             {
                 self.dial(site, rank, peer, lane);
                 progress = Progress::Pending;
+            } else {
+                site.cx.pass(rank, Point::ConnectionRequested);
+                site.cx.pass(rank, Point::Connected);
             }
         }
         Ok(progress)
