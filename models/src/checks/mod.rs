@@ -5,7 +5,7 @@ mod delivery;
 mod falls_back;
 mod intact;
 mod legal_transitions;
-mod names_the_cause;
+pub mod names_the_cause;
 mod no_hang;
 mod no_leaks;
 mod no_silent_failure;

@@ -33,7 +33,7 @@ pub fn verdict(run: &Run) -> Verdict {
     Verdict::Broken(format!("The first error names {named}; what failed was {}.", run.culprit(cause)))
 }
 
-fn names(run: &Run, culprit: CauseId, suspects: &[Suspect]) -> bool {
+pub fn names(run: &Run, culprit: CauseId, suspects: &[Suspect]) -> bool {
     let what = &run.causes[culprit].what;
     let first_rank = suspects.iter().find(|suspect| matches!(suspect, Suspect::Rank(_))).copied();
     let names_its_rank = first_rank.is_some() && first_rank == what.rank(&run.plan).map(Suspect::Rank);

@@ -57,10 +57,20 @@ impl Mpi<'_> {
         let waiter = |((call, need), ranks): ((&'static str, Need), Vec<Rank>)| {
             let is_absent =
                 |rank: &Rank| ranks.binary_search(rank).is_err() && !self.comms.is_declared(*rank);
+            // A rank that has left the address exchange did its part in it.
+            let has_passed = |rank: &Rank| {
+                self.members[ranks[0]].state == RankState::Initializing
+                    && matches!(
+                        self.members[*rank].state,
+                        RankState::Working | RankState::Waiting | RankState::Finalizing
+                    )
+            };
             let peers = match need {
                 Need::Peers(peers) => peers.into_iter().collect(),
                 Need::Meeting(comm, _) => self.comms.members(comm).filter(is_absent).collect(),
-                Need::Fence => self.members.ids().filter(is_absent).collect(),
+                Need::Fence => {
+                    self.members.ids().filter(|rank| is_absent(rank) && !has_passed(rank)).collect()
+                }
             };
             Waiter { ranks: ranks.into_iter().collect(), call, peers }
         };

@@ -32,7 +32,7 @@ impl Run {
             Effect::LaunchRefused => format!("The remote shell on {node} refuses"),
             Effect::UnknownHost => format!("The name of {node} does not resolve"),
             Effect::PmiMismatch => "The launcher's PMI is not the one that the library speaks".into(),
-            Effect::Limit(limits) => format!("The limits on {node} are {}", listed_limits(limits)),
+            Effect::Limit(limits) => format!("Other limits apply on {node}: {}", listed_limits(limits)),
             Effect::Env(ref env) => {
                 let pairs: Vec<_> = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
                 format!("The ranks on {node} see {}", pairs.join(" "))
@@ -45,7 +45,7 @@ impl Run {
                 format!("The address of {} is the same as on {}", port(network), self.host(NodeId::HEAD))
             }
             Effect::StrayInterface { ref name } => {
-                format!("The local bridge {name} is listed first on {node}")
+                format!("The bridge {name}, which leads to no other node, is the first interface on {node}")
             }
             Effect::Mtu(network, mtu) => {
                 format!("Packets of over {} bytes vanish at {}", mtu.0, port(network))

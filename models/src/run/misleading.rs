@@ -3,7 +3,8 @@
 use rankfall_sim::CauseId;
 
 use super::Run;
-use crate::happening::{Happening, Killer};
+use crate::checks::names_the_cause::names;
+use crate::happening::{Happening, Killer, Trouble};
 use crate::spec::Effect;
 use crate::stack::wording::Suspect;
 use crate::{End, Outcome, Rank, Resource};
@@ -44,6 +45,9 @@ impl Run {
         let (words, suspects) = self.first_words()?;
         let speaker = self.causes[words].what.rank(&self.plan)?;
         let culprit = self.causes[cause].what.rank(&self.plan);
+        if culprit.is_none() && names(self, cause, &suspects) {
+            return None;
+        }
         let is_named = culprit.is_some_and(|rank| suspects.contains(&Suspect::Rank(rank)));
         let mention = if is_named { "" } else { ", which that error does not mention" };
         (culprit != Some(speaker) && self.origin(words) == Some(cause)).then(|| {
@@ -94,6 +98,18 @@ impl Run {
                 format!("the {resource} limit of {}", self.who(rank))
             }
             (&Happening::NoRoute(stream), _) => format!("the cabling of {}", self.device(stream.network)),
+            (
+                Happening::Trouble {
+                    trouble:
+                        Trouble::NoProvider
+                        | Trouble::ProvidersDiffer { .. }
+                        | Trouble::BadComponentList
+                        | Trouble::NoDevices
+                        | Trouble::NoLane { .. },
+                    ..
+                },
+                _,
+            ) => "the choice of transports".into(),
             (_, Some(rank)) => self.who(rank),
             (&Happening::Fault(id), _) => match &self.plan[id.0 as usize].effect {
                 Effect::PmiMismatch => "the choice of PMI".into(),

@@ -28,8 +28,13 @@ impl Run {
                     }
                     (End::Signalled(signal), Killer::Itself) => format!("ends itself with SIG{signal}"),
                     (End::Signalled(signal), _) => format!("dies of SIG{signal}"),
+                    (End::Exited(code), _) if self.follows_trouble(id) => {
+                        return format!("Rank {rank}'s MPI library gives up, and exits with status {code}.");
+                    }
                     (End::Exited(code), _) => {
-                        return format!("Rank {rank} exits with status {code}, unfinished.");
+                        return format!(
+                            "Rank {rank} exits with status {code}, without calling MPI_Finalize."
+                        );
                     }
                     _ => "is lost".into(),
                 };
@@ -100,6 +105,12 @@ impl Run {
         }
     }
 
+    fn follows_trouble(&self, id: CauseId) -> bool {
+        self.causes[id]
+            .parent
+            .is_some_and(|parent| matches!(self.causes[parent].what, Happening::Trouble { .. }))
+    }
+
     fn limit_hit(&self, rank: Rank, resource: Resource, wanted: u64, limit: u64) -> String {
         let host = self.host(self.model.spec().node_of(rank));
         let (wanted, limit) = match [wanted, limit].map(|amount| resource.amount(amount)) {
@@ -111,13 +122,13 @@ impl Run {
             Resource::Memory => format!(
                 "The ranks on {host} need {wanted} of its {limit}. The OOM killer takes the largest, rank {rank}."
             ),
-            Resource::DevShm => format!("{who} would bring /dev/shm to {wanted}, and it holds {limit}."),
+            Resource::DevShm => format!("{who} would bring /dev/shm to {wanted}, and its size is {limit}."),
             Resource::Descriptors => {
                 format!("{who} needs {wanted} open descriptors, and `ulimit -n` is {limit}.")
             }
             Resource::Pinned => format!("{who} needs {wanted} pinned, and `ulimit -l` is {limit}."),
             Resource::QueuePairs => {
-                format!("{who} would bring its adapter to {wanted} queue pairs, of {limit}.")
+                format!("{who} would bring its adapter to {wanted} queue pairs, and it has {limit}.")
             }
         }
     }

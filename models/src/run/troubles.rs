@@ -49,11 +49,7 @@ impl Run {
                 format!("loses its connection to {} ({errno})", self.who(peer))
             }
             Trouble::RetriesExceeded { peer, network } => {
-                format!(
-                    "has its queue pair to {} over {} go into error",
-                    self.who(peer),
-                    self.device(network)
-                )
+                format!("loses its queue pair to {} over {}", self.who(peer), self.device(network))
             }
             Trouble::Unreachable { peer, .. } => {
                 format!("has tried every path to {}, and gives up", self.who(peer))
