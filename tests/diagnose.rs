@@ -60,7 +60,9 @@ fn line_numbers_tell_the_release() {
 #[test]
 fn colours_prefixes_and_stray_bytes_change_nothing() {
     let mut log = b"\xff\xfe\xfd".repeat(3000)[2..].to_vec();
-    log.extend(b"\r50%\r[1,3]<stderr>: \x1b[31m[n1:7] READ\x1b[0m  -1,\xc2\xa0expected 4096, errno = 1\x07\r\n\0\0");
+    log.extend(
+        b"\r50%\r[1,3]<stderr>: \x1b[31m[n1:7] READ\x1b[0m  -1,\xc2\xa0expected 4096, errno = 1\x07\r\n\0\0",
+    );
     let found = diagnosis(log);
     assert_eq!(causes(&found)[0], "cma-denied");
     assert!(!found.to_string().contains("\\u001b"));
@@ -69,7 +71,10 @@ fn colours_prefixes_and_stray_bytes_change_nothing() {
 #[test]
 fn a_log_saved_as_utf_16_reads_like_a_clean_one() {
     let text = format!("\u{feff}{}", DEAD_PEER.replace('\n', "\r\n"));
-    assert_eq!(diagnosis(Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))), diagnosis(DEAD_PEER));
+    assert_eq!(
+        diagnosis(Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes))),
+        diagnosis(DEAD_PEER)
+    );
 }
 
 #[test]
@@ -81,9 +86,13 @@ fn an_error_is_found_anywhere_in_an_endless_line() {
 
 #[test]
 fn the_errors_of_other_programs_get_no_candidate() {
-    let lines = ["nginx: accept() failed (24: Too many open files)", "compile.sh: line 3: 77 Segmentation fault"];
+    let lines =
+        ["nginx: accept() failed (24: Too many open files)", "compile.sh: line 3: 77 Segmentation fault"];
     let found = diagnosis(lines.join("\n"));
-    assert_eq!((causes(&found), &found["stack"], &found["unexplained"]), (vec![], &Value::Null, &json!(lines)));
+    assert_eq!(
+        (causes(&found), &found["stack"], &found["unexplained"]),
+        (vec![], &Value::Null, &json!(lines))
+    );
 }
 
 #[test]

@@ -52,7 +52,11 @@ impl Args {
         if name == "-" {
             return diagnose(io::stdin().lock(), "standard input");
         }
-        if self.log.extension().is_some_and(|ending| ["gz", "bz2", "xz", "zst", "zip"].iter().any(|packed| ending == *packed)) {
+        if self
+            .log
+            .extension()
+            .is_some_and(|ending| ["gz", "bz2", "xz", "zst", "zip"].iter().any(|packed| ending == *packed))
+        {
             return Err(Error::input(format!("{name} is compressed"))
                 .help("unpack it into a pipe, as in `zcat LOG | rankfall diagnose -`"));
         }

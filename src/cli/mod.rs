@@ -2,8 +2,8 @@
 
 mod check;
 mod completions;
-mod import;
 mod diagnose;
+mod import;
 mod junit;
 mod list;
 mod options;

@@ -9,9 +9,28 @@ use super::stack::Marks;
 
 /// A line with one of these is listed when nothing explains it.
 const ALARMS: &[&str] = &[
-    "*error", "errors occurred", "fail", "failed", "failure", "fatal", "abort*", "unable to", "cannot", "can't",
-    "could not", "couldn't", "denied", "killed", "exception", "assertion", "not found", "panic*",
+    "*error",
+    "errors occurred",
+    "fail",
+    "failed",
+    "failure",
+    "fatal",
+    "abort*",
+    "unable to",
+    "cannot",
+    "can't",
+    "could not",
+    "couldn't",
+    "denied",
+    "killed",
+    "exception",
+    "assertion",
+    "not found",
+    "panic*",
 ];
+
+/// The frames of a backtrace, whose functions often have such names.
+const FRAMES: &[&str] = &["(*+0x*)*[0x*", "0x000*()", "#* 0x* in *"];
 
 /// How much a line says about the cause, from most to least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -114,7 +133,7 @@ impl Lexicon {
         Self {
             events: built_in(include_str!("knowledge/events.toml"), "event"),
             errors: built_in(include_str!("knowledge/errors.toml"), "error"),
-            details: Vec::new(),
+            details: FRAMES.iter().map(|&frame| frame.into()).collect(),
         }
     }
 
@@ -126,7 +145,15 @@ impl Lexicon {
     pub fn learn_event(&mut self, pattern: String) {
         let (name, lines) = (pattern.clone(), vec![pattern]);
         let (like, usually) = (Vec::new(), Vec::new());
-        self.events.push(Event { name, role: Role::Error, lines, anyones: true, continues: false, like, usually });
+        self.events.push(Event {
+            name,
+            role: Role::Error,
+            lines,
+            anyones: true,
+            continues: false,
+            like,
+            usually,
+        });
     }
 
     pub fn learn_detail(&mut self, pattern: String) {
@@ -134,8 +161,10 @@ impl Lexicon {
     }
 
     pub fn index(&self, marks: &Marks) -> Index<Clue> {
-        let events = self.events.iter().enumerate().map(|(id, event)| (&event.lines, Clue::Event(EventId(id))));
-        let errors = self.errors.iter().enumerate().map(|(id, error)| (&error.lines, Clue::Error(ErrorId(id))));
+        let events =
+            self.events.iter().enumerate().map(|(id, event)| (&event.lines, Clue::Event(EventId(id))));
+        let errors =
+            self.errors.iter().enumerate().map(|(id, error)| (&error.lines, Clue::Error(ErrorId(id))));
         let lists = events.chain(errors).chain([(&self.details, Clue::Detail)]);
         let entries = lists
             .flat_map(|(lines, clue)| lines.iter().map(move |line| (line.as_str(), clue)))
@@ -146,7 +175,12 @@ impl Lexicon {
 
     pub fn likeness(&self, real: Sign, simulated: Sign) -> Option<Likeness> {
         if real.event != simulated.event {
-            return self.event(real).like.iter().any(|name| self.is_named(simulated, name)).then_some(Likeness::Akin);
+            return self
+                .event(real)
+                .like
+                .iter()
+                .any(|name| self.is_named(simulated, name))
+                .then_some(Likeness::Akin);
         }
         let family = |error: ErrorId| &self.errors[error.0].family;
         Some(match (real.error, simulated.error) {
@@ -175,6 +209,9 @@ impl Lexicon {
             printed.iter().any(|&simulated| self.likeness(sign, simulated).is_some())
         };
         let events = self.events.iter().enumerate();
-        events.filter(|&(id, event)| event.role != Role::Foreign && !leads_on(id)).map(|(_, event)| &*event.name).collect()
+        events
+            .filter(|&(id, event)| event.role != Role::Foreign && !leads_on(id))
+            .map(|(_, event)| &*event.name)
+            .collect()
     }
 }

@@ -76,7 +76,8 @@ impl Diagnosis {
         let ranked = if is_a_jobs { ranking::rank(study, &evidence, &stacks) } else { Vec::new() };
 
         // The lines that decide: those of the strongest role that the best candidate prints.
-        let deciding = ranked.first().and_then(|best| best.matched.keys().map(|&sign| event(sign).role).min());
+        let deciding =
+            ranked.first().and_then(|best| best.matched.keys().map(|&sign| event(sign).role).min());
         let decisive = |ranked: &Ranked| -> BTreeSet<Sign> {
             ranked.matched.keys().copied().filter(|&sign| Some(event(sign).role) == deciding).collect()
         };
@@ -88,14 +89,18 @@ impl Diagnosis {
             candidates.push(Candidate {
                 cause: ranked.cause,
                 matched: quotes(&evidence, telling),
-                is_exact: ranked.matched.iter().any(|(&sign, &likeness)| telling(sign) && likeness >= Likeness::Near),
+                is_exact: ranked
+                    .matched
+                    .iter()
+                    .any(|(&sign, &likeness)| telling(sign) && likeness >= Likeness::Near),
                 scenario: ranked.trial.set_up()?,
                 seed: ranked.trial.seed,
                 advice: advice.remove(&ranked.cause).unwrap_or_default(),
                 saved_as: None,
             });
         }
-        let rivals = ranked.iter().zip(&candidates).filter(|(other, _)| decisive(other) == decisive(&ranked[0]));
+        let rivals =
+            ranked.iter().zip(&candidates).filter(|(other, _)| decisive(other) == decisive(&ranked[0]));
         let rivals: Vec<_> = rivals.map(|(_, candidate)| candidate).collect();
         let rivals = if rivals.len() > 1 { rivals } else { Vec::new() };
 
@@ -133,7 +138,8 @@ impl Candidate {
         let mut document = self.scenario.to_document()?;
         document.remove("variant");
         document["seed"] = value(self.seed as i64);
-        let expect = Table::from_iter([("runs", "some"), ("cause", rankfall_models::Vocabulary::name(self.cause))]);
+        let expect =
+            Table::from_iter([("runs", "some"), ("cause", rankfall_models::Vocabulary::name(self.cause))]);
         document["expect"] = ArrayOfTables::from_iter([expect]).into();
         Ok(document.to_string())
     }

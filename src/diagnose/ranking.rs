@@ -106,7 +106,9 @@ impl<'a> Scales<'a> {
     fn matches(&self) -> BTreeMap<CauseKind, BTreeMap<Sign, Likeness>> {
         let mut matches: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
         for &sign in self.weights.keys() {
-            let alike = || self.study.trials.iter().filter_map(|trial| Some((self.likeness(sign, trial)?, trial.cause)));
+            let alike = || {
+                self.study.trials.iter().filter_map(|trial| Some((self.likeness(sign, trial)?, trial.cause)))
+            };
             let least = alike().max().map_or(Likeness::Akin, |(best, _)| best.min(Likeness::Akin));
             for (likeness, cause) in alike().filter(|&(likeness, _)| likeness >= least) {
                 let best = matches.entry(cause).or_default().entry(sign).or_insert(likeness);
@@ -119,7 +121,8 @@ impl<'a> Scales<'a> {
     /// How many signs of this role or a stronger one the trial has and the log lacks.
     fn lacking(&self, trial: &Trial, weakest: Role) -> usize {
         let lexicon = &self.study.lexicon;
-        let is_in_log = |simulated| self.weights.keys().any(|&real| lexicon.likeness(real, simulated).is_some());
+        let is_in_log =
+            |simulated| self.weights.keys().any(|&real| lexicon.likeness(real, simulated).is_some());
         trial.signs.iter().filter(|&&sign| lexicon.event(sign).role <= weakest && !is_in_log(sign)).count()
     }
 
@@ -127,7 +130,9 @@ impl<'a> Scales<'a> {
         let trial = self.nearest(cause)?;
         let gain = |(&sign, &likeness): (&Sign, &Likeness)| {
             let place = self.study.lexicon.event(sign).usually.iter().position(|&usual| usual == cause);
-            self.weights[&sign] * worth(likeness) * (1.0 + place.map_or(0.0, |place| USUAL[place.min(USUAL.len() - 1)]))
+            self.weights[&sign]
+                * worth(likeness)
+                * (1.0 + place.map_or(0.0, |place| USUAL[place.min(USUAL.len() - 1)]))
         };
         let left = if self.lacking(trial, Role::Error) > 0 { LACKS_AN_ERROR } else { 1.0 };
         Some(Ranked { cause, score: matched.iter().map(gain).sum::<f64>() * left, matched, trial })
@@ -135,20 +140,32 @@ impl<'a> Scales<'a> {
 
     /// The run that prints most of the log and least else, then that on the log's stack, then that in its words.
     fn nearest(&self, cause: CauseKind) -> Option<&'a Trial> {
+        let has_echo = self.weights.keys().any(|&sign| self.study.lexicon.event(sign).role == Role::Echo);
         let fit = |trial: &Trial| {
-            let printed = self.weights.iter().filter_map(|(&sign, weight)| Some(weight * worth(self.likeness(sign, trial)?)));
+            let printed = self
+                .weights
+                .iter()
+                .filter_map(|(&sign, weight)| Some(weight * worth(self.likeness(sign, trial)?)));
             let stack = trial.setup.stack.as_str();
             (
                 (printed.sum::<f64>() * 1e4) as u64,
                 self.lacking(trial, Role::Error) == 0,
                 self.stacks.iter().any(|other| family(other) == family(stack)),
-                std::cmp::Reverse(self.lacking(trial, Role::Echo)),
+                std::cmp::Reverse(self.lacking(trial, if has_echo { Role::Echo } else { Role::Effect })),
                 self.stacks.contains(&stack),
             )
         };
-        let trials: Vec<_> = self.study.trials.iter().filter(|trial| trial.cause == cause).map(|trial| (fit(trial), trial)).collect();
+        let trials: Vec<_> = self
+            .study
+            .trials
+            .iter()
+            .filter(|trial| trial.cause == cause)
+            .map(|trial| (fit(trial), trial))
+            .collect();
         let best = trials.iter().map(|&(fit, _)| fit).max()?;
         let fittest = trials.into_iter().filter(|&(fit, _)| fit == best).map(|(_, trial)| trial);
-        fittest.min_by_key(|trial| std::cmp::Reverse(words(trial.blocks.iter().flatten()).intersection(&self.words).count()))
+        fittest.min_by_key(|trial| {
+            std::cmp::Reverse(words(trial.blocks.iter().flatten()).intersection(&self.words).count())
+        })
     }
 }

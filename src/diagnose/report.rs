@@ -50,7 +50,8 @@ impl Diagnosis {
         }
         if self.candidates.len() > IN_FULL {
             page.heading("Less likely");
-            let rows = self.candidates[IN_FULL..].iter().map(|later| (later.cause.name(), later.cause.summary()));
+            let rows =
+                self.candidates[IN_FULL..].iter().map(|later| (later.cause.name(), later.cause.summary()));
             page.table(STRONG, &Vec::from_iter(rows));
         }
         self.write_rivals(page);
@@ -80,7 +81,10 @@ impl Diagnosis {
         if !self.echoes.is_empty() {
             page.heading("The launcher's echo");
             quote(page, "  ", &self.echoes, MOST_QUOTED, 0);
-            page.sentence(PLAIN, "The launcher ends every rank once one has failed, so a rank named here may be innocent.");
+            page.sentence(
+                PLAIN,
+                "The launcher ends every rank once one has failed, so a rank named here may be innocent.",
+            );
         }
     }
 
@@ -91,7 +95,12 @@ impl Diagnosis {
         page.heading("Telling them apart");
         page.sentence(PLAIN, &format!("{} print the same lines.", series(&self.rivals, "and")));
         let rivals = self.candidates.iter().filter(|candidate| self.rivals.contains(&candidate.cause));
-        page.table(STRONG, &Vec::from_iter(rivals.map(|rival| (rival.cause.name(), format!("if {}", rival.advice.telltale)))));
+        page.table(
+            STRONG,
+            &Vec::from_iter(
+                rivals.map(|rival| (rival.cause.name(), format!("if {}", rival.advice.telltale))),
+            ),
+        );
         for experiment in &self.experiments {
             let (cures, leaves) = (series(&experiment.cures, "and"), series(&experiment.leaves, "or"));
             let text = format!("{}. In the simulator that cures {cures}, and not {leaves}.", experiment.text);
@@ -104,6 +113,9 @@ impl Candidate {
     fn replay(&self) -> String {
         match &self.saved_as {
             Some(path) => format!("rankfall run {}", shell_word(path)),
+            None if self.scenario.checked().is_ok_and(|checked| checked.seed == self.seed) => {
+                format!("rankfall run {}", self.scenario.arguments())
+            }
             None => format!("rankfall run {} --seed {}", self.scenario.arguments(), self.seed),
         }
     }

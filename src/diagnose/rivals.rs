@@ -30,7 +30,8 @@ pub fn experiments(rivals: &[&Candidate]) -> Vec<Experiment> {
         let (mut cures, mut leaves) = (Vec::new(), Vec::new());
         for rival in rivals {
             let outcome = |scenario: &Scenario| Some(scenario.run(rival.seed).ok()?.outcome());
-            let changed = set.iter().fold(rival.scenario.clone(), |scenario, (key, value)| scenario.set(key, value));
+            let changed =
+                set.iter().fold(rival.scenario.clone(), |scenario, (key, value)| scenario.set(key, value));
             // A change that does not apply to a scenario says nothing about its cause.
             match (outcome(&rival.scenario), outcome(&changed)) {
                 (Some(Outcome::Completed), _) | (_, None) => {}

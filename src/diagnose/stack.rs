@@ -43,16 +43,25 @@ impl Marks {
         for Words { stacks, lines } in built_in(include_str!("knowledge/marks.toml"), "mark") {
             let stacks: Vec<_> =
                 real_stacks().filter(|name| stacks.iter().any(|start| name.starts_with(start))).collect();
-            marks.extend(lines.into_iter().map(|pattern| Mark { pattern, stacks: stacks.clone(), votes: WORD_VOTES }));
+            marks.extend(lines.into_iter().map(|pattern| Mark {
+                pattern,
+                stacks: stacks.clone(),
+                votes: WORD_VOTES,
+            }));
         }
         let mut printers: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
         for name in real_stacks() {
-            let settings = stack::describe(name, UcxRelease::V1_13).into_iter().flat_map(|profile| profile.settings);
+            let settings =
+                stack::describe(name, UcxRelease::V1_13).into_iter().flat_map(|profile| profile.settings);
             for place in settings.flat_map(|setting| source_places(&setting)) {
                 printers.entry(place).or_default().insert(name);
             }
         }
-        marks.extend(printers.into_iter().map(|(pattern, stacks)| Mark { pattern, stacks: Vec::from_iter(stacks), votes: 1 }));
+        marks.extend(printers.into_iter().map(|(pattern, stacks)| Mark {
+            pattern,
+            stacks: Vec::from_iter(stacks),
+            votes: 1,
+        }));
         Self(marks)
     }
 
@@ -63,7 +72,11 @@ impl Marks {
     /// The releases that the marks at these places fit best, oldest first. None, if those are not of one library.
     pub fn best_fits(&self, seen: &BTreeSet<usize>) -> Vec<&'static str> {
         let votes = |name: &str| -> u32 {
-            seen.iter().map(|&place| &self.0[place]).filter(|mark| mark.stacks.contains(&name)).map(|mark| mark.votes).sum()
+            seen.iter()
+                .map(|&place| &self.0[place])
+                .filter(|mark| mark.stacks.contains(&name))
+                .map(|mark| mark.votes)
+                .sum()
         };
         let most = real_stacks().map(votes).max().unwrap_or_default();
         let best: Vec<_> = real_stacks().filter(|name| votes(name) == most).collect();

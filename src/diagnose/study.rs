@@ -10,11 +10,11 @@ use super::evidence::Reader;
 use super::lexicon::{Clue, Lexicon, Sign};
 use super::pattern::Index;
 use super::stack::{Marks, family, real_stacks};
-use crate::scenario::{BUILT_INS, BuiltIn, Checked};
+use crate::scenario::{BUILT_INS, BuiltIn, Checked, Runs};
 use crate::{Error, Scenario};
 
-/// Races decide what some faults print.
-const SEEDS: u64 = 4;
+/// For a scenario whose expectations say that a race decides what it prints.
+const SEEDS_OF_A_RACE: u64 = 6;
 
 /// What a scenario's job runs on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,7 +52,9 @@ impl Study {
         let mut cases = Vec::new();
         for scenario in scenarios {
             cases.push(scenario.clone());
-            cases.extend(scenario.checked()?.variants.iter().map(|variant| scenario.clone().variant(&variant.name)));
+            cases.extend(
+                scenario.checked()?.variants.iter().map(|variant| scenario.clone().variant(&variant.name)),
+            );
         }
         let trials: Vec<Vec<Trial>> = cases.par_iter().map(trials_of).collect::<Result<_, _>>()?;
         let mut trials: Vec<Trial> = trials.into_iter().flatten().collect();
@@ -94,7 +96,7 @@ impl Setup {
 }
 
 impl Trial {
-    /// The scenario with the overrides that put it on this trial's stack.
+    /// The scenario with the overrides that put it on this trial's stack, less the variables that this ignores.
     pub fn set_up(&self) -> Result<Scenario, Error> {
         let (own, setup) = (Setup::of(self.scenario.checked()?), &self.setup);
         let changes = [
@@ -103,7 +105,12 @@ impl Trial {
             ("job.launcher", own.launcher.to_string(), setup.launcher.to_string()),
         ];
         let changes = changes.into_iter().filter(|(_, own, wanted)| own != wanted);
-        Ok(changes.fold(self.scenario.clone(), |scenario, (key, _, wanted)| scenario.set(key, wanted)))
+        let moved =
+            changes.fold(self.scenario.clone(), |scenario, (key, _, wanted)| scenario.set(key, wanted));
+        let model = &moved.checked()?.model;
+        let is_ignored = |name: &&String| model.warnings().iter().any(|warning| warning.starts_with(*name));
+        let ignored = model.spec().job.env.keys().filter(is_ignored);
+        Ok(ignored.fold(moved.clone(), |scenario, name| scenario.unset(&format!("job.env.{name}"))))
     }
 }
 
@@ -114,19 +121,29 @@ fn trials_of(scenario: &Scenario) -> Result<Vec<Trial>, Error> {
     if own.cause_kind().is_none() && own.log().lines.is_empty() {
         return Ok(Vec::new());
     }
+    let is_race = checked.expectations.iter().any(|block| block.runs != Runs::Every);
+    let seeds = if is_race { SEEDS_OF_A_RACE } else { 1 };
     let mut trials = Vec::new();
     for setup in Setup::of(checked).and_others() {
         let mut spec = checked.model.spec().clone();
         (spec.job.stack, spec.job.ucx, spec.job.launcher) = (setup.stack.clone(), setup.ucx, setup.launcher);
         // Some stacks lack what a scenario asks for.
         let Ok(model) = Model::compile(spec) else { continue };
-        for seed in (0..SEEDS).map(|offset| checked.seed.wrapping_add(offset)) {
-            let run = model.run(seed, &checked.faults, Budget::default()).map_err(crate::error::over_budget)?;
+        for seed in (0..seeds).map(|offset| checked.seed.wrapping_add(offset)) {
+            let run =
+                model.run(seed, &checked.faults, Budget::default()).map_err(crate::error::over_budget)?;
             let lines = run.log().lines;
             let Some(cause) = run.cause_kind().filter(|_| !lines.is_empty()) else { continue };
             let blocks = lines.chunk_by(|a, b| a.block == b.block);
             let blocks = blocks.map(|block| block.iter().map(|line| line.text.clone()).collect()).collect();
-            trials.push(Trial { scenario: scenario.clone(), setup: setup.clone(), seed, cause, blocks, signs: BTreeSet::new() });
+            trials.push(Trial {
+                scenario: scenario.clone(),
+                setup: setup.clone(),
+                seed,
+                cause,
+                blocks,
+                signs: BTreeSet::new(),
+            });
         }
     }
     Ok(trials)
@@ -141,7 +158,8 @@ fn learn_wording(lexicon: &mut Lexicon, marks: &Marks, trials: &[Trial]) {
     let (mut events, mut details) = (BTreeSet::new(), BTreeSet::new());
     for (templates, block) in distinct {
         let mut reader = Reader::new(lexicon, &index);
-        let signs: Vec<_> = (1..).zip(block).map(|(number, line)| reader.read(number, line.as_bytes())).collect();
+        let signs: Vec<_> =
+            (1..).zip(block).map(|(number, line)| reader.read(number, line.as_bytes())).collect();
         if signs.iter().all(Option::is_none) {
             events.extend(templates.iter().flatten().next().cloned());
         }

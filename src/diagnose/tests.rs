@@ -57,13 +57,22 @@ fn each_recorded_log_has_its_cause_among_the_candidates() {
         if path.extension() != Some("log".as_ref()) {
             continue;
         }
-        let scenario: toml_edit::DocumentMut = fs::read_to_string(path.with_extension("toml")).unwrap().parse().unwrap();
+        let scenario: toml_edit::DocumentMut =
+            fs::read_to_string(path.with_extension("toml")).unwrap().parse().unwrap();
         let Some(cause) = scenario["expect"][0].get("cause") else { continue };
         let right = cause.to_string().replace(['"', '[', ']', ' '], "");
-        set += &format!("\n@ {} {right}\n{}", path.file_stem().unwrap().display(), fs::read_to_string(&path).unwrap());
+        set += &format!(
+            "\n@ {} {right}\n{}",
+            path.file_stem().unwrap().display(),
+            fs::read_to_string(&path).unwrap()
+        );
     }
     let places = places(&set);
-    println!("of {} logs, {} have it first", places.len(), places.iter().filter(|&&place| place == Some(0)).count());
+    println!(
+        "of {} logs, {} have it first",
+        places.len(),
+        places.iter().filter(|&&place| place == Some(0)).count()
+    );
     assert!(places.len() > 50 && places.iter().all(Option::is_some));
 }
 
