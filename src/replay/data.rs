@@ -14,12 +14,15 @@ use crate::{Error, Report};
 
 /// As many rows as a screen holds.
 const MOST_RANKS: usize = 16;
+/// Of a larger job, fewer, since their nodes crowd the map.
+const MOST_RANKS_IF_FOLDED: usize = 12;
 /// Calls, messages and states, of about 90 bytes each.
 const MOST_ENTRIES: usize = 12_000;
 
 pub fn replay(report: &Report, budget: Budget) -> Result<Value, Error> {
     let (run, spec) = (&report.run, report.run.model.spec());
-    let focus = focus::choose(run, MOST_RANKS, budget)?;
+    let most = if spec.job.ranks as usize > MOST_RANKS { MOST_RANKS_IF_FOLDED } else { MOST_RANKS };
+    let focus = focus::choose(run, most, budget)?;
     let nodes = cluster::nodes(run, &focus);
     let mut recorder = Recorder::new(run, &focus, Some(&nodes), MOST_ENTRIES);
     let mut conditions = Conditions::new(run, &focus);

@@ -33,20 +33,23 @@ pub fn choose(run: &Run, most: usize, budget: Budget) -> Result<Focus, Error> {
     let waiters =
         waits.iter().take(2).flat_map(|wait| wait.ranks.iter().take(2).chain(wait.peers.iter().take(2)));
 
-    let mut leads = BTreeMap::new();
+    let (mut leads, mut by_importance) = (BTreeMap::new(), Vec::new());
     let actors = from_both_ends.chain(&others).flat_map(actors);
     for (rank, time) in actors.chain(waiters.chain([Rank(0)]).map(|rank| (rank, Time::NEVER))) {
-        if leads.len() < most * 3 / 4 {
-            leads.entry(rank).or_insert(time);
+        if leads.len() < most * 2 / 3 && !leads.contains_key(&rank) {
+            leads.insert(rank, time);
+            by_importance.push(rank);
         }
     }
 
     let partners = partners(run, &leads, budget)?;
-    let nth_partners = |nth| partners.values().filter_map(move |latest| latest.get(nth).copied());
-    let beside = leads.keys().flat_map(|rank| [rank.0.saturating_sub(1), last.0.min(rank.0 + 1)]).map(Rank);
-    let mut focus: Focus = leads.keys().copied().collect();
+    let neighbours = by_importance.iter().flat_map(|rank| {
+        let beside = [rank.0.saturating_sub(1), last.0.min(rank.0 + 1)].map(Rank);
+        beside.into_iter().chain(partners.get(rank).into_iter().flatten().copied())
+    });
+    let mut focus: Focus = leads.into_keys().collect();
     // The last rank shows how another node fares.
-    for rank in (0..PARTNERS).flat_map(nth_partners).chain(beside).chain([last]) {
+    for rank in neighbours.chain([last]) {
         if focus.len() < most {
             focus.insert(rank);
         }

@@ -51,47 +51,59 @@ function through(xs, ys) {
 }
 
 /**
- * Lays times out from 0 to 1, each gap as wide as its weight.
- * @param {number[]} times
- * @param {(gap: number, place: number) => number} weigh
+ * Scales weights so that they add up to 1, unless all are 0.
+ * @param {number[]} weights
  */
-function spread(times, weigh) {
-  let total = 0;
-  const sums = times.map((time, place) => {
-    if (place > 0) total += weigh(time - times[place - 1], place);
-    return total;
-  });
-  return through(
-    times,
-    sums.map((sum) => sum / (total || 1)),
-  );
+function shares(weights) {
+  const total = sum(weights) || 1;
+  return weights.map((weight) => weight / total);
+}
+
+/** @param {number[]} numbers */
+function sum(numbers) {
+  return numbers.reduce((total, number) => total + number, 0);
 }
 
 /**
- * Part of the width goes to the gaps between steps, by the logarithm of their length. The rest goes to
- * messages, and most of it to those nearest a step.
+ * The stretch between two steps is as wide as the logarithm of its length, and wider if it is busy. Within it,
+ * some of the width follows the clock; the rest goes to calls and messages, and most to those nearest a step.
  * @param {Replay} run
  * @param {boolean} isToScale
  * @returns {Axis}
  */
 export function makeAxis(run, isToScale) {
-  const end = Math.max(run.end, 1);
-  const moments = ordered([0, end, ...run.chain.map((step) => run.steps[step].time)]);
-  if (isToScale) return { position: (time) => time / end, time: (position) => position * end, moments };
+  const moments = ordered([0, Math.max(run.end, 1), ...run.chain.map((step) => run.steps[step].time)]);
+  const end = moments[moments.length - 1];
+  if (isToScale) return { position: through([0, end], [0, 1]), time: through([0, 1], [0, end]), moments };
 
-  const traffic = ordered([0, ...run.messages.flatMap(({ sent, received }) => [sent, received ?? sent])]);
-  const focal = moments.length > 2 ? moments.slice(1, -1) : moments;
-  const foci = focal.map((moment) => prefixLength(traffic, (time) => time < moment));
-  const reach = 5 * run.ranks.length;
-  const byTraffic = spread(traffic, (gap, place) => {
-    const distance = Math.min(...foci.map((focus) => Math.abs(focus - place)));
-    return Math.log(2 + Math.min(gap, 1e6) / 100) / (1 + (distance / reach) ** 2);
+  const traffic = run.messages.flatMap(({ sent, received }) => [sent, received ?? sent]);
+  const calls = run.ranks.flatMap(({ calls }) => calls.map(({ from }) => from));
+  const times = ordered([...moments, ...traffic, ...calls].filter((time) => time <= end));
+  const places = moments.map((moment) => times.indexOf(moment));
+  const foci = places.length > 2 ? places.slice(1, -1) : places;
+  const reach = 8 * run.ranks.length;
+  const gaps = times.slice(1).map((time, place) => time - times[place]);
+  const interest = shares(
+    gaps.map((gap, place) => {
+      const distance = Math.min(...foci.map((focus) => Math.abs(focus - place)));
+      return Math.log(2 + Math.min(gap, 1e6) / 100) / (1 + (distance / reach) ** 2);
+    }),
+  );
+  const lengths = moments.slice(1).map((moment, place) => moment - moments[place]);
+  const forBusy = Math.min(times.length / 80, run.outcome === "completed" ? 0.6 : 0.3);
+  const widths = shares(lengths.map((length) => 1.5 + Math.log10(1 + length / 1e3) / 3));
+
+  const positions = [0];
+  lengths.forEach((length, stretch) => {
+    const [first, last] = [places[stretch], places[stretch + 1]];
+    const within = interest.slice(first, last);
+    const width = (1 - forBusy) * widths[stretch] + forBusy * sum(within);
+    // The first stretch is mostly the launch, which is long and dull.
+    const forClock = stretch === 0 ? 0.2 : 0.6;
+    shares(within).forEach((share, place) => {
+      const part = (forClock * gaps[first + place]) / length + (1 - forClock) * share;
+      positions.push(positions[first + place] + width * part);
+    });
   });
-  const bySteps = spread(moments, (gap) => 1.5 + Math.log10(1 + gap / 1e3) / 3);
-  const share = Math.min(traffic.length / 80, run.outcome === "completed" ? 0.6 : 0.3);
-
-  const times = ordered([...moments, ...traffic]);
-  const blend = times.map((time) => (1 - share) * bySteps(time) + share * byTraffic(time));
-  const positions = blend.map((position) => position / blend[blend.length - 1]);
   return { position: through(times, positions), time: through(positions, times), moments };
 }

@@ -148,13 +148,14 @@ export function subjectName({ ranks, host }) {
 }
 
 /**
- * Who acts in a step.
+ * Whom a step is about, the most particular first.
  * @param {Step} step
- * @returns {Subject}
+ * @returns {Subject[]}
  */
-export function actor({ rank, host, byLauncher }) {
-  if (rank === null) return { ranks: [], host };
-  return { ranks: byLauncher ? [] : [rank], host: null };
+export function subjectsOf({ rank, peer, host, byLauncher }) {
+  if (rank === null) return host !== null || byLauncher ? [{ ranks: [], host }] : [];
+  if (byLauncher) return [{ ranks: [], host: null }];
+  return [...(peer === null ? [] : [[rank, peer]]), [rank]].map((ranks) => ({ ranks, host: null }));
 }
 
 /** @param {Condition} condition */

@@ -52,7 +52,8 @@ function doing(run, { picked, time }) {
   if (hasEnded(condition)) return `${start} (${rank.end}).`;
   const call = during(rank.calls, time);
   if (!call || call.isFolded) return `${start}.`;
-  return `${start}, ${duration(time - call.from)} into ${`${call.name} ${call.detail}`.trim()}.`;
+  const into = time > call.from ? `${duration(time - call.from)} into` : "starting";
+  return `${start}, ${into} ${`${call.name} ${call.detail}`.trim()}.`;
 }
 
 /**
@@ -114,7 +115,10 @@ function drawMachine(track, { states, moves }, death) {
     });
     let now = isEarly ? "none yet" : "left out at this time";
     if (stay)
-      now = `${states[stay.state]} ${time > stay.from ? `for ${duration(time - stay.from)}` : "from now"}`;
+      now =
+        time > stay.from
+          ? `${states[stay.state]} for ${duration(time - stay.from)}`
+          : `now ${states[stay.state]}`;
     if (stay && stay.from <= death && death <= time) now = `${states[stay.state]} when it died`;
     setText(note, now);
     setAttributes(drawing, { "aria-label": `${caption(track)}: ${now}` });

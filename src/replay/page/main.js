@@ -1,7 +1,7 @@
 // The player: it holds where the reader is, and has every panel show that.
 
 import { makeAxis, timestamp } from "./clock.js";
-import { actor, prefixLength, subjectName } from "./data.js";
+import { prefixLength, subjectName, subjectsOf } from "./data.js";
 import { byId, html, setAttributes, setText } from "./dom.js";
 import { drawMachines } from "./machines.js";
 import { drawMap } from "./map.js";
@@ -76,10 +76,9 @@ class Player {
   show(change) {
     this.view = { ...this.view, ...change };
     const { time, place, path } = this.view;
-    const acting = actor(path[place]);
-    const hasMachines = this.run.tracks.some((track) => subjectName(track) === subjectName(acting));
-    const isSomebody = path[place].byLauncher || path[place].host !== null;
-    if (!this.hasPicked && isSomebody && hasMachines) this.view.picked = acting;
+    const recorded = new Set(this.run.tracks.map(subjectName));
+    const acting = subjectsOf(path[place]).find((subject) => recorded.has(subjectName(subject)));
+    if (acting && !this.hasPicked) this.view.picked = acting;
     for (const panel of this.panels) panel(this.view);
     this.scrubber.valueAsNumber = this.axis.position(time) * Number(this.scrubber.max);
     this.scrubber.ariaValueText = timestamp(time);

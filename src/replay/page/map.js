@@ -228,24 +228,28 @@ function drawRank(layer, rank, { x, y }, width, pick) {
 }
 
 /**
- * An arrow for each pair of ranks with a message under way, and a line for the picked connection.
+ * An arrow for each pair of ranks with a message under way, and a band for the step's and the picked connection.
  * @param {Replay} run
  * @param {View} view
  * @param {ReturnType<typeof fates>} fate
  * @param {Map<number, Spot>} spots
  * @param {Pick} pick
  */
-function drawTraffic(run, { time, picked }, fate, spots, pick) {
+function drawTraffic(run, { time, path, place, picked }, fate, spots, pick) {
   /** @type {Map<string, { ranks: number[], kind: string }>} */
   const pairs = new Map();
   for (const message of run.messages) {
     const { sender, receiver, sent, received } = message;
-    if (sent > time || (received !== null && received <= time)) continue;
+    if (sent > time || (received !== null && received <= time) || fate(message) === "stranded") continue;
     pairs.set(`${sender} ${receiver}`, { ranks: [sender, receiver], kind: fate(message) });
   }
-  const arrows = [...pairs.values()];
-  if (picked.ranks.length === 2) arrows.push({ ranks: picked.ranks, kind: "picked" });
-  return arrows.flatMap(({ ranks, kind }) => {
+  const { rank, peer } = path[place];
+  const marked = [picked.ranks, rank === null || peer === null ? [] : [peer, rank]];
+  for (const [one, other] of marked.filter((ranks) => ranks.length === 2)) {
+    const ranks = pairs.has(`${other} ${one}`) && !pairs.has(`${one} ${other}`) ? [other, one] : [one, other];
+    pairs.set(subjectName({ ranks, host: null }), { ranks, kind: "marked" });
+  }
+  return [...pairs.values()].reverse().flatMap(({ ranks, kind }) => {
     const [from, to] = ranks.map((rank) => spots.get(rank));
     if (!from || !to || from === to) return [];
     const subject = { ranks, host: null };
@@ -257,19 +261,17 @@ function drawTraffic(run, { time, picked }, fate, spots, pick) {
 }
 
 /**
- * The step's number on the rank that acts, and a line to the rank at the other end.
+ * The step's number, on the rank that acts.
  * @param {View} view
  * @param {Map<number, Spot>} spots
  * @param {number} cellWidth
  */
 function drawStep({ path, place }, spots, cellWidth) {
-  const { rank, peer, byLauncher } = path[place];
-  const [here, there] = [rank, peer].map((end) => spots.get(end ?? -1));
-  if (!here || byLauncher) return [];
-  const [x, y] = [here.x + cellWidth / 2, here.y - CELL.height / 2];
+  const spot = spots.get(path[place].rank ?? -1);
+  if (!spot || path[place].byLauncher) return [];
+  const [x, y] = [spot.x + cellWidth / 2, spot.y - CELL.height / 2];
   const number = svg("text", { x, y: y + 4 }, stepNumber(path, place));
-  const marker = svg("g", { class: "marker current" }, svg("circle", { cx: x, cy: y, r: 8 }), number);
-  return there && there !== here ? [svg("path", { class: "thread", d: arc(there, here) }), marker] : [marker];
+  return [svg("g", { class: "marker current" }, svg("circle", { cx: x, cy: y, r: 8 }), number)];
 }
 
 /**

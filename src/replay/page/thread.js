@@ -51,7 +51,7 @@ export function drawSteps(run, { path, place: current }, sheet, hands) {
  * @param {Step[]} path
  * @param {Sheet} sheet
  */
-function placeMarks(path, { x, y, right }) {
+export function placeMarks(path, { x, y, right }) {
   /** @type {Mark[]} */
   const marks = [];
   path.forEach((step, place) => {

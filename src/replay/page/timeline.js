@@ -4,15 +4,16 @@ import { duration, timestamp } from "./clock.js";
 import { CONDITION_ORDER, CONDITIONS, sign } from "./conditions.js";
 import { fates } from "./data.js";
 import { byId, setAttributes, svg } from "./dom.js";
-import { drawSteps, rowOf } from "./thread.js";
+import { drawSteps, placeMarks, rowOf } from "./thread.js";
 
 /** @import { Axis } from "./clock.js" */
-/** @import { Damage, Folded, Panel, Rank, Replay, Subject, View } from "./data.js" */
+/** @import { Condition, Damage, Folded, Panel, Rank, Replay, Subject, View } from "./data.js" */
 
 /**
  * @typedef {object} Sheet
  * @property {(time: number) => number} x
  * @property {(row: number | "cluster" | "launcher") => number} y The middle of a row; a number is a rank.
+ * @property {(y: number) => number[]} taken Where the chain's steps are on a row.
  * @property {number} bar How tall a row's bars are.
  * @property {number} right
  * @property {number} height
@@ -25,6 +26,8 @@ import { drawSteps, rowOf } from "./thread.js";
 
 const RULER = 26;
 const MARGIN = { left: 12, right: 30 };
+/** The room for what lasts past the end of a hang. */
+const FOR_EVER = 150;
 const NARROWEST = 620;
 
 /**
@@ -50,15 +53,20 @@ export function drawTimeline(run, axis, zoom, hands) {
 
   const scroller = byId("timeline");
   const width = Math.floor(Math.max(scroller.clientWidth, NARROWEST) * zoom);
-  const span = width - MARGIN.left - MARGIN.right;
+  const span = width - MARGIN.left - (run.outcome === "hung" ? FOR_EVER : MARGIN.right);
   /** @type {Sheet} */
   const sheet = {
     x: (time) => Math.round(10 * (MARGIN.left + axis.position(time) * span)) / 10,
     y: (row) => middle(rows.includes(row) ? rows.indexOf(row) : rows.length),
+    taken: (y) => marks.filter((mark) => mark.y === y).map((mark) => mark.x),
     bar: Math.min(pitch - 6, 20),
     right: width - 4,
     height,
   };
+  const marks = placeMarks(
+    run.chain.map((place) => run.steps[place]),
+    sheet,
+  );
 
   const veil = svg("rect", { class: "veil", y: RULER, width, height });
   const cursor = svg("path", { class: "cursor", d: `M0 ${RULER - 4}V${height}` });
@@ -66,7 +74,7 @@ export function drawTimeline(run, axis, zoom, hands) {
   const bars = [
     drawFaults(faults, sheet),
     drawLauncher(run, sheet),
-    ...run.ranks.map((rank) => drawRow(rank, sheet)),
+    ...run.ranks.map((rank) => drawRow(run, rank, sheet)),
     ...(run.folded ? [drawCensus(run.folded, sheet, middle(names.length - 1))] : []),
   ];
   const words = svg("g");
@@ -112,18 +120,23 @@ export function drawTimeline(run, axis, zoom, hands) {
  * @param {Axis} axis
  * @param {Sheet} sheet
  */
-function drawRuler(run, { moments }, { x, height }) {
+function drawRuler(run, { moments }, { x, height, right: edge }) {
   const ruler = svg("g", { class: "ruler" });
+  const heard = [...run.log.map(({ time }) => time), ...run.messages.map(({ received }) => received ?? 0)];
+  heard.sort((a, b) => a - b);
+  if (run.outcome === "hung") {
+    const label = svg("text", { x: (x(run.end) + edge) / 2, y: 12 }, "for ever");
+    ruler.append(svg("path", { class: "endless", d: `M${x(run.end)} 18H${edge}` }), label);
+  }
   moments.forEach((moment, place) => {
     const right = x(moment);
     ruler.append(svg("path", { class: "moment", d: `M${right} 12V${height}` }));
     if (place === 0) return;
     const before = moments[place - 1];
     const [left, length] = [x(before), duration(moment - before)];
-    const isInside = (/** @type {number | null} */ time) => time !== null && before < time && time < moment;
-    const isHeard =
-      run.log.some(({ time }) => isInside(time)) || run.messages.some(({ received }) => isInside(received));
-    const isSilent = moment - before >= 1e9 && !isHeard && !run.folded;
+    const sounds = [before, ...heard.filter((time) => before < time && time < moment), moment];
+    const quiet = sounds.reduce((most, time, next) => Math.max(most, time - (sounds[next - 1] ?? time)), 0);
+    const isSilent = quiet >= 1e9 && quiet > 0.99 * (moment - before) && !run.folded;
     const choices = [isSilent ? `${length} of silence` : length, length, ""];
     const words = choices.find((words) => words.length * 5.8 <= right - left) ?? "";
     const label = svg("text", { x: (left + right) / 2, y: 12 }, words);
@@ -133,18 +146,25 @@ function drawRuler(run, { moments }, { x, height }) {
 }
 
 /**
- * A bar with the longest of its names that fits.
+ * A bar with the longest of its names that fits between what else is on its row.
  * @param {[number, number]} ends
  * @param {number} y
  * @param {number} height
  * @param {string} kind
  * @param {string[]} names Longest first.
+ * @param {number[]} taken Where signs and steps are.
  */
-function drawBar([left, right], y, height, kind, names) {
+function drawBar([left, right], y, height, kind, names, taken) {
   const box = svg("rect", { x: left, y: y - height / 2, width: right - left, height, rx: 2 });
   const bar = svg("g", { class: kind }, svg("title", {}, names[0]), box);
-  const name = names.find((name) => name.length * 6 + 30 < right - left && height >= 10);
-  if (name) bar.append(svg("text", { class: "words", x: (left + right) / 2, y: y + 3.5 }, name));
+  const stops = [left - 8, ...taken.filter((x) => left - 8 < x && x < right + 8), right + 8].sort(
+    (a, b) => a - b,
+  );
+  const rooms = stops.slice(1).map((stop, place) => stop - stops[place]);
+  const room = Math.max(...rooms);
+  const name = names.find((name) => name.length * 6 + 22 < room && height >= 10);
+  if (name)
+    bar.append(svg("text", { class: "words", x: stops[rooms.indexOf(room)] + room / 2, y: y + 3.5 }, name));
   return bar;
 }
 
@@ -167,11 +187,12 @@ function allDamage({ cluster }) {
  * @param {Damage[]} faults
  * @param {Sheet} sheet
  */
-function drawFaults(faults, { x, y, bar, right }) {
+function drawFaults(faults, { x, y, taken, bar, right }) {
   const height = bar / faults.length;
   const bars = faults.map(({ from, to, label }, place) => {
     const middle = y("cluster") - bar / 2 + (place + 0.5) * height;
-    return drawBar([x(from), Math.min(x(to), right)], middle, height, "fault", [label]);
+    const until = x(to) < x(Infinity) ? x(to) : right;
+    return drawBar([x(from), until], middle, height, "fault", [label], taken(y("cluster")));
   });
   return svg("g", {}, ...bars);
 }
@@ -180,26 +201,26 @@ function drawFaults(faults, { x, y, bar, right }) {
  * @param {Replay} run
  * @param {Sheet} sheet
  */
-function drawLauncher(run, { x, y, bar }) {
+function drawLauncher(run, { x, y, taken, bar, right }) {
   const stays = run.tracks.find(({ machine }) => machine === "launcher")?.stays ?? [];
-  const bars = stays.filter(({ from, to }) => from < to);
-  return svg(
-    "g",
-    {},
-    ...bars.map(({ from, to, state }) =>
-      drawBar([x(from), x(to)], y("launcher"), bar, "phase", [
-        run.phases[state].replace(/\B[A-Z]/g, " $&").toLowerCase(),
-      ]),
-    ),
-  );
+  const bars = stays.flatMap(({ from, to, state }, place) => {
+    const until = run.outcome === "hung" && place === stays.length - 1 ? right : x(to);
+    const name = run.phases[state].replace(/\B[A-Z]/g, " $&").toLowerCase();
+    return x(from) < until
+      ? drawBar([x(from), until], y("launcher"), bar, "phase", [name], taken(y("launcher")))
+      : [];
+  });
+  return svg("g", {}, ...bars);
 }
 
 /**
+ * @param {Replay} run
  * @param {Rank} rank
  * @param {Sheet} sheet
  */
-function drawRow({ rank, conditions, calls, end }, { x, y, bar, right }) {
+function drawRow(run, { rank, conditions, calls, end }, { x, y, taken, bar, right }) {
   const [row, signs, middle] = [svg("g"), svg("g", { class: "words" }), y(rank)];
+  const obstacles = taken(middle);
   conditions.forEach(({ from, condition }, place) => {
     const next = conditions[place + 1];
     const [left, until] = [x(from), next ? x(next.from) : right];
@@ -209,22 +230,22 @@ function drawRow({ rank, conditions, calls, end }, { x, y, bar, right }) {
     const words = isOver ? end : CONDITIONS[condition].word;
     row.append(svg("g", { class: "band", "data-condition": condition }, svg("title", {}, words), box));
     if (until - left < 16 || condition === "healthy" || condition === "unstarted") return;
-    const mark = svg(
-      "g",
-      { class: "band-sign", "data-condition": condition },
-      sign(condition, until - 9, middle),
-    );
+    let spot = until - 9;
+    while (obstacles.some((step) => Math.abs(step - spot) < 16) && spot > left + 8) spot--;
+    obstacles.push(spot);
+    const mark = svg("g", { class: "band-sign", "data-condition": condition }, sign(condition, spot, middle));
     if (isOver && until - left > end.length * 6 + 28)
-      mark.append(svg("text", { x: until - 20, y: middle - 3 }, end));
+      mark.append(svg("text", { x: spot - 11, y: middle - 3 }, end));
     signs.append(mark);
   });
   // Calls too short to see share one shape.
   const slivers = new Set();
   for (const { from, to, name, detail, isFolded } of calls) {
-    const [left, until] = [x(from), x(to)];
+    const isEndless = run.outcome === "hung" && end === "running" && from === calls.at(-1)?.from;
+    const [left, until] = [x(from), isEndless ? right : x(to)];
     const names = [`${name} ${detail}`.trim(), name, name.replace("MPI_", "")];
     if (until - left < 3) slivers.add(`M${Math.round(left)} ${middle - bar / 2}v${bar}`);
-    else row.append(drawBar([left, until], middle, bar, isFolded ? "call folded" : "call", names));
+    else row.append(drawBar([left, until], middle, bar, isFolded ? "call folded" : "call", names, obstacles));
   }
   row.append(svg("path", { class: "slivers", d: [...slivers].join("") }), signs);
   return row;
@@ -238,6 +259,8 @@ function drawRow({ rank, conditions, calls, end }, { x, y, bar, right }) {
  */
 function drawCensus({ count, census }, { x, bar, right }, middle) {
   const row = svg("g");
+  /** @type {{ left: number, until: number, most: Condition, isMixed: boolean }[]} */
+  const stretches = [];
   census.forEach(({ from, counts }, place) => {
     const [left, until] = [x(from), census[place + 1] ? x(census[place + 1].from) : right];
     const present = CONDITION_ORDER.filter((condition) => counts[condition]);
@@ -253,10 +276,17 @@ function drawCensus({ count, census }, { x, bar, right }, middle) {
       );
       y += height;
     }
-    if (words.length * 6 + 8 < until - left) {
-      row.append(svg("text", { class: "words", x: (left + until) / 2, y: middle + 3.5 }, words));
-    }
+    const [most] = present.toSorted((a, b) => (counts[b] ?? 0) - (counts[a] ?? 0));
+    const last = stretches.at(-1);
+    const isMixed = present.length > 1 && until - left > 3;
+    if (last?.most === most) Object.assign(last, { until, isMixed: last.isMixed || isMixed });
+    else stretches.push({ left, until, most, isMixed });
   });
+  for (const { left, until, most, isMixed } of stretches) {
+    const words = `${isMixed ? "mostly " : ""}${CONDITIONS[most].word}`;
+    if (words.length * 6 + 8 > until - left) continue;
+    row.append(svg("text", { class: "words", x: (left + until) / 2, y: middle + 3.5 }, words));
+  }
   return row;
 }
 
@@ -281,7 +311,7 @@ function drawMessages(run, { x, y, bar }, hands) {
     const way = (Math.sign(y(receiver) - y(sender)) * bar) / 2;
     const [top, bottom] = [y(sender) + way / 2, y(receiver) - way / 2];
     const told = steps.find(({ rank, peer, time }) => rank === receiver && peer === sender && time >= sent);
-    let tip = told ? `${x(told.time) - 12} ${bottom - way}` : `${left + 22} ${top + (bottom - top) * 0.75}`;
+    let tip = told ? `${x(told.time) - 15} ${bottom}` : `${left + 22} ${top + (bottom - top) * 0.75}`;
     if (received !== null) tip = `${x(received)} ${bottom}`;
     const end = received === null ? "never received" : `received ${duration(received - sent)} later`;
     const title = svg(
