@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::sandbox::{HEALTHY, KILL, Sandbox};
 
 const LARGE: &str = "--set cluster.nodes=128 --set job.ranks_per_node=8 --set fault.1.rank=700";
-const LONG: &str = "--set step.work.repeat=20000 --set fault.1.delay=400ms";
+const LONG: &str = "--set step.work.repeat=1000000 --set fault.1.delay=100ms";
 
 /// What `run --json` printed, the page, and the data in it.
 struct Replayed {
@@ -119,6 +119,19 @@ fn the_ranks_of_a_deadlock_end_blocked() {
     let replayed = Replayed::new(scenario, "");
     (0..2).for_each(|rank| assert_eq!(replayed.conditions(rank), ["unstarted", "healthy", "blocked"]));
     assert_eq!(items(&replayed.run()["messages"]).filter(|message| message["received"].is_null()).count(), 2);
+}
+
+#[test]
+fn a_job_that_outlives_a_fault_tells_how() {
+    let flap = "[[fault]]\nkind = \"link-down\"\nnode = \"n2\"\nstep = \"work\"\nfor = \"1s\"\n";
+    for stack in ["intel-2021.11", "reference"] {
+        let replayed = Replayed::new(&format!("{HEALTHY}{flap}"), &format!("--set job.stack={stack}"));
+        let story = replayed.sentences(&replayed.run()["chain"]);
+        let places = ["is pulled", "get no answer", "heals", "get through"]
+            .map(|words| story.iter().position(|sentence| sentence.contains(words)));
+        assert!(places[0].is_some() && places.is_sorted(), "{story:#?}");
+        assert!(replayed.conditions(0).ends_with(&["healthy", "finished"]));
+    }
 }
 
 #[test]

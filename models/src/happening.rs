@@ -50,6 +50,8 @@ pub enum Happening {
     /// The topology, as listed, does not join two nodes.
     NoRoute(Stream),
     Stalled(Stream),
+    /// The stall that is its parent is over, perhaps on another network.
+    Resumed(Stream),
     /// A datagram of a user's own transport.
     Dropped(Stream),
     GaveUp(Stream, Span),
@@ -300,6 +302,7 @@ impl Happening {
             | Self::Heard { rank, .. } => Some(rank),
             Self::NoRoute(stream)
             | Self::Stalled(stream)
+            | Self::Resumed(stream)
             | Self::Dropped(stream)
             | Self::GaveUp(stream, _) => stream.from.rank(),
             _ => None,
@@ -309,7 +312,10 @@ impl Happening {
     /// The rank at the other end.
     pub fn peer(&self) -> Option<Rank> {
         match *self {
-            Self::NoRoute(stream) | Self::Stalled(stream) | Self::GaveUp(stream, _) => stream.to.rank(),
+            Self::NoRoute(stream)
+            | Self::Stalled(stream)
+            | Self::Resumed(stream)
+            | Self::GaveUp(stream, _) => stream.to.rank(),
             Self::DisplacementWrapped { peer, .. }
             | Self::Trouble {
                 trouble:

@@ -89,7 +89,7 @@ impl<'r> Conditions<'r> {
         let (mut first, mut last) = (Time::NEVER, Time::LAUNCH);
         // The launcher's exit is a link too, and no trouble.
         for link in run.links().filter(|link| link.time < run.time) {
-            (first, last) = (first.min(link.time), last.max(link.time));
+            (first, last) = (first.min(link.time), last.max(link.time + Span(1)));
         }
         for link in run.links().filter(|link| link.scene == Scene::Library) {
             if let Some(rank) = link.rank {

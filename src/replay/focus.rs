@@ -6,6 +6,7 @@ use rankfall_models::{Budget, Link, Observation, Rank, Run};
 use rankfall_sim::Time;
 
 use super::repeat;
+use super::steps::story;
 use crate::Error;
 
 pub type Focus = BTreeSet<Rank>;
@@ -20,7 +21,7 @@ pub fn choose(run: &Run, most: usize, budget: Budget) -> Result<Focus, Error> {
         return Ok((0..=last.0).map(Rank).collect());
     }
     // A long chain may not fit, and then its two ends matter most.
-    let chain = run.chain();
+    let chain = story(run);
     let from_both_ends = chain.iter().zip(chain.iter().rev()).flat_map(|(early, late)| [early, late]);
     let printers = run.log().lines.into_iter().map(|line| line.cause).collect::<BTreeSet<_>>();
     let is_telling = |link: &Link| link.parent.is_none() || printers.contains(&link.id);

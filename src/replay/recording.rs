@@ -9,6 +9,7 @@ use rankfall_models::{
 use rankfall_sim::Time;
 
 use super::focus::Focus;
+use super::steps::story;
 use super::thinned::{Moments, Thinned};
 use crate::text::count;
 
@@ -88,7 +89,7 @@ pub struct Recorder<'r> {
 /// The chain comes first, then faults, then the log.
 pub fn moments(run: &Run) -> Moments {
     let roots = run.links().filter(|link| link.parent.is_none()).take(16);
-    let links = run.chain().into_iter().chain(roots).map(|link| link.time);
+    let links = story(run).into_iter().chain(roots).map(|link| link.time);
     Moments::new(links.chain(run.log().lines.into_iter().map(|line| line.time)))
 }
 

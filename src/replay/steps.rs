@@ -1,9 +1,9 @@
 //! The sentences that a reader steps through, and the log's lines with the steps that led to each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rankfall_models::{Link, Log, LogLine, Run, Scene};
-use rankfall_sim::{CauseId, Time};
+use rankfall_models::{Link, Log, LogLine, Outcome, Run, Scene};
+use rankfall_sim::{CauseId, Id, Time};
 use serde::Serialize;
 
 use super::recording::Recording;
@@ -59,6 +59,23 @@ pub fn plain(text: &str) -> String {
     escape(&shorten(&text.replace('\t', " "), 600)).into()
 }
 
+/// The chain, in order of time. A job that lives on has little or none, so then: the first of each kind of thing
+/// that happened, and what led to it.
+pub fn story(run: &Run) -> Vec<Link> {
+    let mut links = run.chain();
+    if links.is_empty() || run.outcome == Outcome::Completed {
+        let mut kinds = BTreeSet::new();
+        // Sentences of one kind differ only in their numbers. The launcher's exit is a link too, and no trouble.
+        let is_news =
+            |link: &Link| link.time < run.time && kinds.insert(link.text.replace(char::is_numeric, ""));
+        links.extend(run.links().filter(is_news).take(LONGEST_PATH).flat_map(|link| run.ancestry(link.id)));
+        links.sort_by_key(|link| link.id);
+        links.dedup();
+    }
+    links.sort_by_key(|link| link.time);
+    links
+}
+
 impl Step {
     fn new(kind: Kind, time: Time, text: &str) -> Self {
         Self { kind, time: time.0, text: plain(text), ..Self::default() }
@@ -70,18 +87,22 @@ impl<'r> Steps<'r> {
         Self { run, all: Vec::new(), places: BTreeMap::new(), paths: BTreeMap::new(), bytes: 0 }
     }
 
-    /// From the launch to the end. Where nothing failed, it follows the faults, or else the program.
+    /// From the launch to the end. Where nothing went wrong, it follows the program.
     pub fn chain(&mut self, recording: &Recording, ending: &str) -> Vec<usize> {
         let (run, spec) = (self.run, self.run.model.spec());
         let (ranks, nodes) = (count(spec.job.ranks, "rank"), count(spec.busy_nodes(), "node"));
         let mut chain =
             vec![self.add(Kind::Launch, Time::LAUNCH, &format!("The launcher starts {ranks} on {nodes}."))];
-        let mut links = run.chain();
-        if links.is_empty() {
-            links.extend(run.links().filter(|link| link.time < run.time));
-        }
-        links.sort_by_key(|link| link.time);
+        let links = story(run);
         chain.extend(self.path(&links));
+        if run.outcome == Outcome::Completed {
+            let healed = recording.faults.iter().filter_map(|firing| Some((firing.fault, firing.heals?)));
+            for (fault, time) in healed.filter(|&(_, time)| time <= run.time).take(LONGEST_PATH) {
+                let text = format!("The `{}` fault heals.", run.plan[fault.index()].effect.kind());
+                chain.push(self.add(Kind::Link, time, &text));
+            }
+            chain.sort_by_key(|&place| self.all[place].time);
+        }
         if let (true, Some(rank)) = (links.is_empty(), recording.calls.keys().next()) {
             for (&id, &time) in recording.steps.iter().take(LONGEST_PATH) {
                 let name = spec.steps[id].name.as_deref().map(|name| format!(", {}", quote(name)));

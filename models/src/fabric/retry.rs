@@ -126,6 +126,7 @@ impl Fabric<'_> {
                 (stall.since, stall.pause) = (cx.now(), stall.patience.first);
             }
             if stall.waiting.is_empty() {
+                cx.record(stall.cause, Happening::Resumed(stream));
                 return cx.shift(subject(cx, stream), &mut stall.state, StreamState::Flowing);
             }
             stall.arm(cx, stream);

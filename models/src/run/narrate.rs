@@ -54,6 +54,7 @@ impl Run {
                 format!("Packets {} get no answer, and are retried.", self.route(stream))
             }
             Happening::Dropped(stream) => format!("A datagram {} is lost.", self.route(stream)),
+            Happening::Resumed(stream) => format!("Packets {} get through.", self.route(stream)),
             Happening::GaveUp(stream, waited) => {
                 format!("After {waited}, the retries {} run out.", self.route(stream))
             }

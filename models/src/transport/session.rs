@@ -253,7 +253,10 @@ impl Transports<'_> {
         let count = sequence.0.saturating_sub(session.first_unacknowledged.0) as usize;
         if count > 0 {
             session.unacknowledged.drain(..count.min(session.unacknowledged.len()));
-            (session.first_unacknowledged, session.outage, session.lost_to) = (sequence, None, None);
+            (session.first_unacknowledged, session.outage) = (sequence, None);
+            if let Some(stall) = session.lost_to.take() {
+                site.cx.record(stall, Happening::Resumed(parcel.stream.reversed()));
+            }
         }
     }
 
