@@ -135,6 +135,19 @@ fn a_job_that_outlives_a_fault_tells_how() {
 }
 
 #[test]
+fn a_survivor_gets_its_error_and_is_healthy_again() {
+    let flags =
+        "--set job.stack=openmpi-5.0 --unset job.env --set job.errors=ulfm --set step.work.on_error=recover";
+    let replayed = Replayed::new(&killed(), flags);
+    assert!(replayed.sentences(&replayed.run()["chain"]).iter().any(|sentence| sentence.contains("revokes")));
+    assert!(
+        replayed.conditions(0).ends_with(&["alerted", "healthy", "finished"]),
+        "{:?}",
+        replayed.conditions(0)
+    );
+}
+
+#[test]
 fn a_large_job_folds_to_the_failure_and_its_neighbours_and_counts_the_rest() {
     let replayed = Replayed::new(&killed(), LARGE);
     let shown: Vec<u64> = items(&replayed.run()["ranks"]).map(|rank| number(&rank["rank"])).collect();
@@ -207,7 +220,7 @@ fn nanos(micros: &Value) -> u64 {
 fn a_trace_has_a_track_for_each_rank_and_a_flow_for_each_message() {
     let (result, warnings, phases) = traced(HEALTHY, "");
     let names: Vec<_> = phases["M"].iter().map(|event| text(&event["args"]["name"])).collect();
-    assert_eq!(names[2..], ["n1", "rank 0", "rank 1", "n2", "rank 2", "rank 3"]);
+    assert_eq!(names[3..], ["n1", "rank 0", "rank 1", "n2", "rank 2", "rank 3"]);
     assert_eq!(phases["X"].iter().filter(|slice| slice["name"] == "MPI_Sendrecv").count(), 4 * 3);
     assert_eq!(result["stats"]["messages"], phases["s"].len());
     assert_eq!(warnings, "");

@@ -67,6 +67,8 @@ struct Life {
     last: Option<Condition>,
     wait: Option<Wait>,
     alerted: Time,
+    /// When its latest call began, by its own clock, which may be a little ahead of the world's.
+    called: Time,
 }
 
 #[derive(Clone, Copy)]
@@ -84,6 +86,7 @@ impl<'r> Conditions<'r> {
             last: None,
             wait: None,
             alerted: Time::NEVER,
+            called: Time::LAUNCH,
         };
         let mut lives = Dense::from_fn(run.model.spec().job.ranks as usize, |_| newborn);
         let (mut first, mut last) = (Time::NEVER, Time::LAUNCH);
@@ -122,13 +125,15 @@ impl<'r> Conditions<'r> {
                     _ => {}
                 }
             }
+            Observation::Called { rank, at, .. } => self.lives[rank].called = at,
             Observation::Finalized(rank) => self.turn(rank, now, Condition::Finished),
             Observation::Fired { heals: Some(heals), .. } => self.trouble.end = self.trouble.end.max(heals),
             _ => {}
         }
     }
 
-    fn start_wait(&mut self, rank: Rank, since: Time, is_slow: bool) {
+    fn start_wait(&mut self, rank: Rank, now: Time, is_slow: bool) {
+        let since = now.max(self.lives[rank].called).min(self.run.time);
         self.lives[rank].wait = Some(Wait { since, is_slow });
     }
 
@@ -136,7 +141,7 @@ impl<'r> Conditions<'r> {
         let life = &mut self.lives[rank];
         let Some(wait) = life.wait.take() else { return };
         let since = wait.since.max(self.trouble.start);
-        let has_failed = !wait.is_slow && (wait.since..=now).contains(&life.alerted);
+        let has_failed = !wait.is_slow && wait.since < life.alerted && life.alerted <= now;
         let is_long = !wait.is_slow && now - since >= LONG_WAIT && since <= self.trouble.end;
         if has_failed || is_long && self.changes.get(&rank).is_none_or(|changes| changes.len() < MOST_CHANGES)
         {

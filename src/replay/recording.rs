@@ -21,8 +21,8 @@ pub struct Recording {
     pub messages_left_out: u64,
     pub stays: BTreeMap<(Subject, Machine), Vec<Stay>>,
     pub faults: Vec<Firing>,
-    /// When the first rank in focus reached each step.
-    pub steps: BTreeMap<StepId, Time>,
+    /// The first call of each step.
+    pub steps: BTreeMap<StepId, (Time, Rank, Call)>,
 }
 
 #[derive(Clone, Copy)]
@@ -80,6 +80,8 @@ pub struct Recorder<'r> {
     room: usize,
     thinned: Thinned<Entry>,
     kept: Recording,
+    /// The step that each rank has come to, until its first call there.
+    reached: BTreeMap<Rank, StepId>,
     open_calls: BTreeMap<Rank, Slice>,
     under_way: BTreeMap<Serial, Message>,
     open_stays: BTreeMap<(Subject, Machine), Stay>,
@@ -104,6 +106,7 @@ impl<'r> Recorder<'r> {
             moments,
             room,
             kept: Recording::default(),
+            reached: BTreeMap::new(),
             open_calls: BTreeMap::new(),
             under_way: BTreeMap::new(),
             open_stays: BTreeMap::new(),
@@ -114,12 +117,15 @@ impl<'r> Recorder<'r> {
     pub fn observe(&mut self, now: Time, observation: &Observation) {
         let shows = |rank: Rank| self.focus.contains(&rank);
         match *observation {
-            Observation::Called { rank, call: Call::Reach(step), at } => {
-                if self.focus.first() == Some(&rank) {
-                    self.kept.steps.entry(step).or_insert(at);
-                }
+            Observation::Called { rank, call: Call::Reach(step), .. } if shows(rank) => {
+                self.reached.insert(rank, step);
             }
-            Observation::Called { rank, call, at } if shows(rank) => self.start_call(now, rank, call, at),
+            Observation::Called { rank, call, at } if shows(rank) => {
+                if let Some(step) = self.reached.remove(&rank).filter(|_| !matches!(call, Call::Finalize)) {
+                    self.kept.steps.entry(step).or_insert((at, rank, call));
+                }
+                self.start_call(now, rank, call, at);
+            }
             Observation::Finalized(rank) | Observation::Died(rank) => self.end_last_call(rank, now),
             Observation::Sent(envelope) if shows(envelope.from) && shows(envelope.to) => {
                 let sent = self.clock(envelope.from, now);
@@ -234,6 +240,10 @@ impl Activity {
             Self::Call(call) => call.label().into(),
             Self::Folded(calls) => count(*calls, "call"),
         }
+    }
+
+    pub fn phrase(&self) -> String {
+        format!("{} {}", self.name(), self.detail()).trim_end().into()
     }
 
     /// What follows the name: `of 8 KiB to rank 3`.

@@ -6,7 +6,7 @@ use rankfall_models::{Link, Log, LogLine, Outcome, Run, Scene};
 use rankfall_sim::{CauseId, Id, Time};
 use serde::Serialize;
 
-use super::recording::Recording;
+use super::recording::{Activity, Recording};
 use crate::text::{count, escape, quote, shorten};
 
 /// Of a longer path, the middle is left out.
@@ -101,21 +101,16 @@ impl<'r> Steps<'r> {
                 let text = format!("The `{}` fault heals.", run.plan[fault.index()].effect.kind());
                 chain.push(self.add(Kind::Link, time, &text));
             }
-            chain.sort_by_key(|&place| self.all[place].time);
         }
-        if let (true, Some(rank)) = (links.is_empty(), recording.calls.keys().next()) {
-            for (&id, &time) in recording.steps.iter().take(LONGEST_PATH) {
-                let name = spec.steps[id].name.as_deref().map(|name| format!(", {}", quote(name)));
-                let text = format!(
-                    "Rank {rank} reaches step {} of the program{}.",
-                    id.0 + 1,
-                    name.unwrap_or_default()
-                );
-                let place = self.add(Kind::Link, time.min(run.time), &text);
-                self.all[place].rank = Some(rank.0);
-                chain.push(place);
-            }
+        let steps = recording.steps.iter().filter(|_| links.is_empty());
+        for (&id, &(time, rank, call)) in steps.take(LONGEST_PATH) {
+            let name = spec.steps[id].name.as_deref().map_or_else(|| (id.0 + 1).to_string(), quote);
+            let text =
+                format!("Rank {rank} begins the program's step {name}: {}.", Activity::Call(call).phrase());
+            let step = Step::new(Kind::Link, time.min(run.time), &text);
+            chain.push(self.push(Step { rank: Some(rank.0), ..step }));
         }
+        chain.sort_by_key(|&place| self.all[place].time);
         let end = links.last().map_or(run.time, |last| last.time.max(run.time));
         chain.push(self.add(Kind::End, end, ending));
         chain

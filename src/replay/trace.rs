@@ -36,6 +36,7 @@ pub fn trace(report: &Report, budget: Budget) -> Result<Trace, Error> {
     let slices =
         recording.calls.iter().flat_map(|(&rank, calls)| calls.iter().map(move |slice| (rank, slice)));
     let events = (writer.names())
+        .chain([Track::JOB.instant("event", "The launcher starts.", Time::LAUNCH, json!({}))])
         .chain(slices.map(|(rank, slice)| writer.slice(rank, slice)))
         .chain(recording.messages.iter().flat_map(|message| writer.message(message)))
         .chain(recording.faults.iter().flat_map(|firing| writer.fault(firing)))
@@ -66,6 +67,8 @@ struct Track(u32, u32);
 impl Track {
     /// For what happens to no rank that has a track.
     const JOB: Self = Self(1, 2);
+    const FAULTS: Self = Self(1, 3);
+    const FIRST_NODE: u32 = 10;
     const FIRST_RANK: u32 = 10_000_000;
 
     fn event(self, phase: &str, name: &str, mut rest: Value) -> Value {
@@ -74,8 +77,10 @@ impl Track {
         rest
     }
 
-    fn instant(self, category: &str, name: &str, time: Time, scope: &str, args: Value) -> Value {
-        self.event("i", name, json!({ "cat": category, "ts": micros(time.0), "s": scope, "args": args }))
+    fn instant(self, category: &str, name: &str, time: Time, args: Value) -> Value {
+        // Perfetto ties a flow to an instant of the same nanosecond, in place of the call around it.
+        let time = time + Span((self.1 >= Self::FIRST_RANK).into());
+        self.event("i", name, json!({ "cat": category, "ts": micros(time.0), "s": "t", "args": args }))
     }
 }
 
@@ -90,7 +95,7 @@ fn last_instant(slice: &Slice) -> Time {
 
 impl Writer<'_> {
     fn track(&self, rank: Rank) -> Track {
-        Track(Track::JOB.1 + 1 + self.node(rank).0, Track::FIRST_RANK + rank.0)
+        Track(Track::FIRST_NODE + self.node(rank).0, Track::FIRST_RANK + rank.0)
     }
 
     fn node(&self, rank: Rank) -> NodeId {
@@ -112,20 +117,23 @@ impl Writer<'_> {
                 named.insert(node).then(|| name(track, "process_name", &self.run.model.spec().host(node)));
             host.into_iter().chain([name(track, "thread_name", &format!("rank {rank}"))])
         });
-        [name(Track::JOB, "process_name", "job"), name(Track::JOB, "thread_name", "launcher and fabric")]
-            .into_iter()
-            .chain(ranks)
+        [
+            name(Track::JOB, "process_name", "job"),
+            name(Track::JOB, "thread_name", "launcher and fabric"),
+            name(Track::FAULTS, "thread_name", "faults"),
+        ]
+        .into_iter()
+        .chain(ranks)
     }
 
     fn slice(&self, rank: Rank, slice: &Slice) -> Value {
         let (from, length) = (micros(slice.from.0), micros((last_instant(slice) - slice.from).0));
-        let (name, detail) = (slice.activity.name(), slice.activity.detail());
-        let call = format!("{name} {detail}");
+        let call = slice.activity.phrase();
         let (category, name) = match slice.activity {
-            Activity::Call(_) => ("call", name),
+            Activity::Call(_) => ("call", slice.activity.name()),
             Activity::Folded(_) => ("folded", call.clone()),
         };
-        let rest = json!({ "cat": category, "ts": from, "dur": length, "args": { "call": call.trim_end() } });
+        let rest = json!({ "cat": category, "ts": from, "dur": length, "args": { "call": call } });
         self.track(rank).event("X", &name, rest)
     }
 
@@ -134,7 +142,7 @@ impl Writer<'_> {
         let args = json!({ "from": envelope.from.0, "to": envelope.to.0, "bytes": envelope.size.0 });
         let Some(received) = received else {
             let track = self.track_or_job(Some(envelope.from));
-            return vec![track.instant("message", "never received", sent, "t", args)];
+            return vec![track.instant("message", "never received", sent, args)];
         };
         let (Some(start), Some(finish)) =
             (self.in_call(envelope.from, sent), self.in_call(envelope.to, received))
@@ -163,13 +171,13 @@ impl Writer<'_> {
             .filter(|&heals| heals <= self.run.time)
             .map(|heals| (format!("{kind} heals"), heals));
         let times = [(kind.to_string(), firing.time)].into_iter().chain(heals);
-        times.map(move |(name, time)| Track::JOB.instant("fault", &name, time, "g", args.clone()))
+        times.map(move |(name, time)| Track::FAULTS.instant("fault", &name, time, args.clone()))
     }
 
     fn link(&self, link: &Link) -> Value {
         let args = json!({ "id": link.id.0, "cause": link.parent.map(|parent| parent.0) });
         self.track_or_job(link.rank.filter(|_| link.scene != Scene::Launcher))
-            .instant("event", &link.text, link.time, "t", args)
+            .instant("event", &link.text, link.time, args)
     }
 
     fn left_out(&self) -> Vec<String> {
@@ -182,6 +190,12 @@ impl Writer<'_> {
         let mut notes = Vec::new();
         if ranks as usize > self.focus.len() {
             let (shown, all) = (thousands(self.focus.len() as u64), thousands(ranks));
+            let links = self.run.links().skip(MOST_LINKS).count() as u64;
+            notes.extend(
+                (links > 0).then(|| {
+                    format!("the trace leaves out the last {} of the failure", count(links, "event"))
+                }),
+            );
             notes
                 .push(format!("the trace has {shown} of {all} ranks: those near the failure, and the first"));
         }

@@ -32,6 +32,7 @@ export function drawMachines(run, tables, pick) {
       menu.replaceChildren(...[...subjects.keys()].map((name) => html("option", { value: name }, name)));
       menu.value = name;
       const tracks = run.tracks.filter((track) => subjectName(track) === name);
+      tracks.sort((a, b) => Number(a.machine === "message") - Number(b.machine === "message"));
       byId("machines").replaceChildren(tracks.length ? "" : "None of its machines moves in this run.");
       diagrams = tracks.map((track) => drawMachine(track, tables[track.machine], deathOf(run, track)));
     }
