@@ -39,7 +39,10 @@ def commands(scenario: Scenario, fault: Table) -> tuple[str, str]:
         case "duplicate-address":
             return f"{readdress} {cluster.address(net, 1)}/24", ""
         case "mtu":
-            return f"ip link set {port} mtu {units.size(fault['mtu'])}", ""
+            # Segments that are offloaded as one packet would cross a veth of any MTU.
+            lines = [f"on {each} ip link set {device} gso_max_segs 1" for each in scenario.hosts]
+            lines.append(f"ip link set {port} mtu {units.size(fault['mtu'])}")
+            return "\n".join(lines), f"ip link set {port} mtu 1500"
         case "firewall":
             verdict = "drop" if fault.get("action") == "drop" else "reject with tcp reset"
             rules = (
