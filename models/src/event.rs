@@ -176,6 +176,8 @@ pub enum Break {
     /// The peer closed it with data unread.
     Unread,
     Reset,
+    /// It was reset from this end.
+    Aborted,
     TimedOut,
 }
 

@@ -177,6 +177,8 @@ pub enum Trouble {
         peer: Rank,
         errno: Option<Errno>,
         asked: Bytes,
+        /// Of the whole message.
+        size: Bytes,
     },
     Connect {
         peer: Rank,
@@ -188,6 +190,10 @@ pub enum Trouble {
         errno: Errno,
     },
     Disconnected {
+        peer: Rank,
+        errno: Errno,
+    },
+    WriteFailed {
         peer: Rank,
         errno: Errno,
     },
@@ -221,6 +227,7 @@ pub enum Errno {
     BadAddress = 14,
     TooManyFiles = 24,
     NetworkUnreachable = 101,
+    ConnectionAborted = 103,
     ConnectionReset = 104,
     NotConnected = 107,
     TimedOut = 110,
@@ -239,6 +246,7 @@ impl std::fmt::Display for Errno {
             Self::BadAddress => "Bad address",
             Self::TooManyFiles => "Too many open files",
             Self::NetworkUnreachable => "Network is unreachable",
+            Self::ConnectionAborted => "Software caused connection abort",
             Self::ConnectionReset => "Connection reset by peer",
             Self::NotConnected => "Transport endpoint is not connected",
             Self::TimedOut => "Connection timed out",

@@ -5,7 +5,7 @@ use rankfall_sim::Span;
 use super::damage::Kind;
 use super::{Fabric, HEADER};
 use crate::context::Context;
-use crate::event::{Endpoint, Event, Notice, Refusal, Stream};
+use crate::event::{Event, Notice, Refusal, Stream};
 use crate::happening::Errno;
 use crate::spec::{Effect, FirewallAction, Medium};
 
@@ -62,10 +62,8 @@ impl Fabric<'_> {
             };
             return Err(Refusal { errno, cause: obstacle.cause });
         }
-        // Firewalls see only TCP, and leave the remote shell's port open.
-        if stream.from == Endpoint::LAUNCHER
-            || cx.spec.cluster.networks[stream.network].medium != Medium::Ethernet
-        {
+        // Firewalls see only TCP.
+        if cx.spec.cluster.networks[stream.network].medium != Medium::Ethernet {
             return Ok(());
         }
         for (action, errno) in

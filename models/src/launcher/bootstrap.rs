@@ -1,6 +1,6 @@
 //! Starting a proxy on each node: a remote shell out, and a call back.
 
-use rankfall_sim::{CauseId, Purpose, Span};
+use rankfall_sim::{CauseId, Purpose, Span, Time};
 
 use super::channel::{downward, upward};
 use super::{Launcher, LauncherState, ProxyState, Standing};
@@ -94,7 +94,9 @@ impl Launcher {
         }
         if self.ending.is_none() {
             self.printed.push(failure);
-            site.cx.after(MOMENT, Event::Chore(node, Chore::ShellEnded(failure)));
+            let (period, age) = (site.cx.profile.launcher.checks_launch_every, site.cx.now() - Time::LAUNCH);
+            let until_check = age.0.checked_rem(period.0).map_or(MOMENT, |past| Span(period.0 - past));
+            site.cx.after(until_check, Event::Chore(node, Chore::ShellEnded(failure)));
         }
     }
 

@@ -2,12 +2,20 @@
 
 use rankfall_sim::CauseId;
 
+use super::status::counts_own_kills;
 use super::{Ending, Launcher, LauncherState, Standing};
 use crate::event::{Notice, Order, Report};
 use crate::happening::{Happening, Loss};
 use crate::site::Site;
 use crate::spec::{ErrorMode, Signal};
-use crate::{End, NodeId, Observation};
+use crate::{End, NodeId, Observation, Rank};
+
+/// Whether an end reaches beyond its node. Where exits do not, the kills that follow one may.
+fn spreads(site: &Site, rank: Rank, end: End) -> bool {
+    site.cx.profile.launcher.spreads_exits
+        || matches!(end, End::Signalled(_))
+        || (counts_own_kills(site) && site.cx.spec.count_on(site.os.node(rank)) > 1)
+}
 
 impl Launcher {
     pub(super) fn hear(&mut self, site: &mut Site, node: NodeId, report: Report) {
@@ -79,7 +87,7 @@ impl Launcher {
         self.note_failure(heard, !is_tolerant || matches!(end, End::Exited(_)));
         if is_tolerant {
             site.cx.notify(Notice::Declared(rank, heard));
-        } else if site.cx.profile.launcher.kills_on_bad_end {
+        } else if site.cx.profile.launcher.kills_on_bad_end && spreads(site, rank, end) {
             self.clean_up(site, heard);
         }
     }

@@ -23,6 +23,8 @@ impl Launcher {
         settings.inherited
             + settings.leaked_per_rank * u64::from(site.cx.spec.local_index(rank))
             + settings.leaked_per_node * u64::from(site.os.node(rank).0 % BRANCHING)
+            + settings.leaked_by_shell * u64::from(site.os.node(rank) != NodeId::HEAD)
+            + settings.kept_for_input * u64::from(rank == Rank(0))
     }
 
     pub fn feed(&mut self, site: &mut Site, node: NodeId, input: Input) {
@@ -57,6 +59,13 @@ impl Launcher {
         let state = self.proxies[node].state;
         if state == ProxyState::Calling {
             self.fail_launch(site, node, LaunchFailure::Killed(signal), cause);
+        } else if state == ProxyState::Running
+            && signal == Signal::Term
+            && site.cx.profile.launcher.passes_on_term
+        {
+            for rank in site.cx.spec.ranks_on(node) {
+                site.os.signal(&mut site.cx, rank, signal, Killer::Outside, cause);
+            }
         } else if state.is_connected() {
             self.proxies[node].trouble = Some(cause);
             self.shift_proxy(site, node, ProxyState::Gone);

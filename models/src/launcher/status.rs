@@ -3,11 +3,12 @@
 use rankfall_sim::{CauseId, Purpose};
 
 use super::Launcher;
-use crate::happening::{Happening, Killer, Summary};
+use crate::happening::{Happening, Killer, LaunchFailure, Summary};
 use crate::planted::Bug;
 use crate::site::Site;
+use crate::spec::Signal;
 use crate::stack::StatusRule;
-use crate::{End, NodeId, Odds, Rank};
+use crate::{End, Odds, Rank};
 
 const COUNTS_KILLS: Purpose = Purpose::named("counts its own kills");
 
@@ -26,8 +27,7 @@ impl Launcher {
     }
 
     fn witnessed(&self, site: &Site) -> Vec<(Rank, End)> {
-        let luck = Odds(site.cx.random.below(Odds::CERTAIN.0.into(), COUNTS_KILLS, 0, 0) as u32);
-        let counts_kills = luck < site.cx.profile.launcher.counts_own_kills;
+        let counts_kills = counts_own_kills(site);
         let counts = |&rank: &Rank| {
             let is_news = || site.os.cause(rank).is_some_and(|end| self.is_news(site, rank, end));
             self.children[rank].is_reaped && self.ended_badly(site, rank) && (counts_kills || is_news())
@@ -40,12 +40,21 @@ impl Launcher {
     }
 }
 
+/// A race, which is drawn once for the run.
+pub(super) fn counts_own_kills(site: &Site) -> bool {
+    let luck = Odds(site.cx.random.below(Odds::CERTAIN.0.into(), COUNTS_KILLS, 0, 0) as u32);
+    luck < site.cx.profile.launcher.counts_own_kills
+}
+
 fn status(site: &Site, fatal: &[CauseId], witnessed: &[(Rank, End)]) -> u8 {
     let settings = &site.cx.profile.launcher;
     let heeded = if settings.status == StatusRule::First { &fatal[..1] } else { fatal };
     let outright = heeded.iter().find_map(|&failure| match site.cx.causes[failure].what {
         Happening::Aborted { code, .. } => Some(code as u8),
-        Happening::LaunchAbandoned { .. } => Some(settings.failed_launch_status),
+        Happening::LaunchAbandoned { why: LaunchFailure::CallBack(_), .. } => {
+            Some(settings.failed_launch_status)
+        }
+        Happening::LaunchAbandoned { .. } => Some(settings.failed_shell_status),
         Happening::ProxyLost { .. } if site.cx.planted(Bug::LossForgiven) => Some(0),
         Happening::ProxyLost { .. } => Some(settings.lost_proxy_status),
         _ => None,
@@ -57,6 +66,9 @@ fn status(site: &Site, fatal: &[CauseId], witnessed: &[(Rank, End)]) -> u8 {
         (StatusRule::Fixed, _) => 255,
         (StatusRule::First, End::Exited(0)) => 1,
         (StatusRule::FirstOrKill, End::Exited(0)) => as_in_a_shell(End::Signalled(settings.signal)),
+        (StatusRule::FirstOrKill, End::Signalled(Signal::Term)) => {
+            as_in_a_shell(witnessed.first().map_or(first, |&(_, end)| end))
+        }
         (StatusRule::First | StatusRule::FirstOrKill, _) => as_in_a_shell(first),
         (StatusRule::Or, _) => or_of_wait_statuses(site, witnessed),
         (StatusRule::Highest, _) => highest(site, witnessed),
@@ -73,22 +85,22 @@ fn as_in_a_shell(end: End) -> u8 {
 
 fn or_of_wait_statuses(site: &Site, witnessed: &[(Rank, End)]) -> u8 {
     let (mut signals, mut codes) = (0, 0);
-    for &(rank, end) in witnessed {
+    for &(_, end) in witnessed {
         match end {
-            // The remote proxy dies with its ranks, and the launcher reports its shell instead.
-            End::Signalled(_) if site.os.node(rank) != NodeId::HEAD => return 255,
+            // The other proxies fail when the launcher hangs up on them, and it reports that instead.
+            End::Signalled(_) if site.cx.spec.busy_nodes() > 1 => return 255,
             End::Signalled(signal) => signals |= signal.number(),
             End::Exited(code) => codes |= code,
             _ => {}
         }
     }
-    if signals == 0 { codes.max(1) } else { signals }
+    if signals == 0 { codes } else { signals }
 }
 
 fn highest(site: &Site, witnessed: &[(Rank, End)]) -> u8 {
     let ran_out_of_memory = |&(rank, end): &(Rank, End)| {
         let death = site.os.cause(rank).map(|death| &site.cx.causes[death].what);
-        end == End::Signalled(crate::spec::Signal::Kill)
+        end == End::Signalled(Signal::Kill)
             && matches!(death, Some(Happening::Died { by: Killer::Kernel, .. }))
     };
     let weight = |&(_, end): &(Rank, End)| (matches!(end, End::Signalled(_)), as_in_a_shell(end));

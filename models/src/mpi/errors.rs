@@ -2,14 +2,14 @@
 
 use rankfall_sim::{CauseId, Span};
 
-use super::{Failure, Flow, Mpi, OnWake, RankState, Reply, Transfer};
+use super::{Call, Failure, Flow, Mpi, OnWake, RankState, Reply, Transfer};
 use crate::event::{ContextId, Group, Notice, Pmi};
 use crate::happening::{Happening, Trouble};
 use crate::site::Site;
-use crate::spec::ErrorMode;
+use crate::spec::{CollectiveKind, ErrorMode};
 use crate::stack::{Reaction, wording};
 use crate::transport::{self, Component};
-use crate::{Rank, Subject};
+use crate::{Bytes, Rank, Subject};
 
 impl Mpi<'_> {
     /// Whether a request fails before it starts.
@@ -48,6 +48,7 @@ impl Mpi<'_> {
             (RankState::Initializing | RankState::Finalizing, _) => {
                 _ = self.abort_by_handler(site, rank, cause)
             }
+            (RankState::Waiting, _) if drops_errors(site, &member.call) => {}
             (RankState::Waiting, Some(group)) => {
                 self.spoil(site, rank, group, cause);
                 self.settle(site, rank);
@@ -142,7 +143,11 @@ impl Mpi<'_> {
         let failed = site.cx.record(cause, Happening::CallFailed { rank, call: Box::new(call) });
         let code = wording::abort_code(site.cx.profile, &call, component, &trouble);
         let aborted = site.cx.record(failed, Happening::Aborted { rank, code, by_program: false });
-        self.abort(site, rank, code, (failed, aborted))
+        self.abort(site, rank, code, (failed, aborted));
+        if matches!(trouble, Trouble::NoDevices) && site.cx.profile.library.exits_without_device {
+            site.os.quit(&mut site.cx, rank, code as u8, Some(aborted));
+        }
+        Flow::Blocked
     }
 
     pub(super) fn abort_by_program(&mut self, site: &mut Site, rank: Rank, code: i32) -> Flow {
@@ -168,11 +173,22 @@ impl Mpi<'_> {
         if !is_alone {
             site.cx.notify(Notice::Pmi(rank, Pmi::Abort(aborted)));
         }
-        if is_alone || site.cx.profile.library.exits_on_abort {
+        if is_alone || site.cx.spec.job.ranks == 1 || site.cx.profile.library.exits_on_abort {
             site.os.quit(&mut site.cx, rank, code as u8, Some(aborted));
         }
         Flow::Blocked
     }
+}
+
+/// A barrier, or an allreduce as small as one, that waits on whatever its transport reports.
+fn drops_errors(site: &Site, call: &Call) -> bool {
+    let Call::Collective(_, collective) = call else { return false };
+    site.cx.profile.library.drops_errors_in_barriers
+        && match collective.kind {
+            CollectiveKind::Barrier => true,
+            CollectiveKind::Allreduce => collective.size <= Bytes(8),
+            _ => false,
+        }
 }
 
 fn trouble_of(site: &Site, cause: CauseId) -> (Component, Trouble) {

@@ -110,6 +110,7 @@ impl Mpi<'_> {
         {
             self.end_probe(site, rank, true);
         }
+        self.transports.shelve(site, id);
     }
 
     #[inline]

@@ -30,7 +30,7 @@ impl Run {
                 format!("cannot use the address of {}, which chose another provider", self.who(peer))
             }
             Trouble::CannotPin { size } => format!("cannot pin a buffer of {size}"),
-            Trouble::CmaRead { peer, errno, asked } => {
+            Trouble::CmaRead { peer, errno, asked, .. } => {
                 let result = match errno {
                     None => "gets fewer bytes than it asked for".into(),
                     Some(Errno::NoSuchProcess) => "the kernel sees no such process".into(),
@@ -47,6 +47,9 @@ impl Run {
             }
             Trouble::Disconnected { peer, errno } => {
                 format!("loses its connection to {} ({errno})", self.who(peer))
+            }
+            Trouble::WriteFailed { peer, errno } => {
+                format!("cannot write to its connection to {} ({errno})", self.who(peer))
             }
             Trouble::RetriesExceeded { peer, network } => {
                 format!("loses its queue pair to {} over {}", self.who(peer), self.device(network))

@@ -60,6 +60,16 @@ pub struct Library {
     pub exits_on_abort: bool,
     /// Whether it has a handler that reports SEGV, BUS and ABRT.
     pub catches_signals: bool,
+    /// Whether looking for a provider loads UCX, and so its signal handler, whichever is chosen.
+    pub always_loads_ucx: bool,
+    /// Whether the mlx provider, even when it is named, wants an adapter.
+    pub mlx_needs_adapter: bool,
+    /// Whether a job on one node opens a provider although shared memory would do.
+    pub provider_on_one_node: bool,
+    /// Whether a rank that finds no device exits at once, without waiting to be killed.
+    pub exits_without_device: bool,
+    /// Whether a barrier and a small allreduce drop a transport's error, and wait on.
+    pub drops_errors_in_barriers: bool,
 }
 
 vocabulary! {
@@ -135,6 +145,10 @@ pub struct SharedMemory {
     pub checked: Bytes,
     /// Of /dev/shm: what a rank touches.
     pub touched: Bytes,
+    /// Of /dev/shm: what the node's first rank touches besides.
+    pub touched_once: Bytes,
+    /// Of /dev/shm: the most that one message touches on its way. Zero where queues are of a fixed size.
+    pub touched_by_message: Bytes,
     pub when_full: Reaction,
     pub cma: Cma,
 }
@@ -147,6 +161,10 @@ pub struct Cma {
     pub enabled: bool,
     /// The smallest message that the receiver reads for itself.
     pub from: Bytes,
+    /// The least that a variable can make that.
+    pub floor: Bytes,
+    /// Whether a polling receiver reads a message that no receive has taken yet.
+    pub reads_unexpected: bool,
     /// The most that one system call is asked for.
     pub piece: Bytes,
     pub speed: Bandwidth,
@@ -217,7 +235,9 @@ pub struct Connected {
     pub on_refused: Reaction,
     /// A connect that gets no answer.
     pub on_unanswered: Reaction,
+    /// A host on the same subnet that does not answer ARP, and an address with no route at all.
     pub on_unreachable: Reaction,
+    pub on_no_route: Reaction,
     pub on_accept_error: Reaction,
     /// The peer closed in the middle of a message.
     pub on_cut: Reaction,
@@ -225,6 +245,12 @@ pub struct Connected {
     pub on_unread: Reaction,
     pub on_reset: Reaction,
     pub on_timeout: Reaction,
+    /// A send on a connection that has been reset or has timed out.
+    pub on_broken_send: Reaction,
+    /// The kernel meets an unmapped page in a buffer that is written to the socket with no copy.
+    pub on_bad_buffer: Reaction,
+    /// Whether the variables for its sizes change its eager limit.
+    pub is_tunable: bool,
 }
 
 /// Acknowledged frames over whichever network works.
@@ -249,14 +275,22 @@ pub struct Launcher {
     /// From the launch until a node's proxy runs.
     #[serde(deserialize_with = "delay")]
     pub shell: Delay,
-    /// Whether a proxy that does not start ends the launch, and with what status.
+    /// Whether a proxy that does not start ends the launch.
     pub notices_failed_launch: bool,
+    /// How often it looks for one. Zero means that it learns at once.
+    #[serde(deserialize_with = "span")]
+    pub checks_launch_every: Span,
     pub failed_launch_status: u8,
+    /// The status when it is the remote shell that fails.
+    pub failed_shell_status: u8,
     pub lost_proxy_status: u8,
     /// Descriptors that a rank inherits: in all, for each earlier rank of its node, and for each earlier node.
     pub inherited: u64,
     pub leaked_per_rank: u64,
     pub leaked_per_node: u64,
+    /// And those of the remote shell, and of rank 0's standard input.
+    pub leaked_by_shell: u64,
+    pub kept_for_input: u64,
     /// From a rank's death until its proxy acts on it.
     #[serde(deserialize_with = "delay")]
     pub reaps_after: Delay,
@@ -264,6 +298,10 @@ pub struct Launcher {
     pub kills_on_bad_end: bool,
     /// Whether a proxy starts on its own ranks without waiting for the order.
     pub cleans_up_locally: bool,
+    /// Whether a rank's exit ends the other nodes' ranks too, as a signal does.
+    pub spreads_exits: bool,
+    /// Whether a proxy passes a SIGTERM on to its ranks, and lives.
+    pub passes_on_term: bool,
     pub signal: Signal,
     /// Before the first rank is signalled, and between ranks.
     #[serde(deserialize_with = "span")]
@@ -294,7 +332,7 @@ vocabulary! {
     pub enum StatusRule {
         /// 255
         Fixed = "fixed",
-        /// The first failure's code, or 128 + its signal; for an early exit with 0, that of the clean-up's kills
+        /// The first failure's code, or 128 + its signal; after an exit with 0 or a SIGTERM, that of the lowest signalled rank
         FirstOrKill = "first-or-kill",
         /// The first failure's code, or 128 + its signal; 1 for an early exit with 0
         First = "first",

@@ -118,7 +118,7 @@ variables! {
         "2" => p.shm.cma.enabled = true,
         _ => p.shm.cma.enabled &= switch(v)?,
     };
-    "I_MPI_SHM_CMA_THRESHOLD", "Bytes from which Intel's shared memory uses CMA", |p, v| p.shm.cma.from = size(v)?;
+    "I_MPI_SHM_CMA_THRESHOLD", "Bytes from which Intel's shared memory uses CMA", |p, v| p.shm.cma.from = size(v)?.max(p.shm.cma.floor);
     "FI_PROVIDER", "The providers to use, or after ^, to leave out", |p, v| p.choices.providers = Filter::parse(v);
     "I_MPI_OFI_PROVIDER", "The one provider to use", |p, v| p.choices.providers = Filter::parse(v);
     "FI_TCP_IFACE", "How the name of the tcp provider's interface starts", |p, v| p.choices.tcp_interface = Some(v.into());
@@ -126,6 +126,7 @@ variables! {
     "FI_SOCKETS_MAX_CONN_RETRY", "How often sockets tries to connect", |p, v| p.sockets.tries = number(v)?;
     "FI_OFI_RXM_BUFFER_SIZE", "rxm's packet; what fits in one is eager, and verbs pins 128 for each peer", |p, v| rxm_buffer(p, size(v)?);
     "FI_OFI_RXM_SAR_LIMIT", "The largest message that rxm sends without asking", |p, v| rxm_limit(p, size(v)?);
+    "FI_OFI_RXM_EAGER_LIMIT", "The same, for the releases that ignore those two over tcp", |p, v| rxm_eager_limit(p, size(v)?);
     "FI_MLX_TLS", "UCX_TLS, unless that is set", |p, v| tls(p, v);
     "UCX_TLS", "UCX's transports, with their aliases", |p, v| tls(p, v);
     "UCX_NET_DEVICES", "The devices that UCX may use, such as mlx5_0:1 or eth0", |p, v| p.choices.ucx_devices = Filter::parse(v);
@@ -224,18 +225,23 @@ fn rendezvous_from(profile: &mut Profile, value: &str) -> Result<(), String> {
 fn rxm_buffer(profile: &mut Profile, size: Bytes) {
     profile.verbs.pinned_per_peer = size * 128;
     for rxm in [&mut profile.rxm, &mut profile.verbs] {
-        rxm.channel.cell = size;
-        rxm.channel.eager_limit = rxm.channel.eager_limit.max(size);
+        if rxm.is_tunable {
+            rxm.channel.cell = size;
+            rxm.channel.eager_limit = rxm.channel.eager_limit.max(size);
+        }
     }
 }
 
-/// A release with no limit over tcp passes messages straight to the provider, and ignores this one.
 fn rxm_limit(profile: &mut Profile, limit: Bytes) {
-    for rxm in [&mut profile.rxm, &mut profile.verbs]
-        .into_iter()
-        .filter(|rxm| rxm.channel.eager_limit != Bytes::UNLIMITED)
-    {
+    for rxm in [&mut profile.rxm, &mut profile.verbs].into_iter().filter(|rxm| rxm.is_tunable) {
         rxm.channel.eager_limit = limit.max(rxm.channel.cell);
+    }
+}
+
+fn rxm_eager_limit(profile: &mut Profile, limit: Bytes) {
+    let rxm = &mut profile.rxm;
+    if !rxm.is_tunable && rxm.channel.eager_limit != Bytes::UNLIMITED {
+        rxm.channel.eager_limit = limit;
     }
 }
 

@@ -2,10 +2,11 @@
 
 use rankfall_sim::CauseId;
 
-use super::{Component, ConnectionState, Problem, QueuePairState, Transports};
+use super::{Component, ConnectionState, Halted, Problem, QueuePairState, Transports};
 use crate::event::{Break, Cargo, Packet, Stream};
 use crate::happening::{Errno, Happening, Trouble};
 use crate::site::Site;
+use crate::stack::Reaction;
 use crate::{Bytes, NetworkId, NodeId, Rank};
 
 impl Transports<'_> {
@@ -53,7 +54,8 @@ impl Transports<'_> {
                     self.find(rank, peer).filter(|connection| connection.reset.is_none())
                 {
                     connection.reset = Some(cause);
-                    self.reach(site, peer, rank, Packet::Broken(Break::Reset, cause));
+                    let how = if site.os.node(rank) == node { Break::Aborted } else { Break::Reset };
+                    self.reach(site, peer, rank, Packet::Broken(how, cause));
                 }
             }
             if self.holdings[rank].queue_pairs == Some(QueuePairState::ReadyToSend)
@@ -65,6 +67,33 @@ impl Transports<'_> {
                 self.reach(site, peer, rank, Packet::Broken(Break::Reset, cause));
             }
         }
+    }
+
+    /// A send meets a reset before any poll does.
+    #[cold]
+    pub(super) fn write_to_reset(
+        &mut self,
+        site: &mut Site,
+        (rank, peer): (Rank, Rank),
+    ) -> Result<(), Halted> {
+        let (Some(reset), Some((lane, settings))) = (self.reset_of(rank, peer), self.settings_of(rank, peer))
+        else {
+            return Ok(());
+        };
+        let trouble = Trouble::WriteFailed { peer, errno: Errno::ConnectionReset };
+        let problem = Problem::new(self.lanes[lane].component, trouble, reset);
+        let is_unnoticed =
+            self.find(rank, peer).is_some_and(|connection| connection.state == ConnectionState::Connected);
+        match settings.on_broken_send {
+            Reaction::Fail => return Err(problem.fail(site, rank)),
+            Reaction::Log if is_unnoticed => {
+                self.move_connection(site, rank, peer, ConnectionState::Broken);
+                self.refund(site, rank, peer);
+                problem.meet(site, rank, Reaction::Log);
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     pub(super) fn reset_of(&mut self, rank: Rank, peer: Rank) -> Option<CauseId> {
@@ -95,11 +124,17 @@ impl Transports<'_> {
             if is_freed { ConnectionState::Idle } else { ConnectionState::Broken },
         );
         self.refund(site, rank, peer);
+        let on_reset = if was_cut && settings.on_reset == Reaction::Ignore {
+            settings.on_cut
+        } else {
+            settings.on_reset
+        };
         let (errno, reaction) = match how {
             Break::Fin | Break::Unread if was_cut => (Errno::NotConnected, settings.on_cut),
             Break::Fin => return,
             Break::Unread => (Errno::ConnectionReset, settings.on_unread),
-            Break::Reset => (Errno::ConnectionReset, settings.on_reset),
+            Break::Reset => (Errno::ConnectionReset, on_reset),
+            Break::Aborted => (Errno::ConnectionAborted, on_reset),
             Break::TimedOut => (Errno::TimedOut, settings.on_timeout),
         };
         let trouble = if lane.rdma { exceeded } else { Trouble::Disconnected { peer, errno } };

@@ -39,4 +39,27 @@ pub struct Address {
     pub network: NetworkId,
     /// It is that of a local bridge, not of the network's own device.
     pub stray: bool,
+    /// Further networks on which it advertises an address, and expects to be reached.
+    pub(super) others: NetworkSet,
+}
+
+impl Address {
+    pub(super) fn on(network: NetworkId) -> Self {
+        Self { network, stray: false, others: NetworkSet::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct NetworkSet(u8);
+
+impl NetworkSet {
+    pub fn has(self, network: NetworkId) -> bool {
+        self.0 >> network.0 & 1 == 1
+    }
+}
+
+impl FromIterator<NetworkId> for NetworkSet {
+    fn from_iter<I: IntoIterator<Item = NetworkId>>(networks: I) -> Self {
+        Self(networks.into_iter().fold(0, |set, network| set | 1 << network.0))
+    }
 }

@@ -5,14 +5,14 @@
 use rankfall_sim::CauseId;
 
 use super::lane::Way;
-use super::{Component, LaneId, Problem, Transports};
+use super::{Address, Component, LaneId, Problem, Transports};
 use crate::event::{Cargo, Envelope, Event, Group, MessageId, Notice, Packet, Refusal, Stream};
 use crate::happening::{Errno, Trouble};
 use crate::machine::machine;
 use crate::site::Site;
 use crate::spec::Point;
 use crate::stack::{Connected, Reaction};
-use crate::{Bytes, Rank, Resource, Subject};
+use crate::{Bytes, NetworkId, Rank, Resource, Subject};
 
 machine! {
     pub enum ConnectionState of Connection {
@@ -32,10 +32,23 @@ pub(super) struct Connection {
     /// Whether it holds a socket or a queue pair.
     is_paid: bool,
     failed_tries: u32,
+    dialed_over: NetworkId,
     /// Messages, either way, of which only a part has arrived.
     pub partial: u32,
     pub reset: Option<CauseId>,
     queued: Vec<MessageId>,
+}
+
+/// A component that uses every interface fails if any one of them refuses it.
+pub(super) fn first_refusing(
+    site: &mut Site,
+    (rank, peer): (Rank, Rank),
+    address: Address,
+) -> Option<NetworkId> {
+    let others = site.cx.spec.cluster.networks.ids().filter(|&id| address.others.has(id));
+    [address.network].into_iter().chain(others).find(|&network| {
+        site.fabric.knock(&mut site.cx, Stream::between(rank, peer, network), address.stray).is_err()
+    })
 }
 
 impl Transports<'_> {
@@ -58,6 +71,7 @@ impl Transports<'_> {
                         state,
                         is_paid: false,
                         failed_tries: 0,
+                        dialed_over: NetworkId::default(),
                         partial: 0,
                         reset: None,
                         queued,
@@ -116,7 +130,9 @@ impl Transports<'_> {
             );
         }
         self.move_connection(site, rank, peer, ConnectionState::Requested);
-        site.fabric.dial(&mut site.cx, Stream::between(rank, peer, address.network), address.stray);
+        let network = first_refusing(site, (rank, peer), address).unwrap_or(address.network);
+        self.connection(rank, peer, lane).dialed_over = network;
+        site.fabric.dial(&mut site.cx, Stream::between(rank, peer, network), address.stray);
         site.cx.pass(rank, Point::ConnectionRequested);
     }
 
@@ -167,12 +183,14 @@ impl Transports<'_> {
             return;
         }
         connection.failed_tries += 1;
+        let network = connection.dialed_over;
         let has_tries_left = connection.failed_tries < settings.tries;
         self.move_connection(site, rank, peer, ConnectionState::Idle);
         self.refund(site, rank, peer);
         let reaction = match errno {
             Errno::Refused => settings.on_refused,
             Errno::TimedOut => settings.on_unanswered,
+            Errno::NetworkUnreachable => settings.on_no_route,
             _ => settings.on_unreachable,
         };
         match reaction {
@@ -181,8 +199,7 @@ impl Transports<'_> {
             _ => {}
         }
         let errno = if settings.hides_errno { Errno::NoSuchFile } else { errno };
-        let trouble =
-            Trouble::Connect { peer, network: self.lanes[lane].network().unwrap_or_default(), errno };
+        let trouble = Trouble::Connect { peer, network, errno };
         self.obstruct(site, (rank, peer), Problem::new(self.lanes[lane].component, trouble, cause), reaction);
     }
 

@@ -17,6 +17,8 @@ pub(super) struct Lane {
     pub way: Way,
     pub channel: Channel,
     pub cma: Option<Cma>,
+    /// The most of /dev/shm that one message touches.
+    pub pooled: Bytes,
     /// Whether the receiver's adapter fetches large messages from pinned memory.
     pub rdma: bool,
     pub connected: Option<Connected>,
@@ -68,7 +70,12 @@ impl Transports<'_> {
 
     /// UCX brings signal handlers of its own.
     pub fn has_loaded_ucx(&self, rank: Rank) -> bool {
-        self.holdings[rank].is_open && matches!(self.offer(rank).wire, Wire::Ucx(_))
+        self.holdings[rank].is_open
+            && match self.offer(rank).wire {
+                Wire::Ucx(_) => true,
+                Wire::Connected(..) => self.profiles[self.offer(rank).profile].1.library.always_loads_ucx,
+                Wire::None | Wire::Sessions(_) => false,
+            }
     }
 
     #[inline]
@@ -152,7 +159,8 @@ impl Chooser<'_> {
             // UCX is given every address, even those of the ranks that shared memory will serve.
             (Nearness::SameNode, ..) if mine.shm && theirs.shm && !is_beyond_ucx => {
                 let cma = Some(profile.shm.cma).filter(|_| mine.cma && theirs.cma);
-                Ok(Lane { cma, ..self.lane(Component::Shm, Way::Memory, profile.shm.channel) })
+                let pooled = profile.shm.touched_by_message;
+                Ok(Lane { cma, pooled, ..self.lane(Component::Shm, Way::Memory, profile.shm.channel) })
             }
             (_, Wire::Ucx(my_ucx), Wire::Ucx(their_ucx)) => self.ucx(my_ucx, their_ucx).ok_or_else(|| {
                 refuse(
@@ -196,7 +204,7 @@ impl Chooser<'_> {
             (false, true) => (Component::UcxDc, reliable),
             (false, false) => (Component::UcxUd, Patience::steady(Span::millis(300), ucx.ud_timeout)),
         };
-        let lane = self.lane(component, Way::Network(Address { network, stray: false }), ucx.ib);
+        let lane = self.lane(component, Way::Network(Address::on(network)), ucx.ib);
         Some(Lane { cma, patience, rdma: component != Component::UcxUd, ..lane })
     }
 
@@ -225,6 +233,16 @@ impl Chooser<'_> {
     fn lane(&self, component: Component, way: Way, channel: Channel) -> Lane {
         let (patience, on_error) =
             (Patience::tcp(self.spec.cluster.tcp), self.profile.ucx.on_retries_exceeded);
-        Lane { component, way, channel, cma: None, rdma: false, connected: None, patience, on_error }
+        Lane {
+            component,
+            way,
+            channel,
+            cma: None,
+            pooled: Bytes::ZERO,
+            rdma: false,
+            connected: None,
+            patience,
+            on_error,
+        }
     }
 }

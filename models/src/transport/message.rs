@@ -1,11 +1,11 @@
 //! The life of a message, and the protocol in which its sender copies it out.
 
-use rankfall_sim::{Span, Time};
+use rankfall_sim::{CauseId, Span, Time};
 
 use super::lane::Way;
 use super::{Halted, LaneId, Problem, Transports};
 use crate::event::{Cargo, Envelope, Event, Group, MessageId, Notice, Packet, Stream, Token};
-use crate::happening::{Killer, Trouble};
+use crate::happening::{Errno, Killer, Trouble};
 use crate::machine::machine;
 use crate::site::Site;
 use crate::spec::{Point, Signal};
@@ -51,7 +51,7 @@ pub(super) struct Message {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sender {
     LastCopy,
-    /// The receiver's backlog is full.
+    /// Word from the receiver that it has made room, or has read the message ahead of its receive.
     Room,
     Acknowledgement,
     Nothing,
@@ -106,6 +106,9 @@ impl Transports<'_> {
         if self.is_fetched(lane, size) {
             self.pin(site, from, lane, size)?;
         }
+        if has_connections && self.any_reset {
+            self.write_to_reset(site, (from, to))?;
+        }
         site.cx.observe(Observation::Sent(envelope));
         let id = self.messages.insert(Message {
             envelope,
@@ -140,6 +143,7 @@ impl Transports<'_> {
         let message = &mut self.messages[id];
         let Envelope { from, to, size, .. } = message.envelope;
         let channel = &self.lanes[message.lane].channel;
+        let is_pooled = size > channel.cell && self.lanes[message.lane].pooled != Bytes::ZERO;
         if size > channel.eager_limit {
             message.shift(site, MessageState::Offered);
             self.tell(site, id, (from, to), Packet::RequestToSend(id));
@@ -151,6 +155,9 @@ impl Transports<'_> {
         *backlog += piece.max(channel.cell);
         if *backlog > channel.room && message.sender == Sender::LastCopy && piece == size {
             message.sender = Sender::Room;
+        }
+        if is_pooled && !self.take_cells(site, id) {
+            return;
         }
         self.copy_out(site, id, Packet::Eager(id), piece);
         site.cx.pass(from, Point::EagerSent);
@@ -178,7 +185,7 @@ impl Transports<'_> {
         let Envelope { from, to, size, .. } = message.envelope;
         message.sent += piece;
         if let Some(hole) = site.os.hole(&message.envelope, message.step, message.sent) {
-            return site.os.signal(&mut site.cx, from, Signal::Segv, Killer::Kernel, hole.cause);
+            return self.meet_hole(site, id, hole.cause);
         }
         let is_last = message.sent == size && message.sender == Sender::LastCopy;
         let lane = &self.lanes[message.lane];
@@ -190,6 +197,19 @@ impl Transports<'_> {
         if is_last {
             self.finish_send(site, id);
         }
+    }
+
+    /// A rank that copies from a hole gets SIGSEGV. One that hands the buffer to a socket gets EFAULT.
+    #[cold]
+    fn meet_hole(&mut self, site: &mut Site, id: MessageId, cause: CauseId) {
+        let (lane, Envelope { from, to, size, .. }) =
+            (&self.lanes[self.messages[id].lane], self.messages[id].envelope);
+        let Some(settings) = lane.connected.filter(|_| !lane.rdma && size > lane.channel.cell) else {
+            return site.os.signal(&mut site.cx, from, Signal::Segv, Killer::Kernel, cause);
+        };
+        let trouble = Trouble::WriteFailed { peer: to, errno: Errno::BadAddress };
+        let met = Problem::new(lane.component, trouble, cause).meet(site, from, settings.on_bad_buffer);
+        self.obstacles.extend([((from, to), met), ((to, from), met)]);
     }
 
     /// Sends a packet that holds none of the message.
@@ -235,6 +255,9 @@ impl Transports<'_> {
         if !is_whole || message.sender == Sender::Room {
             site.cx.after(Span::ZERO, Event::Packet { from: to, to: from, packet: Packet::Room(id) });
         }
+        if is_whole && self.lanes[message.lane].pooled != Bytes::ZERO {
+            self.return_cells(id);
+        }
         if was_partial == is_whole {
             self.count_partial((from, to), !is_whole);
         }
@@ -250,7 +273,7 @@ impl Transports<'_> {
     pub fn accept(&mut self, site: &mut Site, id: MessageId, receipt: Receipt) -> Progress {
         let message = &mut self.messages[id];
         message.is_matched = true;
-        if message.state == MessageState::Eager && message.arrived == message.envelope.size {
+        if message.state != MessageState::Offered && message.arrived == message.envelope.size {
             self.hand_over(site, id, receipt.token);
             return Progress::Done;
         }

@@ -6,6 +6,7 @@
 mod arrival;
 mod breaks;
 mod carrier;
+mod cells;
 mod component;
 mod connection;
 mod lane;
@@ -71,6 +72,7 @@ struct Holdings {
     /// What the endpoint holds for itself, apart from its connections and sessions.
     held: [u64; Resource::ALL.len()],
     queue_pairs: Option<QueuePairState>,
+    cells: cells::Cells,
     /// Both sorted by peer.
     connections: Vec<connection::Connection>,
     sessions: Vec<(Rank, SessionId)>,

@@ -5,12 +5,13 @@ use std::cmp::Reverse;
 
 use rankfall_sim::CauseId;
 
+use super::component::NetworkSet;
 use super::{Address, Component, Halted, Problem, ProfileId, Transports, UcxOffer};
 use crate::happening::Trouble;
 use crate::site::Site;
 use crate::spec::{Effect, ErrorMode, LauncherChoice, Medium, Network};
 use crate::stack::{self, Fabrics, Filter, Profile, Provider, Reaction, Selection, SharedMemory, Tl, TlSet};
-use crate::{NetworkId, NodeId, Rank, Resource};
+use crate::{Bytes, NetworkId, NodeId, Rank, Resource};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Offer {
@@ -31,15 +32,6 @@ pub(super) enum Wire {
     Ucx(UcxOffer),
     Connected(Component, Address),
     Sessions(NetworkSet),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct NetworkSet(u8);
-
-impl NetworkSet {
-    pub fn has(self, network: NetworkId) -> bool {
-        self.0 >> network.0 & 1 == 1
-    }
 }
 
 const BTLS: &[&str] = &["self", "vader", "sm", "tcp", "openib", "ofi", "uct", "usnic"];
@@ -100,7 +92,7 @@ impl<'m> Opener<'_, 'm> {
             Selection::Pml => self.open_pml(),
             Selection::Session => {
                 let working = self.networks(None).filter(|&(id, _)| self.mismatch(id).is_none());
-                self.offer.wire = Wire::Sessions(NetworkSet(working.map(|(id, _)| 1 << id.0).sum()));
+                self.offer.wire = Wire::Sessions(working.map(|(id, _)| id).collect());
                 let broken = self.networks(None).find_map(|(id, _)| self.mismatch(id));
                 self.offer.blame = broken.or(self.offer.blame);
                 self.open_shm()
@@ -113,24 +105,26 @@ impl<'m> Opener<'_, 'm> {
         if choices.fabrics != Fabrics::Ofi && !choices.shm_off {
             self.open_shm()?;
         }
-        if choices.fabrics == Fabrics::Shm && !choices.shm_off && self.site.cx.spec.busy_nodes() == 1 {
+        let shm_will_do = match choices.fabrics {
+            Fabrics::Shm => true,
+            Fabrics::ShmAndOfi => !library.provider_on_one_node,
+            Fabrics::Ofi => false,
+        };
+        if shm_will_do && !choices.shm_off && self.site.cx.spec.busy_nodes() == 1 {
             return Ok(());
         }
+        let is_named = matches!(choices.providers, Filter::Only(_));
         for &provider in
             library.providers.iter().filter(|provider| choices.providers.allows(&provider.to_string()))
         {
             let (component, address, settings) = match provider {
-                Provider::Mlx if self.lists_adapter() || matches!(choices.providers, Filter::Only(_)) => {
+                Provider::Mlx if self.lists_adapter() || (is_named && !library.mlx_needs_adapter) => {
                     return self.open_ucx();
                 }
                 Provider::Mlx => continue,
                 Provider::Verbs => {
                     let adapter = self.adapter(Component::RxmVerbs, &Filter::All);
-                    (
-                        Component::RxmVerbs,
-                        adapter.map(|network| Address { network, stray: false }),
-                        &self.profile.verbs,
-                    )
+                    (Component::RxmVerbs, adapter.map(Address::on), &self.profile.verbs)
                 }
                 Provider::Tcp => {
                     (Component::RxmTcp, self.by_prefix(&choices.tcp_interface), &self.profile.rxm)
@@ -153,7 +147,10 @@ impl<'m> Opener<'_, 'm> {
         let has_adapter = self.networks(Some(Medium::Infiniband)).any(|(id, _)| self.mismatch(id).is_none());
         if choices.pmls.allows("ucx") && !tolerant {
             if has_adapter || !choices.pmls.allows("ob1") {
-                return self.open_ucx();
+                return match self.lists_adapter() {
+                    true => self.open_ucx(),
+                    false => Err(self.fail(Component::Library, Trouble::NoDevices)),
+                };
             }
             // UCX is asked first, and reports the adapters that it cannot query.
             self.adapter(Component::Ucx, &Filter::All);
@@ -170,7 +167,7 @@ impl<'m> Opener<'_, 'm> {
         if choices.btls.allows_where(|name| name == "vader" || name == "sm") {
             self.open_shm()?;
         }
-        let address = self.address(|name, id| choices.btl_interfaces.allows_interface(name, id));
+        let address = self.addresses(|name, id| choices.btl_interfaces.allows_interface(name, id));
         if let Some(address) = address.filter(|_| choices.btls.allows("tcp")) {
             self.offer.wire = Wire::Connected(Component::BtlTcp, address);
             self.hold(Component::BtlTcp, Resource::Descriptors, self.profile.btl.descriptors)?;
@@ -181,7 +178,20 @@ impl<'m> Opener<'_, 'm> {
     fn open_ucx(&mut self) -> Result<(), Halted> {
         let Profile { choices, ucx, .. } = self.profile;
         let adapter = self.adapter(Component::Ucx, &choices.ucx_devices);
-        let address = self.address(|name, _| choices.ucx_devices.allows(name));
+        // UCX leaves out an interface that has no carrier.
+        let unplugged: Vec<(NetworkId, CauseId)> = self
+            .networks(Some(Medium::Ethernet))
+            .filter(|(_, network)| choices.ucx_devices.allows(&network.name))
+            .filter_map(|(id, _)| {
+                Some((id, self.site.cx.afflicts(self.node, |effect| *effect == Effect::LinkDown(id))?))
+            })
+            .collect();
+        let address = self.addresses(|name, id| {
+            choices.ucx_devices.allows(name) && unplugged.iter().all(|&(down, _)| id != Some(down))
+        });
+        if address.is_none() {
+            self.offer.blame = self.offer.blame.or(unplugged.first().map(|&(_, cause)| cause));
+        }
         let lacks = |absent: bool, tls: TlSet| if absent { tls } else { TlSet::default() };
         let there = TlSet::ALL
             .without(lacks(adapter.is_none(), TlSet::INFINIBAND))
@@ -234,10 +244,14 @@ impl<'m> Opener<'_, 'm> {
     /// Says whether there is a segment, if the rank goes on.
     fn segment(&mut self, component: Component, shm: &SharedMemory) -> Result<bool, Halted> {
         let checked = self.site.os.has_room(&mut self.site.cx, self.rank, Resource::DevShm, shm.checked.0);
-        let Err(full) = checked.and_then(|()| self.acquire(Resource::DevShm, shm.touched.0)) else {
+        let is_first = self.site.cx.spec.local_index(self.rank) == 0;
+        let touched = shm.touched + if is_first { shm.touched_once } else { Bytes::ZERO };
+        let Err(full) = checked.and_then(|()| self.acquire(Resource::DevShm, touched.0)) else {
             return Ok(true);
         };
-        let trouble = Trouble::SegmentTooLarge { wanted: shm.checked.max(shm.touched) };
+        let trouble = Trouble::SegmentTooLarge {
+            wanted: if shm.checked == Bytes::ZERO { touched } else { shm.checked },
+        };
         let reaction = if shm.when_full == Reaction::Fail { Reaction::Log } else { shm.when_full };
         let cause = Problem::new(component, trouble, full).meet(self.site, self.rank, reaction);
         if matches!(shm.when_full, Reaction::Log | Reaction::Ignore) { Ok(false) } else { Err(Halted(cause)) }
@@ -307,7 +321,7 @@ impl<'m> Opener<'_, 'm> {
             )
             .is_some()
         {
-            return Some(Address { network: cx.spec.cluster.control_network(), stray: true });
+            return Some(Address { stray: true, ..Address::on(cx.spec.cluster.control_network()) });
         }
         let named =
             self.networks(Some(Medium::Ethernet)).filter(|(id, network)| passes(&network.name, Some(*id)));
@@ -315,6 +329,15 @@ impl<'m> Opener<'_, 'm> {
             named.min_by_key(|&(id, network)| (self.mismatch(id).is_some(), Reverse(network.bandwidth)))?;
         let mismatch = self.mismatch(network);
         self.offer.blame = self.offer.blame.or(mismatch);
-        mismatch.is_none().then_some(Address { network, stray: false })
+        mismatch.is_none().then_some(Address::on(network))
+    }
+
+    /// The same, with every other Ethernet that passes.
+    fn addresses(&mut self, passes: impl Fn(&str, Option<NetworkId>) -> bool) -> Option<Address> {
+        let first = self.address(&passes)?;
+        let named =
+            self.networks(Some(Medium::Ethernet)).filter(|(id, network)| passes(&network.name, Some(*id)));
+        let others = named.map(|(id, _)| id).filter(|&id| id != first.network && self.mismatch(id).is_none());
+        Some(Address { others: others.collect(), ..first })
     }
 }

@@ -44,6 +44,26 @@ impl Transports<'_> {
         }
     }
 
+    /// No receive has taken the message yet.
+    pub fn shelve(&mut self, site: &mut Site, id: MessageId) {
+        let message = &self.messages[id];
+        if (message.state, message.sender) == (MessageState::Offered, Sender::LastCopy)
+            && self.cma_for(message.lane, message.envelope.size).is_some_and(|cma| cma.reads_unexpected)
+        {
+            self.start_rendezvous(site, id);
+        }
+    }
+
+    fn finish_read(&mut self, site: &mut Site, id: MessageId) {
+        let message = &mut self.messages[id];
+        if message.is_matched {
+            return self.deliver(site, id);
+        }
+        let Envelope { from, to, .. } = message.envelope;
+        message.sender = Sender::Room;
+        self.tell(site, id, (to, from), Packet::Ack(id));
+    }
+
     fn ask_for_copy(&mut self, site: &mut Site, id: MessageId) {
         let message = &mut self.messages[id];
         let Envelope { from, to, .. } = message.envelope;
@@ -80,7 +100,7 @@ impl Transports<'_> {
                 match count.short {
                     Some(_) if site.cx.planted(Bug::ShortReadAccepted) => return self.deliver(site, id),
                     Some(cause) if !cma.reads_on => (None, cause),
-                    _ if message.arrived == size => return self.deliver(site, id),
+                    _ if message.arrived == size => return self.finish_read(site, id),
                     _ => {
                         pass_mid_transfer(site, (from, to));
                         return self.read_later(site, id);
@@ -88,7 +108,7 @@ impl Transports<'_> {
                 }
             }
         };
-        let trouble = Trouble::CmaRead { peer: from, errno, asked: left.min(cma.piece) };
+        let trouble = Trouble::CmaRead { peer: from, errno, asked: left.min(cma.piece), size };
         let cause = Problem::new(lane.component, trouble, cause).meet(site, to, cma.on_error);
         match cma.on_error {
             Reaction::Copy => self.ask_for_copy(site, id),

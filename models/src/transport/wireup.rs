@@ -2,13 +2,14 @@
 //!
 //! Endpoints that carry nothing yet are only counted.
 
+use super::connection::first_refusing;
 use super::offer::Wire;
 use super::{Component, Halted, LaneId, Problem, Progress, Transports};
-use crate::event::Stream;
 use crate::happening::Trouble;
 use crate::machine::machine;
 use crate::site::Site;
 use crate::spec::{Effect, Point};
+use crate::stack::Selection;
 use crate::{NodeId, Rank, Resource, Subject};
 
 machine! {
@@ -25,15 +26,15 @@ machine! {
 impl Transports<'_> {
     pub fn wire_up(&mut self, site: &mut Site, rank: Rank) -> Result<Progress, Halted> {
         let (spec, node) = (site.cx.spec, site.os.node(rank));
-        let eager = match self.offer(rank).wire {
-            Wire::Ucx(_) => true,
-            Wire::Connected(component, _) if component != Component::BtlTcp => false,
-            // Open MPI's ob1 finds an unreachable peer only at a send, but compares its layer with the peers' now.
-            _ if self.offers.iter().any(|known| matches!(known.offer.wire, Wire::Ucx(_))) => false,
-            _ => return Ok(Progress::Done),
+        let eager = matches!(self.offer(rank).wire, Wire::Ucx(_));
+        let any_uses_ucx = self.offers.iter().any(|known| matches!(known.offer.wire, Wire::Ucx(_)));
+        let strangers = match (site.cx.profile.library.selection, self.offer(rank).wire) {
+            // ob1 adds the peers of other nodes only at a send, but compares its layer with theirs now.
+            (Selection::Pml, _) if !any_uses_ucx => Vec::new(),
+            (_, Wire::None | Wire::Sessions(_)) if !any_uses_ucx => return Ok(Progress::Done),
+            _ => self.strangers(site, rank),
         };
         let neighbour = spec.ranks_on(node).find(|&other| other != rank);
-        let strangers = self.strangers(site, rank);
         for &peer in [rank].iter().chain(&neighbour).chain(&strangers) {
             self.lane(site, rank, peer).map_err(|problem| problem.fail(site, rank))?;
         }
@@ -119,8 +120,7 @@ impl Transports<'_> {
                 .ok()
                 .filter(|&lane| self.lanes[lane].component == Component::UcxTcp)?;
             let super::lane::Way::Network(address) = self.lanes[lane].way else { return None };
-            let stream = Stream::between(rank, peer, address.network);
-            site.fabric.knock(&mut site.cx, stream, address.stray).is_err().then_some((peer, lane))
+            first_refusing(site, (rank, peer), address).map(|_| (peer, lane))
         })
     }
 

@@ -115,6 +115,7 @@ impl<'a> Stack<'a> {
                 | Trouble::Exhausted(_)
                 | Trouble::CannotPin { .. }
                 | Trouble::NoLane { .. }
+                | Trouble::WriteFailed { .. }
         );
         let (class, middle, trace) = match (call, trouble) {
             (
@@ -288,6 +289,7 @@ fn errno(met: &Met) -> Option<Errno> {
         }
         Trouble::Connect { errno, .. }
         | Trouble::Accept { errno, .. }
+        | Trouble::WriteFailed { errno, .. }
         | Trouble::Disconnected { errno, .. } => Some(errno),
         _ => None,
     }

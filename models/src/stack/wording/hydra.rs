@@ -34,9 +34,9 @@ const PROXY_CLOSED: &str = "\
 [mpiexec@{head}] main (ui/mpich/mpiexec.c:325): process manager error waiting for completion";
 
 const SHELL_ENDED_BADLY: &str = "\
-[proxy:0:0@{head}] HYD_pmcd_pmip_control_cmd_cb (pm/pmiserv/pmip_cb.c:899): assert (!closed) failed
-[proxy:0:0@{head}] HYDT_dmxu_poll_wait_for_event (tools/demux/demux_poll.c:76): callback returned error status
-[proxy:0:0@{head}] main (pm/pmiserv/pmip.c:169): demux engine error waiting for event
+[proxy:0:{index}@{host}] HYD_pmcd_pmip_control_cmd_cb (pm/pmiserv/pmip_cb.c:899): assert (!closed) failed
+[proxy:0:{index}@{host}] HYDT_dmxu_poll_wait_for_event (tools/demux/demux_poll.c:76): callback returned error status
+[proxy:0:{index}@{host}] main (pm/pmiserv/pmip.c:169): demux engine error waiting for event
 [mpiexec@{head}] HYDT_bscu_wait_for_completion (tools/bootstrap/utils/bscu_wait.c:73): one of the processes terminated badly; aborting
 [mpiexec@{head}] HYDT_bsci_wait_for_completion (tools/bootstrap/src/bsci_wait.c:21): launcher returned error waiting for completion
 [mpiexec@{head}] HYD_pmci_wait_for_completion (pm/pmiserv/pmiserv_pmci.c:179): launcher returned error waiting for completion
@@ -187,7 +187,11 @@ fn banners_by_node(page: &mut Page, summary: &Summary) {
         summary.failures.iter().any(|&id| matches!(run.causes[id].what, Happening::Aborted { .. }));
     match summary.status {
         _ if nodes.is_empty() || was_aborted => {}
-        255 => about(page, NodeId::HEAD, &"", |page, fields| page.text(SHELL_ENDED_BADLY, fields)),
+        255 => {
+            let bystander =
+                run.spec.nodes_in_use().find(|node| !nodes.contains(node)).unwrap_or(NodeId::HEAD);
+            about(page, bystander, &"", |page, fields| page.text(SHELL_ENDED_BADLY, fields));
+        }
         number => page.text(EXIT_STRING, &[("name", &signal_text(number)), ("number", &number)]),
     }
 }

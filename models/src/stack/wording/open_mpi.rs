@@ -175,9 +175,9 @@ impl Voice<'_, '_> {
                 self.page.accuse(Suspect::Limit(Resource::DevShm));
                 self.help(help::SEGMENT, rank, [&wanted.0, &free]);
             }
-            Trouble::CmaRead { errno, asked, .. } if self.words.reports_failed_reads => {
+            Trouble::CmaRead { errno, size, .. } if self.words.reports_failed_reads => {
                 let errno = errno.unwrap_or(Errno::BadAddress) as i32;
-                self.line(format_args!("Read -1, expected {}, errno = {errno}", asked.0));
+                self.line(format_args!("Read -1, expected {}, errno = {errno}", size.0));
             }
             Trouble::Accept { .. } => self.no_help("help-mpi-btl-tcp.txt", "accept failed"),
             Trouble::Connect { errno: Errno::TooManyFiles, .. } => {}
@@ -187,7 +187,8 @@ impl Voice<'_, '_> {
                     - run.pid(run.spec.ranks_on(run.spec.node_of(peer)).next().unwrap_or(peer));
                 self.page.accuse(Suspect::Node(run.spec.node_of(peer)));
                 if errno != Errno::NetworkUnreachable {
-                    let error = format_args!("{errno} ({})", errno as i32);
+                    // It prints the errno that the nonblocking connect left behind, not the socket's error.
+                    let error = "Operation now in progress (115)";
                     return self.help(help::CONNECT, peer, [&format_args!("{address}:{port}"), &error]);
                 }
                 let place =
@@ -200,6 +201,7 @@ impl Voice<'_, '_> {
                 self.page.line("");
                 self.line("../../../../../../ompi/mca/pml/ob1/pml_ob1_sendreq.c:190 FATAL");
             }
+            Trouble::WriteFailed { errno, .. } => self.write_failed(errno),
             Trouble::Disconnected { peer, errno: Errno::ConnectionReset } => {
                 self.page.accuse(Suspect::Node(run.spec.node_of(peer)));
                 self.help(help::HUNG_UP, peer, [&"", &""]);
@@ -214,6 +216,20 @@ impl Voice<'_, '_> {
             }
             _ => {}
         }
+    }
+
+    fn write_failed(&mut self, errno: Errno) {
+        let (host, name) = (self.run.host(self.rank), process_name(self.run, self.rank));
+        let line = if errno == Errno::BadAddress { 128 } else { 135 };
+        let head = format_args!(
+            "[{host}]{name}[{TCP_SOURCES}/btl_tcp_frag.c:{line}:mca_btl_tcp_frag_send] mca_btl_tcp_frag_send"
+        );
+        if errno != Errno::BadAddress {
+            return say!(self.page, "{head}: writev failed: {errno} ({})", errno as i32);
+        }
+        say!(self.page, "{head}: writev error ({:#x}, 8)", self.run.pointer(self.rank, Region::Mapped, 0));
+        say!(self.page, "        {errno}(1)");
+        self.line("../../../../../../ompi/mca/pml/ob1/pml_ob1_sendreq.c:317 FATAL");
     }
 
     fn bad_list(&mut self) {

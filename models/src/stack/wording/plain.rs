@@ -138,6 +138,7 @@ fn failed_peer(met: &Met) -> Option<Rank> {
         | Trouble::Connect { peer, .. }
         | Trouble::Accept { peer, .. }
         | Trouble::Disconnected { peer, .. }
+        | Trouble::WriteFailed { peer, .. }
         | Trouble::RetriesExceeded { peer, .. }
         | Trouble::Unreachable { peer, .. }
         | Trouble::Truncated { peer, .. }
@@ -168,7 +169,9 @@ fn trouble(run: Speaker, trouble: Trouble, f: &mut fmt::Formatter) -> fmt::Resul
         Trouble::Accept { peer, errno } => {
             write!(f, "cannot accept a connection from {}: {errno}", who(peer))
         }
-        Trouble::Disconnected { peer, errno } => write!(f, "lost its connection to {}: {errno}", who(peer)),
+        Trouble::Disconnected { peer, errno } | Trouble::WriteFailed { peer, errno } => {
+            write!(f, "lost its connection to {}: {errno}", who(peer))
+        }
         Trouble::RetriesExceeded { peer, network } => {
             write!(f, "gets no answer from {} over {}", who(peer), run.device(network))
         }

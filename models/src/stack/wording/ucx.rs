@@ -65,7 +65,9 @@ pub fn status(trouble: &Trouble) -> &'static str {
         Trouble::NoLane { .. } | Trouble::Connect { .. } | Trouble::ProvidersDiffer { .. } => {
             "Destination is unreachable"
         }
-        Trouble::Disconnected { .. } | Trouble::RetriesExceeded { .. } => "Endpoint timeout",
+        Trouble::Disconnected { .. } | Trouble::WriteFailed { .. } | Trouble::RetriesExceeded { .. } => {
+            "Endpoint timeout"
+        }
         _ => "Input/output error",
     }
 }
@@ -196,6 +198,21 @@ impl<'p, 'a> Logger<'p, 'a> {
         }
     }
 
+    /// It shows its own status, which keeps only some errnos apart.
+    fn stream_failed(&mut self, call: &str, peer: Rank, errno: Errno) {
+        let endpoint = self.run.pointer(self.rank, Region::Heap, peer.into());
+        let descriptor = 20 + self.run.port(self.rank) % 16;
+        let status = match errno {
+            Errno::ConnectionReset | Errno::NotConnected => "Connection reset by remote peer",
+            Errno::TimedOut => "Operation timed out",
+            _ => "Input/output error",
+        };
+        self.error(
+            &self.words.at.stream,
+            format_args!("tcp_ep {endpoint:#x} (state=CONNECTED): {call}({descriptor}) failed: {status}"),
+        );
+    }
+
     fn cannot_attach(&mut self, peer: Rank) {
         let (at, pid) = (&self.words.at, self.run.pid(peer));
         let (missing, id) = (Errno::NoSuchFile, 0xc000_0004_8000_0000 | pid);
@@ -272,7 +289,7 @@ pub fn trouble(page: &mut Page, met: Met) {
     let (run, at) = (ucx.run, &ucx.words.at);
     let descriptor = 20 + run.port(met.rank) % 16;
     match met.trouble {
-        Trouble::CmaRead { peer, errno, asked } => {
+        Trouble::CmaRead { peer, errno, asked, .. } => {
             ucx.cma_read(peer, errno.unwrap_or(Errno::BadAddress), asked)
         }
         Trouble::RetriesExceeded { peer, network } => ucx.retries_exceeded(met.component, peer, network),
@@ -318,12 +335,9 @@ pub fn trouble(page: &mut Page, met: Met) {
             );
         }
         Trouble::Accept { errno, .. } => ucx.error(&at.socket, format_args!("accept() failed: {errno}")),
-        Trouble::Disconnected { peer, errno } if ucx.words.advises => {
-            let endpoint = run.pointer(met.rank, Region::Heap, peer.into());
-            ucx.error(
-                &at.stream,
-                format_args!("tcp_ep {endpoint:#x} (state=CONNECTED): recv({descriptor}) failed: {errno}"),
-            );
+        Trouble::Disconnected { peer, errno } if ucx.words.advises => ucx.stream_failed("recv", peer, errno),
+        Trouble::WriteFailed { peer, errno: errno @ Errno::BadAddress } => {
+            ucx.stream_failed("send", peer, errno)
         }
         Trouble::Disconnected { errno, .. } => {
             ucx.error(&at.stream, format_args!("recv(fd={descriptor}) failed: {errno}"))
