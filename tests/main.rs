@@ -12,6 +12,7 @@ macro_rules! snapshot {
 
 mod any_job;
 mod bad_input;
+mod campaign;
 mod commands;
 mod determinism;
 mod diagnose;
@@ -19,6 +20,7 @@ mod docs;
 mod expectations;
 mod fabric;
 mod faults;
+mod import;
 mod incidents;
 mod job;
 mod library;
@@ -29,4 +31,5 @@ mod replay;
 mod report;
 mod sandbox;
 mod spelling;
+mod sweep;
 mod variables;

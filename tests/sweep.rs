@@ -37,8 +37,25 @@ fn the_chart_ends_with_the_edge_and_the_resource_behind_it() {
 }
 
 #[test]
+fn the_incident_and_its_rivals_share_an_edge_and_differ_in_its_cause() {
+    for (rival, cause, words) in [
+        ("", "oom-kill", "memory on n1 (rank 0)"),
+        ("-descriptors", "fd-limit", "descriptors (nofile) by rank 0"),
+        ("-uplink", "link-failure", "the link leaf2-spine1"),
+    ] {
+        let arguments =
+            format!("sweep disconnect-above-ten-nodes{rival} --vary cluster.nodes=2..32 --seeds 1 --json");
+        let found = Sandbox::new().rankfall(&arguments).exits(0).json();
+        assert_eq!(edge(&found["threshold"]), json!([10, 11, cause]));
+        assert!(found["summary"].as_str().unwrap().contains(words), "{}", found["summary"]);
+    }
+}
+
+#[test]
 fn the_edge_is_the_same_whichever_way_the_values_are_given() {
-    for values in ["8..13", "13..8", "11,2,12,10", "'[12, 11, 10]'", "2..100000 --bisect", "100000..2 --bisect"] {
+    for values in
+        ["8..13", "13..8", "11,2,12,10", "'[12, 11, 10]'", "2..100000 --bisect", "100000..2 --bisect"]
+    {
         let threshold = &sweep(GROWING, &format!("--seeds 2 --vary cluster.nodes={values}"))["threshold"];
         assert_eq!(edge(threshold), json!([10, 11, "oom-kill"]), "{values}");
     }
@@ -46,7 +63,7 @@ fn the_edge_is_the_same_whichever_way_the_values_are_given() {
 
 #[test]
 fn a_limit_has_its_edge_at_the_small_end() {
-    let found = sweep(GROWING, "--set cluster.nodes=30 --vary cluster.memory=1GiB..6GiB --seeds 2");
+    let found = sweep(GROWING, "--set cluster.nodes=35 --vary cluster.memory=1GiB..6GiB --seeds 2");
     assert_eq!(edge(&found["threshold"]), json!(["4GiB", "3GiB", "oom-kill"]));
 }
 
@@ -107,13 +124,18 @@ fn only_a_sharp_edge_is_a_threshold() {
         (SLOW, "--vary step.1.time=1m..2m,800m..900m", "unordered"),
     ] {
         let found = sweep(scenario, arguments);
-        assert_eq!(json!([found["lines"][0]["shape"], found["threshold"]]), json!([shape, null]), "{arguments}");
+        assert_eq!(
+            json!([found["lines"][0]["shape"], found["threshold"]]),
+            json!([shape, null]),
+            "{arguments}"
+        );
     }
 }
 
 #[test]
 fn where_nothing_fails_the_trend_points_to_the_real_edge() {
-    let crossing = |arguments| sweep(GROWING, &format!("{arguments} --seeds 1"))["lines"][0]["crossing"].clone();
+    let crossing =
+        |arguments| sweep(GROWING, &format!("{arguments} --seeds 1"))["lines"][0]["crossing"].clone();
     assert_eq!(crossing("--vary cluster.nodes=2..6"), json!({ "resource": "memory", "value": 11 }));
     // A node's ranks each hold 1 MiB for every rank, so its use grows as their square.
     let square = "--set step.1.ranks=0- --set step.1.per_rank=1MiB --set job.memory_per_rank=1MiB --vary job.ranks_per_node";
@@ -124,7 +146,8 @@ fn where_nothing_fails_the_trend_points_to_the_real_edge() {
 #[test]
 fn bisection_finds_any_edge_in_a_few_dozen_runs() {
     for last_good in [2, 3, 700, 29_526, 65_432, 99_999] {
-        let found = sweep(SLOW, &format!("--set time_limit={last_good}.5m --vary step.1.time=2m..100000m --bisect"));
+        let found =
+            sweep(SLOW, &format!("--set time_limit={last_good}.5m --vary step.1.time=2m..100000m --bisect"));
         let minutes = |side: &str| {
             let text = found["threshold"][side].as_str().unwrap();
             text[..text.len() - 1].parse::<u64>().unwrap() * if text.ends_with('h') { 60 } else { 1 }
@@ -165,7 +188,8 @@ fn two_keys_have_an_edge_for_each_value_of_the_shorter() {
     for method in ["", "--bisect"] {
         let keys = "--vary cluster.memory=650MiB,1150MiB --vary cluster.nodes=2..12";
         let found = sweep(GROWING, &format!("{keys} --seeds 2 {method}"));
-        let edges: Vec<_> = found["lines"].as_array().unwrap().iter().map(|line| edge(&line["threshold"])).collect();
+        let edges: Vec<_> =
+            found["lines"].as_array().unwrap().iter().map(|line| edge(&line["threshold"])).collect();
         assert_eq!(edges, [json!([5, 6, "oom-kill"]), json!([10, 11, "oom-kill"])]);
         assert_eq!(found["threshold"], Value::Null);
     }
@@ -176,7 +200,8 @@ fn the_csv_has_the_rates_and_keeps_text_as_text() {
     let sandbox = Sandbox::with(GROWING);
     let keys = r#"--vary cluster.nodes=10,11 --vary 'job.env.NOTE=["=1+1", "a,\"b"]'"#;
     sandbox.rankfall(&format!("sweep job.toml {keys} --seeds 10 --csv rates.csv")).exits(0);
-    let rows: Vec<_> = csv::Reader::from_path(sandbox.path("rates.csv")).unwrap().records().flatten().collect();
+    let rows: Vec<_> =
+        csv::Reader::from_path(sandbox.path("rates.csv")).unwrap().records().flatten().collect();
     let start = |row: usize| rows[row].iter().take(8).collect::<Vec<_>>();
     assert_eq!(start(0), ["10", "'=1+1", "10", "0", "0", "0", "0.277533", ""]);
     assert_eq!(start(3), ["11", "a,\"b", "10", "10", "1", "0.722467", "1", "oom-kill:10"]);

@@ -13,6 +13,8 @@ use crate::Error;
 use crate::explore::check::{Plan, Settings, Summary, Watcher};
 use crate::explore::workers::Workers;
 
+pub const USUAL_OUT: &str = "findings";
+
 const EXAMPLES: &str = "\
 The scenario's [check] table has `kinds`, `max_faults`, `deadline` and `allow`; --set changes those too.
 Ctrl-C ends the search and keeps its findings. A second one ends the command at once.
@@ -38,14 +40,14 @@ pub struct Args {
 }
 
 /// What to run.
-#[derive(clap::Args)]
+#[derive(clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct PlanArgs {
     /// How many fault plans to try [default: 3000; with --systematic, all]
     #[arg(long, value_name = "N", value_parser = positive)]
     runs: Option<u64>,
     /// The same seed gives the same search [default: the scenario's]
     #[arg(long, value_name = "N")]
-    seed: Option<u64>,
+    pub(super) seed: Option<u64>,
     /// Try every single fault at every distinct protocol point, in place of random plans
     #[arg(long)]
     systematic: bool,
@@ -53,21 +55,22 @@ pub struct PlanArgs {
     #[arg(long, value_name = "PROPERTY", value_delimiter = ',')]
     allow: Vec<String>,
     #[command(flatten)]
-    scenario: ScenarioArgs,
+    #[serde(flatten)]
+    pub(super) scenario: ScenarioArgs,
 }
 
 /// Where the results go.
 #[derive(clap::Args)]
 pub struct ResultArgs {
     /// The folder for the findings
-    #[arg(long, value_name = "DIR", default_value = "findings")]
-    out: PathBuf,
+    #[arg(long, value_name = "DIR", default_value = USUAL_OUT)]
+    pub(super) out: PathBuf,
     /// Print the result as JSON
     #[arg(long)]
-    json: bool,
+    pub(super) json: bool,
     /// Write JUnit XML, with a test case for each property
     #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
+    pub(super) junit: Option<PathBuf>,
 }
 
 impl Args {

@@ -1,5 +1,6 @@
 //! The `rankfall` command: a file for each subcommand, and the flags and output that they share.
 
+mod campaign;
 mod check;
 mod completions;
 mod diagnose;
@@ -51,6 +52,7 @@ enum Command {
     Sweep(sweep::Args),
     Import(import::Args),
     Diagnose(diagnose::Args),
+    Campaign(campaign::Args),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -86,6 +88,7 @@ pub fn command() -> ExitCode {
         Command::Sweep(args) => args.run(),
         Command::Import(args) => args.run(),
         Command::Diagnose(args) => args.run(),
+        Command::Campaign(args) => args.run(),
         Command::Schema(args) => args.run(),
         Command::Completions(args) => args.run(),
     };

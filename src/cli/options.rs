@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches, ValueHint};
 use rankfall_models::{Budget, Bytes};
+use serde::{Deserialize, Serialize};
 
 use super::output;
 use crate::scenario::{BUILT_INS, BuiltIn, whole};
@@ -13,19 +14,34 @@ use crate::text::{nearest, quote};
 use crate::{Error, Scenario, files};
 
 /// One scenario, and changes to it.
-#[derive(clap::Args)]
+#[derive(clap::Args, Serialize, Deserialize)]
 pub struct ScenarioArgs {
     /// A scenario file, the name of a built-in scenario, or - for standard input
     #[arg(value_hint = ValueHint::FilePath)]
     scenario: PathBuf,
     #[command(flatten)]
+    #[serde(flatten)]
     changes: Changes,
+    /// Stands in for the file, which keeps only its name.
+    #[arg(skip)]
+    #[serde(skip)]
+    copy: Option<String>,
 }
 
 impl ScenarioArgs {
     /// With its changes, but not yet checked.
     pub fn open(&self) -> Result<Scenario, Error> {
-        Ok(self.changes.apply(open(&self.scenario)?))
+        let copy = self.copy.clone().map(|text| Scenario::unchecked(&self.scenario.to_string_lossy(), text));
+        Ok(self.changes.apply(copy.map_or_else(|| open(&self.scenario), Ok)?))
+    }
+
+    /// Gives the file's text, and from now on opens that.
+    pub fn read_once(&mut self) -> Result<String, Error> {
+        Ok(self.copy.insert(open(&self.scenario)?.text().into()).clone())
+    }
+
+    pub fn read_from(&mut self, copy: String) {
+        self.copy = Some(copy);
     }
 
     /// Checked, with its warnings printed.
@@ -60,12 +76,14 @@ fn missing(word: &str) -> Error {
 }
 
 /// `--variant`, and then `--set`, `--unset` and `--env` in the order in which they were typed.
+#[derive(Serialize, Deserialize)]
 pub struct Changes {
     variant: Option<String>,
     overrides: Vec<Change>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 enum Change {
     Set(String, String),
     Env(String, String),
@@ -130,7 +148,7 @@ impl FromArgMatches for Changes {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Serialize, Deserialize)]
 pub struct BudgetArgs {
     /// End with status 3 when a run passes this many events
     #[arg(long, value_name = "N", help_heading = "Budget", value_parser = positive)]
@@ -138,7 +156,12 @@ pub struct BudgetArgs {
     max_events: u64,
     /// End with status 3 when a run needs more memory than this
     #[arg(long, value_name = "SIZE", help_heading = "Budget", default_value_t = Budget::default().memory)]
+    #[serde(serialize_with = "exactly")]
     max_memory: Bytes,
+}
+
+fn exactly<S: serde::Serializer>(size: &Bytes, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&size.exact())
 }
 
 impl BudgetArgs {

@@ -41,16 +41,17 @@ pub struct Args {
 }
 
 /// What to run.
-#[derive(clap::Args)]
+#[derive(clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct PlanArgs {
     /// A dotted key and its values; give it once or twice
     #[arg(long, value_name = "KEY=VALUES", required = true, num_args = 1)]
     vary: Vec<String>,
     /// Runs at each point, from the scenario's seed on [default: 20; with --bisect 8, at the edge]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
-    seeds: Option<u32>,
+    pub(super) seeds: Option<u32>,
     #[command(flatten)]
-    scenario: ScenarioArgs,
+    #[serde(flatten)]
+    pub(super) scenario: ScenarioArgs,
 }
 
 /// Where the results go.
@@ -58,13 +59,13 @@ pub struct PlanArgs {
 pub struct ResultArgs {
     /// Print the result as JSON
     #[arg(long)]
-    json: bool,
+    pub(super) json: bool,
     /// Write a row for each point
     #[arg(long, value_name = "FILE")]
-    csv: Option<PathBuf>,
+    pub(super) csv: Option<PathBuf>,
     /// Write an SVG figure: a curve for one key, a heat map for two
     #[arg(long, value_name = "FILE")]
-    plot: Option<PathBuf>,
+    pub(super) plot: Option<PathBuf>,
 }
 
 impl Args {
@@ -82,8 +83,11 @@ impl Args {
 impl PlanArgs {
     pub(super) fn plan(&self, method: Method) -> Result<Plan, Error> {
         let axes = self.vary.iter().map(|argument| Axis::parse(argument)).collect::<Result<_, _>>()?;
-        let seeds = self.seeds.unwrap_or(if method == Method::Bisect { 8 } else { 20 });
-        Plan::new(self.scenario.open()?, axes, seeds, method)
+        Plan::new(self.scenario.open()?, axes, self.seeds(method), method)
+    }
+
+    pub(super) fn seeds(&self, method: Method) -> u32 {
+        self.seeds.unwrap_or(if method == Method::Bisect { 8 } else { 20 })
     }
 }
 

@@ -180,7 +180,11 @@ impl Facts {
     }
 
     pub fn add_hosts(&mut self, list: &str, place: &Place) -> Result<Vec<NodeId>, Error> {
-        self.expand(list, place)?.iter().map(|name| self.hosts.add(name, place)).collect()
+        let names = self.expand(list, place)?;
+        if let Some(name) = names.iter().find(|name| !name.chars().all(is_host_char)) {
+            return Err(place.error(format!("{} is not a host's name", quote(name))));
+        }
+        names.iter().map(|name| self.hosts.add(name, place)).collect()
     }
 
     pub fn set_slots(&mut self, id: NodeId, slots: Stated<u32>) {
@@ -211,7 +215,10 @@ pub(super) fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl IntoIterator
 
 /// Letters, digits and the marks that real names and addresses hold.
 pub(super) fn is_host_name(name: &str) -> bool {
-    let legal = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     let worded = name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.contains(char::is_alphabetic);
-    name.parse::<IpAddr>().is_ok() || (worded && name.len() < 254 && name.chars().all(legal))
+    name.parse::<IpAddr>().is_ok() || (worded && name.len() < 254 && name.chars().all(is_host_char))
+}
+
+fn is_host_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_.".contains(c)
 }

@@ -14,7 +14,7 @@ use crate::text::quote;
 /// Any word may be a host's name, so this format is tried last.
 pub(super) fn recognises(file: &File) -> bool {
     lines(file).next().is_some_and(|(place, line)| {
-        Entry::parse(&line, &place).is_ok_and(|entry| entry.hosts.contains('[') || entry.names_hosts())
+        Entry::parse(&line, &place).is_ok_and(|entry| entry.hosts.contains('[') || entry.names_hosts(&line))
     })
 }
 
@@ -102,9 +102,11 @@ impl<'a> Entry<'a> {
         Ok(entry)
     }
 
-    /// A row of a table is not a list of hosts, which have numbers.
-    fn names_hosts(&self) -> bool {
+    /// A row of a table is not a list of hosts, which have numbers; nor is a heading such as `Chapter 1` a host.
+    fn names_hosts(&self, line: &str) -> bool {
         let numbered = |name: &str| name.contains(|c: char| c.is_ascii_digit());
-        is_host_name(self.hosts) || self.hosts.split(',').all(|name| is_host_name(name) && numbered(name))
+        let is_heading = line.contains(char::is_whitespace) && !line.contains(['=', ':']);
+        (is_host_name(self.hosts) && !is_heading)
+            || self.hosts.split(',').all(|name| is_host_name(name) && numbered(name))
     }
 }

@@ -8,6 +8,7 @@ mod facts;
 mod hostfile;
 mod ibnetdiscover;
 mod network;
+mod rehearsal;
 mod size;
 mod slurm;
 mod stack;
@@ -117,11 +118,13 @@ pub(crate) fn import(files: &[File]) -> Result<Imported, Error> {
             .help("pass the file that has the node lines"));
     }
     let size = size::decide(&mut facts)?;
-    let stack = stack::decide(&mut facts)?;
+    let mut stack = stack::decide(&mut facts)?;
     let networks = network::decide(&mut facts, &size.hosts, &stack.env);
+    let describes = |error: Error| error.help("this is the scenario that the files describe");
+    let draft = write::scenario(files, &facts, &size, &stack, &networks);
+    rehearsal::rehearse(&draft, &size, &mut stack, &mut facts).map_err(describes)?;
     let toml = write::scenario(files, &facts, &size, &stack, &networks);
-    let scenario =
-        Scenario::parse(&toml).map_err(|error| error.help("this is the scenario that the files describe"))?;
+    let scenario = Scenario::parse(&toml).map_err(describes)?;
     let slots = facts.hosts.ids().filter_map(|id| batch::value(&facts.hosts[id].slots));
     let warnings = facts.warnings.into_lines().into_iter().chain(scenario.checked()?.warnings.clone());
     Ok(Imported {

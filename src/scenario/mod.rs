@@ -139,6 +139,11 @@ impl Scenario {
         &self.source.name
     }
 
+    /// As it was read, without its changes.
+    pub(crate) fn text(&self) -> &str {
+        &self.source.text
+    }
+
     pub(crate) fn chosen_variant(&self) -> Option<&str> {
         self.variant.as_deref()
     }

@@ -45,7 +45,11 @@ fn switches_that_are_apart_get_a_root() {
         { "name": "root", "switches": "a,b" },
     ]);
     assert_eq!(imported.scenario["cluster"]["network"][0]["switch"], switches);
-    assert!(["n2 on more than one", "LinkSpeed", "added a root"].iter().all(|text| imported.warnings.contains(text)));
+    assert!(
+        ["n2 on more than one", "LinkSpeed", "added a root"]
+            .iter()
+            .all(|text| imported.warnings.contains(text))
+    );
 }
 
 #[test]
@@ -87,5 +91,8 @@ fn limits_are_read_as_each_shell_prints_them() {
         let cluster = &import(text).scenario["cluster"];
         assert_eq!(json!([cluster["nofile"], cluster["memlock"]]), json!([1024, "64KiB"]), "{text}");
     }
-    assert_eq!(import("max locked memory (kbytes, -l) unlimited").scenario["cluster"]["memlock"], "unlimited");
+    assert_eq!(
+        import("max locked memory (kbytes, -l) unlimited").scenario["cluster"]["memlock"],
+        "unlimited"
+    );
 }

@@ -62,8 +62,9 @@ fn files_merge_in_any_order() {
     let sandbox = with_samples();
     let output = sandbox.rankfall("import slurm.conf topology.conf ulimit.txt job.sbatch").exits(0);
     snapshot!("import-merged", format!("{}\n{}", output.stderr, output.stdout));
-    let [one, other] = ["slurm.conf topology.conf ulimit.txt job.sbatch", "job.sbatch ulimit.txt topology.conf slurm.conf"]
-        .map(|names| import_files(&sandbox, names).scenario);
+    let [one, other] =
+        ["slurm.conf topology.conf ulimit.txt job.sbatch", "job.sbatch ulimit.txt topology.conf slurm.conf"]
+            .map(|names| import_files(&sandbox, names).scenario);
     assert_eq!([&one["cluster"], &one["job"]], [&other["cluster"], &other["job"]]);
 }
 
@@ -72,16 +73,25 @@ fn a_conflict_names_both_files() {
     let sandbox = with_samples();
     sandbox.write("machines", "c01.example.org:2\nc02.example.org:2\n");
     let imported = import_files(&sandbox, "machines slurm.conf");
-    assert!(imported.warnings.contains("conflict over the slots of c[01-02]: slurm.conf says 4 and machines says 2"));
+    assert!(
+        imported
+            .warnings
+            .contains("conflict over the slots of c[01-02]: slurm.conf says 4 and machines says 2")
+    );
     assert_eq!(imported.counts, json!([6, null, 28]));
     assert_eq!(imported.scenario["cluster"]["nodes"], 2);
-    assert!(import_files(&sandbox, "hostfile job.pbs").warnings.contains("asks for 4 nodes, and the other files list 3"));
+    assert!(
+        import_files(&sandbox, "hostfile job.pbs")
+            .warnings
+            .contains("asks for 4 nodes, and the other files list 3")
+    );
 }
 
 #[test]
 fn line_ends_and_encodings_make_no_difference() {
     for (name, text) in SAMPLES {
-        let (clean, windows) = (import(text), format!("\u{feff}{}", text.replace('\n', " \r\n").replace("\\ ", "\\")));
+        let (clean, windows) =
+            (import(text), format!("\u{feff}{}", text.replace('\n', " \r\n").replace("\\ ", "\\")));
         let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for saved in [windows.into_bytes(), utf16] {
             assert_eq!(import(saved).scenario, clean.scenario, "{name}");
@@ -92,7 +102,16 @@ fn line_ends_and_encodings_make_no_difference() {
 #[test]
 fn a_file_that_is_none_of_these_is_refused() {
     let log = "mpirun noticed that process rank 1 with PID 7 on node n2 exited on signal 9 (Killed).\n";
-    for text in ["", "# a comment\n", "Dear all,\nthe cluster is down.\n", "{\"nodes\": 4}", "a,b\n1,2\n", "\0\x01", log] {
+    for text in [
+        "",
+        "# a comment\n",
+        "Dear all,\nthe cluster is down.\n",
+        "{\"nodes\": 4}",
+        "a,b\n1,2\n",
+        "Chapter 1\n",
+        "\0\x01",
+        log,
+    ] {
         Sandbox::with(text).rankfall("import job.toml").exits(2).complains("job.toml");
     }
     Sandbox::with("#!/bin/sh\nmake\n").rankfall("import job.toml").exits(2).complains("no #SBATCH");
@@ -102,6 +121,7 @@ fn a_file_that_is_none_of_these_is_refused() {
 fn a_flaw_is_reported_at_its_line() {
     for (text, cause) in [
         ("NodeName=a1\nNodeName=n[1-", "n[1-"),
+        ("NodeName=a1\nNodeName=\"b1 CPUs=4\"", "not a host's name"),
         ("NodeName=a1\nNodeName=b1 CPUs=many", "not a count"),
         ("NodeName=a1\nNodeName=n[1-99999999999]", "1048576"),
         ("SwitchName=a Nodes=n1\nSwitchName=b", "neither Nodes nor Switches"),

@@ -101,7 +101,7 @@ proptest! {
             let output = Sandbox::with(&text).rankfall("import job.toml");
             let is_refused = output.status == Some(2) && output.stderr.starts_with("error: job.toml");
             prop_assert!(output.status == Some(0) || is_refused, "{text}\n{}", output.stderr);
-            prop_assert!(![output.stdout, output.stderr].concat().contains('\u{1b}'));
+            prop_assert!(![output.stdout, output.stderr].concat().contains('\x1b'));
         }
     }
 }

@@ -16,10 +16,15 @@ fn the_size_comes_from_the_directives_and_the_launch_line() {
         ("#SBATCH -N 2\nmpiexec -n 1 ./a : -n 7 ./b", 2, 4, None),
         ("#PBS -l nodes=3:ppn=8,walltime=1:00:00\nmpirun ./a", 3, 8, None),
         ("#PBS -l select=2:mpiprocs=4+1:mpiprocs=4\nmpirun ./a", 3, 4, None),
+        ("#PBS -l select=2\naprun -n 16 -N 8 -d 2 ./a", 2, 8, None),
         ("mpirun -hosts a1,b1 -ppn 2 ./a", 2, 2, None),
     ] {
         let scenario = import(script).scenario;
-        let size = json!([scenario["cluster"]["nodes"], scenario["job"]["ranks_per_node"], scenario["job"]["ranks"]]);
+        let size = json!([
+            scenario["cluster"]["nodes"],
+            scenario["job"]["ranks_per_node"],
+            scenario["job"]["ranks"]
+        ]);
         assert_eq!(size, json!([nodes, per_node, ranks]), "{script}");
     }
 }
@@ -64,13 +69,38 @@ fn a_partition_chooses_the_hosts_and_their_memory() {
     let sandbox = with_samples();
     sandbox.write("large.sh", "#SBATCH -p large -n 16\nsrun ./a");
     let cluster = &import_files(&sandbox, "large.sh slurm.conf").scenario["cluster"];
-    assert_eq!(json!([cluster["nodes"], cluster["hosts"], cluster["memory"]]), json!([2, "big[1-2],c[01-04]", "64000MiB"]));
+    assert_eq!(
+        json!([cluster["nodes"], cluster["hosts"], cluster["memory"]]),
+        json!([2, "big[1-2],c[01-04]", "64000MiB"])
+    );
+}
+
+#[test]
+fn a_variable_is_left_out_only_for_hardware_that_the_scenario_lacks() {
+    for (variables, kept, warning) in [
+        ("FI_PROVIDER=psm2 FI_TCP_IFACE=ib0", json!({ "FI_TCP_IFACE": "ib0" }), "ignored `FI_PROVIDER=psm2`"),
+        (
+            "OMPI_MCA_pml=cm OMPI_MCA_btl_tcp_if_include=198.51.100.0/24",
+            json!(null),
+            "ignored `OMPI_MCA_pml=cm`",
+        ),
+        ("OMPI_MCA_btl=self", json!({ "OMPI_MCA_btl": "self" }), "fails as imported (no-transport)"),
+    ] {
+        let imported = import(format!("#SBATCH -N 8\nexport {variables}\nmpirun ./a"));
+        assert_eq!(imported.scenario["job"]["env"], kept);
+        assert!(imported.warnings.contains(warning), "{}", imported.warnings);
+    }
 }
 
 #[test]
 fn a_script_is_never_run() {
     let sandbox = with_samples();
-    sandbox.write("job.sh", "#SBATCH -N 2\ntouch ran\nexport FI_PROVIDER=$(touch ran)\nmpirun -n `touch ran` ./a");
-    assert!(import_files(&sandbox, "job.sh").warnings.contains("ignored FI_PROVIDER: only running the script"));
+    sandbox.write(
+        "job.sh",
+        "#SBATCH -N 2\ntouch ran\nexport FI_PROVIDER=$(touch ran)\nmpirun -n `touch ran` ./a",
+    );
+    assert!(
+        import_files(&sandbox, "job.sh").warnings.contains("ignored FI_PROVIDER: only running the script")
+    );
     assert!(!sandbox.path("ran").exists());
 }

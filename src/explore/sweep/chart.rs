@@ -54,7 +54,7 @@ impl Sweep<'_> {
         };
         let row = |line: &Line| {
             let cells = has_cells.then(|| line.points.iter().map(cell).collect::<String>() + "  ");
-            Some((line.across.as_ref()?.label(), cells.unwrap_or_default() + &line.gist()))
+            Some((line.across.as_ref()?.label(), cells.unwrap_or_default() + &line.gist(true)))
         };
         let key = if has_cells { " (· no run fails, ░▒▓ some, █ all, x left out)" } else { "" };
         let heading = (across.label(), self.plan.along().label() + key);

@@ -87,9 +87,10 @@ impl<'a> Line<'a> {
 
     /// The resource that ran out, or else the one that came nearest.
     pub fn resource(&self) -> Option<Resource> {
-        self.culprit()
-            .and_then(|(_, failure)| failure.resource())
-            .or(self.nearest().map(|(_, peak)| peak.name))
+        let (culprit, nearest) = (self.culprit(), self.nearest().map(|(_, peak)| peak));
+        // Beside a failure, one that has no limit would only distract.
+        let nearest = nearest.filter(|peak| peak.limit.is_some() || culprit.is_none());
+        culprit.and_then(|(_, failure)| failure.resource()).or(nearest.map(|peak| peak.name))
     }
 }
 

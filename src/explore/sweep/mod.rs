@@ -32,6 +32,7 @@ use crate::{Error, Scenario};
 
 const MOST_POINTS: u64 = 20_000;
 const MOST_BISECTIONS: u64 = 256;
+const NONE_VALID: &str = "each value of --vary is tried as a --set, and none is valid";
 
 /// An index into each axis. With one key, the second is 0.
 type Position = [u64; 2];
@@ -95,6 +96,16 @@ impl Plan {
         }
     }
 
+    /// Without running anything, fails when no point of a grid is valid. Gives the first valid one's warnings.
+    pub fn vet_values(&self) -> Result<Vec<String>, Error> {
+        let warnings = |point: u64| {
+            let values = self.values(self.unit(point * u64::from(self.seeds)).position);
+            self.scenario_at(&values).checked().map(|checked| checked.warnings.clone())
+        };
+        let valid = (0..self.points()).find_map(|point| warnings(point).ok());
+        valid.map_or_else(|| warnings(0).map_err(|error| error.help(NONE_VALID)), Ok)
+    }
+
     /// How many units a grid has.
     pub fn units(&self) -> u64 {
         self.points().saturating_mul(self.seeds.into())
@@ -152,7 +163,11 @@ impl Plan {
                 Sample::Marked(Mark::OverBudget(cause.to_string()))
             })
         };
-        units.par_iter().map(sample).inspect(|_| progress()).collect()
+        let mut samples: Vec<_> = units.par_iter().map(sample).inspect(|_| progress()).collect();
+        // Which of the later seeds ran all the same was a race.
+        let after_mark = samples.iter_mut().skip_while(|sample| !matches!(sample, Sample::Marked(_))).skip(1);
+        after_mark.for_each(|sample| *sample = Sample::Skipped);
+        samples
     }
 
     fn points(&self) -> u64 {
@@ -212,9 +227,7 @@ impl<'a> Sweep<'a> {
         match self.points.values().next().filter(|_| !any_valid) {
             Some(first) => {
                 let checked = self.plan.scenario_at(&first.values).checked().map(drop);
-                checked.map_err(|error| {
-                    error.help("each value of --vary is tried as a --set, and none is valid")
-                })
+                checked.map_err(|error| error.help(NONE_VALID))
             }
             None => Ok(()),
         }

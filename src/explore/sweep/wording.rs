@@ -49,11 +49,12 @@ impl Line<'_> {
     }
 
     /// The finding in a few words, for a sweep of many lines.
-    pub fn gist(&self) -> String {
+    pub fn gist(&self, with_cause: bool) -> String {
         match self.shape {
             Shape::Edge { good, bad } => {
-                let (way, cause) = (if self.rises(good, bad) { "up" } else { "down" }, bad.failure());
-                format!("fails from {} {way} ({})", self.label(bad), cause.map_or("", |cause| &cause.kind))
+                let way = if self.rises(good, bad) { "up" } else { "down" };
+                let cause = self.edge_cause().filter(|_| with_cause).map(|cause| format!(" ({cause})"));
+                format!("fails from {} {way}{}", self.label(bad), cause.unwrap_or_default())
             }
             Shape::Soft { low, high } => {
                 format!("has a soft edge from {} to {}", self.label(low), self.label(high))
@@ -65,6 +66,11 @@ impl Line<'_> {
             Shape::Flat => "fails now and then".into(),
             Shape::Unordered => format!("fails at {}", self.stretches(|class| class != Class::Good)),
         }
+    }
+
+    fn edge_cause(&self) -> Option<&str> {
+        let Shape::Edge { bad, .. } = self.shape else { return None };
+        Some(&bad.failure()?.kind)
     }
 
     /// The rest of a sentence that has said where runs fail.
@@ -92,10 +98,14 @@ impl Line<'_> {
                 why + &format!(": {} reaches {}", user(peak), series(sides, "and"))
             }
             (None, Some(text)) => {
-                let rank =
-                    failure.rank.map(|rank| format!("rank {rank}")).filter(|rank| !text.contains(rank));
+                let text = as_clause(text);
+                let names = |rank: &String| {
+                    text.split(|c: char| c.is_ascii_punctuation())
+                        .any(|part| format!("{part} ").contains(&format!("{rank} ")))
+                };
+                let rank = failure.rank.map(|rank| format!("rank {rank}")).filter(|rank| !names(rank));
                 let rank = rank.map(|rank| format!(", and {rank} meets it")).unwrap_or_default();
-                format!("{why}: {}{rank}", text.trim_end_matches('.'))
+                format!("{why}: {text}{rank}")
             }
             (None, None) => why,
         }
@@ -172,13 +182,17 @@ impl Line<'_> {
 impl Sweep<'_> {
     pub(super) fn sentence(&self, lines: &[Line]) -> String {
         let (Some(across), [_, _, ..]) = (self.plan.across(), lines) else { return lines[0].sentence() };
-        let gists: Vec<_> =
-            lines.iter().filter_map(|line| Some((line.gist(), line.across.as_ref()?.label()))).collect();
+        // A cause that every edge shares is said once.
+        let causes: Vec<_> = lines.iter().filter_map(Line::edge_cause).collect();
+        let shared = causes.first().filter(|&first| causes.iter().all(|cause| cause == first));
+        let gist = |line: &Line| Some((line.gist(shared.is_none()), line.across.as_ref()?.label()));
+        let gists: Vec<_> = lines.iter().filter_map(gist).collect();
         let groups = gists.chunk_by(|a, b| a.0 == b.0).enumerate().map(|(index, alike)| {
             let key = if index == 0 { across.label() + "=" } else { String::new() };
             format!("{} with {key}{}", alike[0].0, few(alike.iter().map(|(_, value)| value.clone())))
         });
-        format!("Along {}, the job {}.", self.plan.along().label(), few(groups))
+        let cause = shared.map(|cause| format!("; at each edge the cause is {cause}")).unwrap_or_default();
+        format!("Along {}, the job {}{cause}.", self.plan.along().label(), few(groups))
     }
 
     /// What the sentence does not rest on.
@@ -222,6 +236,13 @@ fn user(peak: &Peak) -> String {
     } else {
         format!("the use of {} by rank {} on {}", noun(peak.name), peak.rank, peak.node)
     }
+}
+
+/// A sentence as the end of another. A name such as `MPI_Send` or `Node7` keeps its capital.
+fn as_clause(sentence: &str) -> String {
+    let (first, rest) = sentence.split_at(sentence.find(' ').unwrap_or(0));
+    let is_plain = first.chars().skip(1).all(|c| c.is_ascii_lowercase());
+    (if is_plain { first.to_lowercase() } else { first.into() }) + rest.trim_end_matches('.')
 }
 
 /// A series that stays short.

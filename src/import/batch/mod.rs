@@ -110,7 +110,9 @@ fn launcher(words: &[String]) -> Option<(usize, LauncherChoice)> {
     let reach = if WRAPPERS.contains(&base_name(&words[start])) { words.len() } else { start + 1 };
     (start..reach).find_map(|at| match base_name(&words[at]).split('.').next()? {
         "srun" => Some((at, LauncherChoice::Srun)),
-        "mpirun" | "mpiexec" | "orterun" | "prterun" => Some((at, LauncherChoice::Mpirun)),
+        "mpirun" | "mpiexec" | "orterun" | "prterun" | "aprun" | "ibrun" => {
+            Some((at, LauncherChoice::Mpirun))
+        }
         _ => None,
     })
 }

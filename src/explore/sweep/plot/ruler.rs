@@ -38,9 +38,15 @@ impl Ruler {
         };
         let place = |amount| MARGIN + (1.0 - 2.0 * MARGIN) * stretch(amount) / stretch(high);
         let ticks = if is_logarithmic { powers(amounts, scale) } else { multiples(low, high, scale) };
+        // Even steps read best in one unit: 40s, 60s, 80s.
+        let divides = |size| ticks.iter().all(|tick: &u64| tick.is_multiple_of(size));
+        let (unit, size) = scale.largest_unit(|size| size <= high && divides(size));
+        let in_one_unit = !is_logarithmic && divides(size);
+        let label =
+            |amount| if in_one_unit { format!("{}{unit}", amount / size) } else { scale.round(amount) };
         Self {
             places: amounts.iter().map(|&amount| place(amount)).collect(),
-            ticks: ticks.into_iter().map(|amount| (place(amount), scale.round(amount))).collect(),
+            ticks: ticks.iter().map(|&amount| (place(amount), label(amount))).collect(),
             labels_all: false,
             is_logarithmic,
         }

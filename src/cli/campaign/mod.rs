@@ -1,0 +1,76 @@
+//! `rankfall campaign`
+
+mod merge;
+mod shard;
+mod status;
+mod submit;
+mod work;
+
+use std::path::PathBuf;
+
+use clap::{Subcommand, ValueHint};
+
+use self::work::Work;
+use super::Status;
+use crate::Error;
+use crate::campaign::Campaign;
+
+const EXAMPLES: &str = "\
+Examples:
+  rankfall campaign submit edge --shards 32 sweep mine.toml --vary cluster.nodes=2..512 -- -p batch -c 16
+  rankfall campaign submit hunt --shards 100 check mine.toml --runs 10000000 -- --time=2:00:00
+  rankfall campaign status edge
+  rankfall campaign resume edge -- --time=4:00:00
+  rankfall campaign merge edge --plot edge.svg
+
+Without Slurm, as in a CI matrix:
+  rankfall campaign plan hunt --shards 2 check mine.toml
+  rankfall campaign shard hunt 1
+  rankfall campaign shard hunt 2
+  rankfall campaign merge hunt --junit check.xml";
+
+/// Spread a check or a sweep over a Slurm job array
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    Submit(submit::Submit),
+    Status(status::Args),
+    Resume(submit::Resume),
+    Merge(merge::Args),
+    Plan(submit::Plan),
+    Shard(shard::Args),
+}
+
+impl Args {
+    pub(super) fn run(self) -> Result<Status, Error> {
+        match self.verb {
+            Verb::Submit(args) => args.run(),
+            Verb::Status(args) => args.run(),
+            Verb::Resume(args) => args.run(),
+            Verb::Merge(args) => args.run(),
+            Verb::Plan(args) => args.run(),
+            Verb::Shard(args) => args.run(),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+struct Folder {
+    /// The campaign's folder, on a file system that the nodes share
+    #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+    folder: PathBuf,
+}
+
+impl Folder {
+    fn open(&self) -> Result<(Campaign, Work), Error> {
+        let (campaign, mut work, scenario) = Campaign::open::<Work>(&self.folder)?;
+        work.scenario().read_from(scenario);
+        Ok((campaign, work))
+    }
+}

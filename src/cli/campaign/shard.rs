@@ -1,0 +1,62 @@
+//! `rankfall campaign shard`
+
+use indicatif::ProgressBar;
+
+use super::Folder;
+use super::work::Plan;
+use crate::Error;
+use crate::campaign::Shard;
+use crate::cli::options::JobsArgs;
+use crate::cli::{Status, output, sweep};
+use crate::explore::check::Watcher;
+use crate::explore::workers::Workers;
+use crate::text::{count, thousands};
+
+/// Run what is left of one shard, here. What its runs found is for `merge` to say
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    folder: Folder,
+    /// Which shard, from 1
+    #[arg(value_name = "N")]
+    shard: u32,
+    #[command(flatten)]
+    jobs: JobsArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Status, Error> {
+        let ((campaign, work), shard) = (self.folder.open()?, Shard(self.shard));
+        let plan = work.plan_of(&campaign)?;
+        let workers = Workers::new(self.jobs.pool()?, work.budget());
+        let waiting = || output::warn([format!("another process is running shard {shard}; waiting for it")]);
+        let remainder = campaign.claim(shard, waiting)?;
+        let (left, all) = (remainder.runs(), campaign.layout.runs_of(shard));
+        let bar = Bar(sweep::progress(Some(left)));
+        let finished = match &plan {
+            Plan::Sweep(plan) => remainder.finish(self.jobs.count(), |numbers| {
+                plan.run(&numbers.map(|number| plan.unit(number)).collect::<Vec<_>>(), &workers, &|| {
+                    bar.ran()
+                })
+            }),
+            Plan::Check(plan) => {
+                remainder.finish(self.jobs.count(), |numbers| plan.run(numbers, &workers, &bar))
+            }
+        };
+        bar.0.finish_and_clear();
+        finished?;
+        let earlier =
+            if left < all { format!(", after {} earlier", thousands(all - left)) } else { String::new() };
+        let shards = campaign.layout.shard_count();
+        output::print(&format!("Shard {shard} of {shards} is done: {}{earlier}.\n", count(left, "run")))?;
+        Ok(Status::Done)
+    }
+}
+
+struct Bar(ProgressBar);
+
+impl Watcher for Bar {
+    fn ran(&self) {
+        self.0.inc(1);
+    }
+}
