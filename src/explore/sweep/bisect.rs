@@ -50,7 +50,7 @@ impl Search<'_> {
             _ => false,
         };
         let soft_width =
-            ends().last().zip(ends().next()).map_or(0, |(last, first)| last.0.saturating_sub(first.1));
+            ends().next_back().zip(ends().next()).map_or(0, |(last, first)| last.0.saturating_sub(first.1));
         let within = ends().find_map(|(low, high)| self.halve(low, high, soft_width / PRECISION));
         let probe = within.or_else(|| if is_spanned { None } else { self.widen(&measured) });
         let mut wanted: Vec<_> = measured.first().map(|&(first, _)| first).into_iter().collect();

@@ -98,7 +98,7 @@ impl Failure {
             seed: run.seed,
             outcome: run.outcome,
             kind: run.cause_kind().map_or(run.outcome.to_string(), |kind| kind.to_string()),
-            fault: run.blamed().map(|fault| u32::from(fault.0) + 1),
+            fault: run.blamed().map(|fault| fault.0 + 1),
             rank: cause.iter().chain(&run.chain()).find_map(|link| link.rank).map(|rank| rank.0),
             text: cause.map(|link| link.text),
         }
