@@ -20,6 +20,42 @@
 //! println!("{report}");
 //! # Ok::<(), rankfall::Error>(())
 //! ```
+//!
+//! # Testing your own code
+//!
+//! | To | Call | And see |
+//! |---|---|---|
+//! | write what each rank does, as async Rust | [`Scenario::program`] | [`Rank`], [`Comm`] |
+//! | put a state machine of your own under MPI | [`Scenario::transport`] | [`Transport`], [`Wire`] |
+//! | assert something of every run | [`Scenario::property`] | [`Report`] |
+//! | search for faults that break any of it | [`Scenario::check`] | [`Check`], [`Findings`] |
+//!
+//! ```
+//! # let cluster = "cluster.nodes = 4\njob = { stack = 'reference', errors = 'ulfm' }";
+//! let scenario = rankfall::Scenario::parse(cluster)?.program(|rank| async move {
+//!     let mut world = rank.world();
+//!     loop {
+//!         let summed = world.allreduce_sum(1).await.is_ok();
+//!         if !summed {
+//!             world.revoke();
+//!         }
+//!         if world.agree(summed).await == Ok(true) {
+//!             return Ok(());
+//!         }
+//!         world = world.shrink().await?;
+//!     }
+//! });
+//! // A failure shows the smallest plan that was found, as a scenario to replay.
+//! scenario.check().runs(200).max_faults(2).assert();
+//! # Ok::<(), rankfall::Error>(())
+//! ```
+//!
+//! The first run of your own code wraps the process's panic hook, so that a panic which a report will tell is not
+//! printed too. Any other panic goes to the hook that was there.
+//!
+//! # Features
+//!
+//! Both are on by default. `cli` builds the command, and `proptest` adds `Check::plans`, a strategy of fault plans.
 
 #![warn(missing_docs)]
 // Much of the crate serves the command too, and only the full build shows what nothing uses.
@@ -34,9 +70,11 @@ mod diagnose;
 mod error;
 mod explore;
 mod files;
+mod harness;
 mod hostlist;
 #[cfg(feature = "cli")]
 mod import;
+mod own;
 #[cfg(feature = "cli")]
 mod replay;
 mod report;
@@ -49,5 +87,12 @@ mod trial;
 #[doc(hidden)]
 pub use cli::command;
 pub use error::{Error, ErrorKind};
+#[cfg(feature = "proptest")]
+pub use harness::FaultPlans;
+pub use harness::{Check, FaultPlan, Finding, Findings};
+pub use own::{Comm, Judgement, Message, MpiError, Packet, Rank, Request, Transport, Wire};
+/// The release of proptest whose traits [`FaultPlans`] implements.
+#[cfg(feature = "proptest")]
+pub use proptest;
 pub use report::{Outcome, Report};
 pub use scenario::Scenario;

@@ -1,8 +1,31 @@
-//! `Scenario`, `Report` and `Error`.
+//! The public library. `Scenario`, `Report` and `Error` are tested here.
+
+mod programs;
+#[path = "../examples/retransmit.rs"]
+mod retransmit;
+mod searches;
+#[path = "../examples/solver.rs"]
+mod solver;
+mod transports;
 
 use rankfall::{Error, ErrorKind, Outcome, Report, Scenario};
 
 use crate::sandbox::{HEALTHY, KILL, Sandbox};
+
+fn job(stack: &str, nodes: usize) -> Scenario {
+    Scenario::parse(&format!("cluster.nodes = {nodes}\njob.stack = '{stack}'")).unwrap()
+}
+
+fn ulfm(nodes: usize) -> Scenario {
+    job("reference", nodes).set("job.errors", "ulfm")
+}
+
+/// How the property broke.
+#[track_caller]
+fn broken(report: &Report, property: &str) -> String {
+    let found = report.violations().into_iter().find(|&(name, _)| name == property);
+    found.unwrap_or_else(|| panic!("{property} did not break:\n{report}")).1.into()
+}
 
 #[test]
 fn the_library_gives_what_the_command_prints() {
@@ -44,5 +67,5 @@ fn errors_say_their_kind() {
 /// Users share these between threads, and put errors in a `Box<dyn Error + Send + Sync>`.
 const _: fn() = || {
     fn shared<T: Send + Sync + 'static>() {}
-    shared::<(Scenario, Report, Error)>();
+    shared::<(Scenario, Report, Error, rankfall::Check, rankfall::Findings, rankfall::FaultPlans)>();
 };

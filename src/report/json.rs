@@ -4,7 +4,6 @@ use rankfall_models::{Link, Run, Verdict, Vocabulary};
 use serde_json::{Map, Value, json};
 
 use super::Report;
-use crate::scenario::violations;
 
 /// The version of every command's JSON.
 pub const FORMAT: u64 = 1;
@@ -20,7 +19,7 @@ impl Report {
             cause
         });
         let ends = run.ends().into_iter().map(|(end, ranks)| (end.to_string(), ranks.to_string().into()));
-        let verdicts = run.verdicts.iter().map(|(property, verdict)| {
+        let verdicts = self.verdicts().map(|(property, verdict)| {
             let word = match verdict {
                 Verdict::Held => "held",
                 Verdict::Broken(_) => "broken",
@@ -50,7 +49,7 @@ impl Report {
                 "peers": wait.peers.to_string(),
                 "text": wait.text,
             })),
-            "violations": each(violations(run), |(property, how)| json!({ "property": property.name(), "text": how })),
+            "violations": each(self.violations(), |(property, how)| json!({ "property": property, "text": how })),
             "properties": verdicts.collect::<Map<_, _>>(),
             "unfired": each(&run.unfired, |&fault| json!({ "fault": fault.0 + 1, "text": self.unfired(fault) })),
             "resources": each(&run.resources, |usage| json!({

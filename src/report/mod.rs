@@ -13,12 +13,15 @@ use rankfall_models::{Run, Verdict, Vocabulary};
 use self::page::Page;
 pub(crate) use self::{json::FORMAT as JSON_FORMAT, story::Detail};
 use crate::Scenario;
-use crate::scenario::violations;
+use crate::own::{Notes, Record};
 
 /// What happened in one run. It displays as `rankfall run` prints it.
 pub struct Report {
     pub(crate) scenario: Scenario,
     pub(crate) run: Run,
+    pub(crate) notes: Notes,
+    /// Of the properties that the user's code adds.
+    pub(crate) own_verdicts: Vec<(&'static str, Verdict)>,
 }
 
 /// How a job ended.
@@ -37,12 +40,13 @@ pub enum Outcome {
 
 impl Report {
     pub(crate) fn new(scenario: Scenario, run: Run) -> Self {
-        Self { scenario, run }
+        Self { scenario, run, notes: Notes::default(), own_verdicts: Vec::new() }
     }
 
     /// How each of [`Scenario::properties`] fared.
     pub(crate) fn verdicts(&self) -> impl Iterator<Item = (&'static str, &Verdict)> {
-        self.run.verdicts.iter().map(|(property, verdict)| (property.name(), verdict))
+        let own = self.own_verdicts.iter().map(|(name, verdict)| (*name, verdict));
+        self.run.verdicts.iter().map(|(property, verdict)| (property.name(), verdict)).chain(own)
     }
 
     /// What the same run must give again.
@@ -97,7 +101,36 @@ impl Report {
 
     /// The name of each broken property, such as `no-hang`, and a sentence that says how it broke.
     pub fn violations(&self) -> Vec<(&'static str, &str)> {
-        violations(&self.run).map(|(property, how)| (property.name(), how)).collect()
+        let broken = self.verdicts().filter_map(|(property, verdict)| match verdict {
+            Verdict::Broken(how) => Some((property, how.as_str())),
+            _ => None,
+        });
+        broken.collect()
+    }
+
+    /// Panics with the whole report if a property broke, unless the scenario's `[check]` allows it.
+    #[track_caller]
+    pub fn assert(&self) {
+        let allowed = self.scenario.checked().map_or(&[][..], |checked| &checked.search.allow);
+        let is_allowed = |name| allowed.iter().any(|property| property.name() == name);
+        assert!(self.violations().into_iter().all(|(name, _)| is_allowed(name)), "\n{self}");
+    }
+
+    /// What the ranks [recorded](crate::Rank::record), in order of time, each with its rank's id.
+    ///
+    /// # Panics
+    ///
+    /// If any is not a `T`, since a property that saw no records would hold for no reason. Record an enum to mix them.
+    #[track_caller]
+    pub fn records<T: 'static>(&self) -> Vec<(usize, &T)> {
+        let mut records = Vec::new();
+        for Record { rank, value, type_name } in &self.notes.records {
+            let Some(value) = value.downcast_ref() else {
+                panic!("rank {rank} recorded a value of type {type_name}, not {}", std::any::type_name::<T>())
+            };
+            records.push((*rank, value));
+        }
+        records
     }
 
     /// Everything about the run, as `rankfall run --json` prints it.

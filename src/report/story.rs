@@ -8,7 +8,6 @@ use rankfall_sim::Time;
 use super::Report;
 use super::fold::{self, Row};
 use super::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
-use crate::scenario::violations;
 use crate::text::{count, series, shell_word, shorten, thousands};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -136,8 +135,7 @@ impl Report {
     }
 
     fn show_properties(&self, page: &mut Page) {
-        let broken: Vec<_> =
-            violations(&self.run).map(|(property, how)| (property.to_string(), how)).collect();
+        let broken = self.violations();
         let held = self
             .run
             .verdicts

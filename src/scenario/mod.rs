@@ -43,6 +43,8 @@ pub(crate) use self::schema::json_schema;
 use self::source::Source;
 pub(crate) use self::write::{fault_table, number};
 pub(crate) use self::{fault::keys as fault_keys, job::stack_named, ranks::is, step::OpName, values::whole};
+use crate::error::over_budget;
+use crate::own::OwnCode;
 use crate::text::{quote, shell_word, suggest};
 use crate::{Error, Report, files};
 
@@ -62,6 +64,7 @@ pub struct Scenario {
     source: Arc<Source>,
     variant: Option<String>,
     overrides: Vec<Override>,
+    code: OwnCode,
     checked: Arc<OnceLock<Result<Checked, Error>>>,
 }
 
@@ -116,13 +119,25 @@ impl Scenario {
     ///
     /// When a change made the scenario invalid, or the run passed the default limits on events or memory.
     pub fn run(&self, seed: u64) -> Result<Report, Error> {
-        Ok(Report::new(self.clone(), self.checked()?.run(seed, Budget::default())?))
+        let Checked { model, faults, .. } = self.checked()?;
+        self.attempt(model, (seed, faults), Budget::default(), None).map_err(over_budget)
+    }
+
+    /// [Runs](Self::run) the job with the scenario's own `seed`, which repeats a saved failure.
+    pub fn replay(&self) -> Result<Report, Error> {
+        self.run(self.checked()?.seed)
     }
 
     /// `name` stands for it in messages and in commands to paste.
     pub(crate) fn unchecked(name: &str, text: impl Into<Cow<'static, str>>) -> Self {
         let source = Arc::new(Source { name: name.into(), text: text.into() });
-        Self { source, variant: None, overrides: Vec::new(), checked: Arc::default() }
+        Self {
+            source,
+            variant: None,
+            overrides: Vec::new(),
+            code: OwnCode::default(),
+            checked: Arc::default(),
+        }
     }
 
     pub(crate) fn unchecked_file(path: &Path) -> Result<Self, Error> {
@@ -131,7 +146,10 @@ impl Scenario {
 
     /// It is worked out once, and shared by clones.
     pub(crate) fn checked(&self) -> Result<&Checked, Error> {
-        self.checked.get_or_init(|| Checked::new(self)).as_ref().map_err(Error::clone)
+        self.checked
+            .get_or_init(|| self.code.vet().and_then(|()| Checked::new(self)))
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     /// Its path, or its name as a built-in.

@@ -25,8 +25,10 @@ use rankfall_models::{Budget, Outcome, OverBudget, Vocabulary};
 use rayon::prelude::*;
 
 pub(crate) use self::case::{Case, Job};
-pub(crate) use self::finding::Finding;
+pub(crate) use self::finding::{Finding, file_name};
 use self::menu::Menu;
+#[cfg(feature = "proptest")]
+pub(crate) use self::shrink::simpler_plans;
 pub(crate) use self::summary::Summary;
 use self::survey::Survey;
 use self::swarm::Swarm;
@@ -124,6 +126,16 @@ impl Plan {
     /// How many runs it has, numbered from 0.
     pub fn units(&self) -> u64 {
         self.runs
+    }
+
+    /// How many numbers give a case, unless all do.
+    #[cfg(feature = "proptest")]
+    pub fn distinct_cases(&self) -> Option<u64> {
+        matches!(self.method, Method::Systematic(_)).then_some(self.runs)
+    }
+
+    pub fn allowed(&self) -> &[&'static str] {
+        &self.allowed
     }
 
     pub fn warnings(&self) -> &[String] {

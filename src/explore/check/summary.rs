@@ -43,7 +43,7 @@ pub(crate) struct Mishap {
     pub runs: u64,
     /// What happened in the first of them.
     pub text: String,
-    case: Option<Case>,
+    pub case: Option<Case>,
     pub file: Option<PathBuf>,
 }
 

@@ -102,6 +102,10 @@ impl Tally {
         self
     }
 
+    pub fn is_over_budget(&self) -> bool {
+        self.over_budget.is_some()
+    }
+
     pub fn record(&self, property: &str) -> Record {
         self.properties.get(property).cloned().unwrap_or_default()
     }

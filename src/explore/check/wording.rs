@@ -7,6 +7,22 @@ use crate::text::{count, series, shell_word, shorten, thousands};
 
 impl Summary {
     pub fn tell(&self, page: &mut Page) {
+        self.show_findings(page);
+        self.show_properties(page);
+        self.show_coverage(page);
+        page.gap();
+        self.show_verdict(page);
+    }
+
+    /// Without the coverage of the stack's machines, which a test of other code has no use for.
+    pub fn tell_briefly(&self, page: &mut Page) {
+        self.show_findings(page);
+        self.show_properties(page);
+        page.gap();
+        self.show_verdict(page);
+    }
+
+    fn show_findings(&self, page: &mut Page) {
         let title = self.scenario.checked().ok().and_then(|checked| checked.title.as_deref());
         page.item((PLAIN, ""), (STRONG, &shorten(title.unwrap_or(self.scenario.name()), 200)));
         let method = if self.is_systematic { "systematic" } else { "swarm" };
@@ -18,10 +34,6 @@ impl Summary {
             page.line(&[(BAD, &finding.title()), (FAINT, &format!(", in {}", count(finding.runs, "run")))]);
             finding.lines().iter().for_each(|line| page.sentence(PLAIN, line));
         }
-        self.show_properties(page);
-        self.show_coverage(page);
-        page.gap();
-        self.show_verdict(page);
     }
 
     fn show_properties(&self, page: &mut Page) {

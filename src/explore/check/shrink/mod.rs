@@ -119,6 +119,12 @@ impl<'a> Shrinker<'a> {
 
     /// A cut must not make a job fail by itself, as dropping a send and keeping its receive would.
     fn is_as_healthy(&mut self, case: &Case) -> bool {
+        if case.job.scenario.has_own_code() {
+            // The user's code may be written for one size of job, and break in a new way at another.
+            let is_sound =
+                |report: &Report| report.run.outcome == Outcome::Completed && report.violations().is_empty();
+            return self.run(&case.with_faults(Vec::new()), is_sound) == Some(true);
+        }
         let healthy = case.faults.is_empty()
             || self.plan.baseline.0 != Outcome::Completed && self.plan.own.faults.is_empty();
         healthy
