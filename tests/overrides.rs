@@ -95,3 +95,12 @@ fn a_variable_that_is_not_modelled_gives_a_warning() {
         .complains("warning")
         .complains("I_MPI_NOVELTY");
 }
+
+#[test]
+fn a_step_whose_ranks_an_override_took_away_is_skipped_with_a_warning() {
+    let sandbox = Sandbox::new();
+    let smaller = sandbox.rankfall("run disconnect-above-ten-nodes --set cluster.nodes=1").exits(0);
+    smaller.complains("step 2 is skipped").complains("step 3 is skipped").prints("Completed");
+    sandbox.rankfall("run cma-peer-death --set cluster.nodes=1 --set job.ranks_per_node=20").exits(0);
+    sandbox.rankfall("run recv-disconnect --set step.send.peer=140").exits(2).complains("there is no rank 140");
+}

@@ -80,7 +80,8 @@ impl Report {
 
     fn show_chain(&self, page: &mut Page, detail: Detail) {
         const LAST_LINKS: usize = 3;
-        let chain = self.run.chain();
+        // A job that came to no harm has no chain, but its reader wants to know what it rode out.
+        let chain = Some(self.run.chain()).filter(|chain| !chain.is_empty()).unwrap_or_else(|| self.run.faults_met());
         let times: Vec<String> = chain.iter().map(|link| link.time.to_string()).collect();
         let widest = times.iter().map(String::len).max().unwrap_or(0);
         let shown = detail.shown(chain.len(), 9);
@@ -145,7 +146,7 @@ impl Report {
         if !broken.is_empty() {
             page.heading("Broken properties");
             page.table(BAD, &broken);
-        } else if !held.is_empty() && self.run.cause_kind().is_some() {
+        } else if !held.is_empty() && (self.run.cause_kind().is_some() || !self.run.faults_met().is_empty()) {
             page.sentence(PLAIN, &format!("It kept {held}, and broke no property."));
         }
     }

@@ -1,6 +1,6 @@
 //! A scenario with every key checked and its model compiled: what the commands run.
 
-use std::cell::OnceCell;
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use rankfall_models::spec::{Effect, Fault, FaultKind, Part, Spec, Trigger};
@@ -56,9 +56,11 @@ impl Checked {
 
     fn from_file(file: &File, scenario: &Scenario, variant: Option<usize>) -> Result<Self, Problem> {
         let mut warnings = Vec::new();
-        let (model, hosts) = compile(file, &mut warnings)?;
+        let larger = LazyCell::new(|| before_resizing(scenario));
+        let worlds = || larger.iter().map(|(model, _)| World(model.spec().job.ranks)).collect();
+        let (model, hosts) = compile(file, &worlds, &mut warnings)?;
         warnings.extend_from_slice(model.warnings());
-        let faults = faults(file, &model, &hosts, scenario)?;
+        let faults = faults(file, &model, &hosts, &|| &larger)?;
         for (index, fault) in faults.iter().enumerate() {
             if let Effect::Env(variables) = &fault.effect {
                 let key = Key::of("fault").item(index).join("env");
@@ -120,32 +122,30 @@ pub fn violations(run: &Run) -> impl Iterator<Item = (Property, &str)> {
     })
 }
 
-fn compile(file: &File, warnings: &mut Vec<String>) -> Result<(Model, Directory), Problem> {
+fn compile(file: &File, larger: &dyn Fn() -> Vec<World>, warnings: &mut Vec<String>) -> Result<(Model, Directory), Problem> {
     let hosts = Directory::new(&file.cluster)?;
     let job = job::check(&file.job, hosts.nodes)?;
     let spec = Spec {
         time_limit: file.time_limit.map_or(Delay::exactly(Span::secs(24 * 3600)), |limit| limit.0),
         deadline: file.check.deadline.map_or(Span::secs(600), |deadline| deadline.0),
         cluster: cluster::check(&file.cluster, &hosts, warnings)?,
-        steps: step::check_all(&file.step, World(job.ranks))?,
+        steps: step::check_all(&file.step, World(job.ranks), larger, warnings)?,
         job,
     };
     Ok((Model::compile(spec)?, hosts))
 }
 
 /// A target that is absent is an error, unless it was there before an override shrank the cluster.
-fn faults(file: &File, model: &Model, hosts: &Directory, scenario: &Scenario) -> Result<Vec<Fault>, Problem> {
+fn faults<'a>(file: &File, model: &Model, hosts: &Directory, larger: &dyn Fn() -> &'a [(Model, Directory)]) -> Result<Vec<Fault>, Problem> {
     let targets = Targets::new(model, hosts);
-    let (larger, larger_targets) = (OnceCell::new(), OnceCell::new());
+    let larger = LazyCell::new(|| Vec::from_iter(larger().iter().map(|(model, hosts)| Targets::new(model, hosts))));
     let check = |(index, given): (usize, &file::Fault)| {
         let key = Key::of("fault").item(index);
         fault::check(given, &key, &targets).or_else(|problem| {
             if problem.flaw != Flaw::Absent {
                 return Err(problem);
             }
-            let larger = larger.get_or_init(|| before_resizing(scenario));
-            let larger: &Vec<_> = larger_targets
-                .get_or_init(|| larger.iter().map(|(model, hosts)| Targets::new(model, hosts)).collect());
+            
             let found = larger.iter().find_map(|targets| fault::check(given, &key, targets).ok());
             found.map(|fault| remnant(fault, model.spec())).ok_or(problem)
         })
@@ -157,7 +157,7 @@ fn faults(file: &File, model: &Model, hosts: &Directory, scenario: &Scenario) ->
 fn before_resizing(scenario: &Scenario) -> Vec<(Model, Directory)> {
     let without = |keep: fn(&Override) -> bool| {
         let (_, document) = Draft::new(scenario, keep).ok()?;
-        compile(&File::read(document).ok()?, &mut Vec::new()).ok()
+        compile(&File::read(document).ok()?, &Vec::new, &mut Vec::new()).ok()
     };
     let mut larger = Vec::new();
     if scenario.overrides.iter().any(Override::resizes) {

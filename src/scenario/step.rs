@@ -7,7 +7,7 @@ use rankfall_models::{Bytes, Rank, RankSet, StepId, Vocabulary};
 use rankfall_sim::{Delay, Dense};
 
 use super::file::{self, given};
-use super::problem::{Key, Problem};
+use super::problem::{Flaw, Key, Problem};
 use super::ranks::{World, is};
 use super::values::{Parsed, Text, whole, words};
 use crate::text::{quote, series};
@@ -93,12 +93,26 @@ impl Ceiling {
     }
 }
 
-pub fn check_all(steps: &[file::Step], world: World) -> Result<Dense<StepId, Step>, Problem> {
+/// A rank that is absent is an error, unless one of the jobs that an override shrank had it.
+pub fn check_all(
+    steps: &[file::Step],
+    world: World,
+    larger: &dyn Fn() -> Vec<World>,
+    warnings: &mut Vec<String>,
+) -> Result<Dense<StepId, Step>, Problem> {
     let mut names = BTreeSet::new();
     let check = |(index, given): (usize, &file::Step)| {
         let key = Key::of("step").item(index);
         let op = key.require("op", given.op, "a step")?.0;
-        let step = Reader { given, op, key: &key, world }.step()?;
+        let read = |world| Reader { given, op, key: &key, world }.step();
+        let step = read(world).or_else(|problem| {
+            let larger = if problem.flaw == Flaw::Absent { larger() } else { Vec::new() };
+            let step = remnant(larger.into_iter().find_map(|world| read(world).ok()).ok_or(problem)?, world);
+            warnings.extend(
+                (step.repeat == 0).then(|| format!("step {} is skipped: the smaller job lacks its ranks", index + 1)),
+            );
+            Ok(step)
+        })?;
         match &step.name {
             Some(name) if !names.insert(name.clone()) => {
                 Err(key.join("name").wrong(format!("two steps are named {}", quote(name))))
@@ -107,6 +121,25 @@ pub fn check_all(steps: &[file::Step], world: World) -> Result<Dense<StepId, Ste
         }
     };
     steps.iter().enumerate().map(check).collect()
+}
+
+/// The ranks that are left do the step, unless its peer or its root is gone.
+fn remnant(step: Step, World(count): World) -> Step {
+    let last = Rank(count - 1);
+    let needed = match step.op {
+        Op::Send { peer: Peer::Rank(rank), .. }
+        | Op::Recv { peer: Peer::Rank(rank), .. }
+        | Op::Iprobe { peer: Peer::Rank(rank), .. }
+        | Op::Collective(Collective { root: rank, .. }) => rank,
+        Op::Pingpong { first, second, .. } => first.max(second),
+        _ => last,
+    };
+    let cut = |ranks: &RankSet| RankSet::from_ranges(ranks.ranges().iter().map(|&(low, high)| (low, high.min(last))));
+    let ranks = step.ranks.as_ref().map(cut);
+    if needed > last || ranks.as_ref().is_some_and(RankSet::is_empty) {
+        return Step { ranks: None, repeat: 0, op: Op::Waitall, ..step };
+    }
+    Step { ranks, ..step }
 }
 
 struct Reader<'a> {

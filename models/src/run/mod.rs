@@ -80,6 +80,12 @@ impl Run {
         links
     }
 
+    /// The faults that fired, oldest first.
+    pub fn faults_met(&self) -> Vec<Link> {
+        let faults = self.causes.entries().filter(|(_, cause)| matches!(cause.what, Happening::Fault(_)));
+        faults.map(|(id, _)| self.link(id)).collect()
+    }
+
     /// From its root to this happening.
     pub fn ancestry(&self, id: CauseId) -> Vec<Link> {
         let mut links: Vec<Link> = self.causes.ancestry(id).map(|id| self.link(id)).collect();
