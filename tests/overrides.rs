@@ -102,5 +102,8 @@ fn a_step_whose_ranks_an_override_took_away_is_skipped_with_a_warning() {
     let smaller = sandbox.rankfall("run disconnect-above-ten-nodes --set cluster.nodes=1").exits(0);
     smaller.complains("step 2 is skipped").complains("step 3 is skipped").prints("Completed");
     sandbox.rankfall("run cma-peer-death --set cluster.nodes=1 --set job.ranks_per_node=20").exits(0);
-    sandbox.rankfall("run recv-disconnect --set step.send.peer=140").exits(2).complains("there is no rank 140");
+    sandbox
+        .rankfall("run recv-disconnect --set step.send.peer=140")
+        .exits(2)
+        .complains("there is no rank 140");
 }

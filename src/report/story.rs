@@ -81,7 +81,8 @@ impl Report {
     fn show_chain(&self, page: &mut Page, detail: Detail) {
         const LAST_LINKS: usize = 3;
         // A job that came to no harm has no chain, but its reader wants to know what it rode out.
-        let chain = Some(self.run.chain()).filter(|chain| !chain.is_empty()).unwrap_or_else(|| self.run.faults_met());
+        let chain =
+            Some(self.run.chain()).filter(|chain| !chain.is_empty()).unwrap_or_else(|| self.run.faults_met());
         let times: Vec<String> = chain.iter().map(|link| link.time.to_string()).collect();
         let widest = times.iter().map(String::len).max().unwrap_or(0);
         let shown = detail.shown(chain.len(), 9);

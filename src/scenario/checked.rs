@@ -122,7 +122,11 @@ pub fn violations(run: &Run) -> impl Iterator<Item = (Property, &str)> {
     })
 }
 
-fn compile(file: &File, larger: &dyn Fn() -> Vec<World>, warnings: &mut Vec<String>) -> Result<(Model, Directory), Problem> {
+fn compile(
+    file: &File,
+    larger: &dyn Fn() -> Vec<World>,
+    warnings: &mut Vec<String>,
+) -> Result<(Model, Directory), Problem> {
     let hosts = Directory::new(&file.cluster)?;
     let job = job::check(&file.job, hosts.nodes)?;
     let spec = Spec {
@@ -136,16 +140,22 @@ fn compile(file: &File, larger: &dyn Fn() -> Vec<World>, warnings: &mut Vec<Stri
 }
 
 /// A target that is absent is an error, unless it was there before an override shrank the cluster.
-fn faults<'a>(file: &File, model: &Model, hosts: &Directory, larger: &dyn Fn() -> &'a [(Model, Directory)]) -> Result<Vec<Fault>, Problem> {
+fn faults<'a>(
+    file: &File,
+    model: &Model,
+    hosts: &Directory,
+    larger: &dyn Fn() -> &'a [(Model, Directory)],
+) -> Result<Vec<Fault>, Problem> {
     let targets = Targets::new(model, hosts);
-    let larger = LazyCell::new(|| Vec::from_iter(larger().iter().map(|(model, hosts)| Targets::new(model, hosts))));
+    let larger =
+        LazyCell::new(|| Vec::from_iter(larger().iter().map(|(model, hosts)| Targets::new(model, hosts))));
     let check = |(index, given): (usize, &file::Fault)| {
         let key = Key::of("fault").item(index);
         fault::check(given, &key, &targets).or_else(|problem| {
             if problem.flaw != Flaw::Absent {
                 return Err(problem);
             }
-            
+
             let found = larger.iter().find_map(|targets| fault::check(given, &key, targets).ok());
             found.map(|fault| remnant(fault, model.spec())).ok_or(problem)
         })

@@ -109,9 +109,10 @@ pub fn check_all(
             let larger = if problem.flaw == Flaw::Absent { larger() } else { Vec::new() };
             let step = remnant(larger.into_iter().find_map(|world| read(world).ok()).ok_or(problem)?, world);
             warnings.extend(
-                (step.repeat == 0).then(|| format!("step {} is skipped: the smaller job lacks its ranks", index + 1)),
+                (step.repeat == 0)
+                    .then(|| format!("step {} is skipped: the smaller job lacks its ranks", index + 1)),
             );
-            Ok(step)
+            Ok::<_, Problem>(step)
         })?;
         match &step.name {
             Some(name) if !names.insert(name.clone()) => {
@@ -134,7 +135,9 @@ fn remnant(step: Step, World(count): World) -> Step {
         Op::Pingpong { first, second, .. } => first.max(second),
         _ => last,
     };
-    let cut = |ranks: &RankSet| RankSet::from_ranges(ranks.ranges().iter().map(|&(low, high)| (low, high.min(last))));
+    let cut = |ranks: &RankSet| {
+        RankSet::from_ranges(ranks.ranges().iter().map(|&(low, high)| (low, high.min(last))))
+    };
     let ranks = step.ranks.as_ref().map(cut);
     if needed > last || ranks.as_ref().is_some_and(RankSet::is_empty) {
         return Step { ranks: None, repeat: 0, op: Op::Waitall, ..step };
