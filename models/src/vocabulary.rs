@@ -11,8 +11,9 @@ pub trait Vocabulary: Copy + 'static {
 
     /// Letter case, surrounding spaces, and `_` for `-` make no difference.
     fn from_name(word: &str) -> Option<Self> {
-        let plain = |text: &str| text.trim().to_ascii_lowercase().replace('_', "-");
-        Self::ALL.iter().copied().find(|known| plain(known.name()) == plain(word))
+        let plain = |byte: u8| if byte == b'_' { b'-' } else { byte.to_ascii_lowercase() };
+        let letters = word.trim().bytes().map(plain);
+        Self::ALL.iter().copied().find(|known| known.name().bytes().map(plain).eq(letters.clone()))
     }
 }
 

@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use crate::Rank;
 
 /// Past this length a scan costs more than an index.
 const MOST_SCANNED: usize = 48;
 
 /// [`Rank::ANY`], on an entry or in a query, matches every peer.
-pub struct Waitlist<T> {
-    few: Vec<(Rank, T)>,
+///
+/// The first `INLINE` entries need no allocation, which in a large job saves a cache miss.
+pub struct Waitlist<T, const INLINE: usize> {
+    few: SmallVec<[(Rank, T); INLINE]>,
     many: Option<Box<Indexed<T>>>,
 }
 
@@ -21,13 +25,17 @@ struct Indexed<T> {
     next: Age,
 }
 
-impl<T> Default for Waitlist<T> {
+impl<T, const INLINE: usize> Default for Waitlist<T, INLINE> {
     fn default() -> Self {
-        Self { few: Vec::new(), many: None }
+        Self { few: SmallVec::new(), many: None }
     }
 }
 
-impl<T: Copy> Waitlist<T> {
+impl<T: Copy, const INLINE: usize> Waitlist<T, INLINE> {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.few.is_empty() && self.many.is_none()
+    }
     #[inline]
     pub fn push(&mut self, peer: Rank, item: T) {
         if self.many.is_none() && self.few.len() < MOST_SCANNED {
@@ -37,6 +45,7 @@ impl<T: Copy> Waitlist<T> {
         }
     }
 
+    #[inline(never)]
     fn push_indexed(&mut self, peer: Rank, item: T) {
         let many = self.many.get_or_insert_with(|| {
             Box::new(Indexed { by_peer: BTreeMap::new(), by_age: BTreeMap::new(), next: 0 })
@@ -51,12 +60,16 @@ impl<T: Copy> Waitlist<T> {
     /// Removes the oldest entry for this peer that passes the test.
     #[inline]
     pub fn take(&mut self, peer: Rank, test: impl Fn(&T) -> bool) -> Option<T> {
-        let Some(many) = &mut self.many else {
-            let place = self.position(peer, test)?;
-            return Some(
-                if place + 1 == self.few.len() { self.few.pop()? } else { self.few.remove(place) }.1,
-            );
-        };
+        if self.many.is_some() {
+            return self.take_indexed(peer, test);
+        }
+        let place = self.position(peer, test)?;
+        Some(if place + 1 == self.few.len() { self.few.pop()? } else { self.few.remove(place) }.1)
+    }
+
+    #[inline(never)]
+    fn take_indexed(&mut self, peer: Rank, test: impl Fn(&T) -> bool) -> Option<T> {
+        let many = self.many.as_mut()?;
         let key = many.oldest(peer, test)?;
         many.by_age.remove(&key.1);
         let item = many.by_peer.remove(&key);
@@ -95,7 +108,6 @@ impl<T: Copy> Waitlist<T> {
 }
 
 impl<T> Indexed<T> {
-    #[inline(never)]
     fn oldest(&self, peer: Rank, test: impl Fn(&T) -> bool) -> Option<(Rank, Age)> {
         if peer == Rank::ANY {
             return self.by_age.iter().map(|(&age, &peer)| (peer, age)).find(|key| test(&self.by_peer[key]));

@@ -57,6 +57,12 @@ impl<E: Copy> Queue<E> {
         2 * self.len * size_of::<(Time, E)>()
     }
 
+    /// The events at this moment that have yet to be popped.
+    #[inline]
+    pub fn due(&self) -> impl ExactSizeIterator<Item = &E> {
+        self.due[self.next_due..].iter().map(|(_, event)| event)
+    }
+
     /// Schedules an event. A time in the past means now.
     #[inline]
     pub fn push(&mut self, at: Time, event: E) {

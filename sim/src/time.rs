@@ -26,18 +26,22 @@ impl Time {
 impl Span {
     pub const ZERO: Self = Self(0);
 
+    #[inline]
     pub const fn nanos(count: u64) -> Self {
         Self(count)
     }
 
+    #[inline]
     pub const fn micros(count: u64) -> Self {
         Self(count.saturating_mul(1_000))
     }
 
+    #[inline]
     pub const fn millis(count: u64) -> Self {
         Self(count.saturating_mul(1_000_000))
     }
 
+    #[inline]
     pub const fn secs(count: u64) -> Self {
         Self(count.saturating_mul(1_000_000_000))
     }

@@ -1,5 +1,7 @@
 //! `exactly-once` and `in-order`, which read one ledger of the messages that are sent and not yet matched.
 
+use std::hint::black_box;
+
 use rankfall_sim::Dense;
 
 use super::held_unless;
@@ -10,7 +12,7 @@ use crate::{Rank, Verdict};
 
 pub struct Ledger {
     /// By receiver.
-    unmatched: Dense<Rank, Waitlist<Entry>>,
+    unmatched: Dense<Rank, Waitlist<Entry, 3>>,
     repeated: Option<String>,
     /// The first message that a later one passed, with its sender and receiver.
     passed: Option<(Serial, Rank, Rank)>,
@@ -26,6 +28,11 @@ struct Entry {
 impl Ledger {
     pub fn new(ranks: usize) -> Self {
         Self { unmatched: Dense::from_fn(ranks, |_| Waitlist::default()), repeated: None, passed: None }
+    }
+
+    #[inline]
+    pub fn warm(&self, rank: Rank) {
+        black_box(self.unmatched[rank].is_empty());
     }
 
     #[inline]

@@ -17,7 +17,7 @@ mod tests;
 use rankfall_sim::Time;
 
 use crate::spec::{Fault, Spec};
-use crate::{FaultId, Observation, Outcome, Property, Run, Transitions, Verdict, Vocabulary};
+use crate::{FaultId, Observation, Outcome, Property, Rank, Run, Transitions, Verdict, Vocabulary};
 
 pub struct Checks {
     delivery: delivery::Ledger,
@@ -107,6 +107,11 @@ impl Checks {
 
     pub fn is_overdue(&self, now: Time) -> bool {
         self.progress.is_overdue(now)
+    }
+
+    #[inline]
+    pub fn warm(&self, rank: Rank) {
+        self.delivery.warm(rank);
     }
 
     pub fn has_fired(&self, id: FaultId) -> bool {

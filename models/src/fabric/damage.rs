@@ -88,6 +88,7 @@ impl Wires<'_> {
     }
 
     /// A path's speed and latency under the degraded links on it.
+    #[inline(never)]
     pub(super) fn slowed(
         &mut self,
         cx: &Context,

@@ -107,6 +107,7 @@ impl<'m> Fabric<'m> {
     }
 
     /// Switches cut through: the head waits for each link in turn, and holds it until the tail has passed.
+    #[inline]
     fn reserve(
         &mut self,
         cx: &Context,

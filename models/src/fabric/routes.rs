@@ -38,20 +38,32 @@ impl Routes {
         if from == to {
             return Some(&[]);
         }
+        let table = self.tables.get(from.0 as usize).map_or(&[][..], Vec::as_slice);
+        let route = match table.binary_search_by_key(&to, |entry| entry.0) {
+            Ok(place) => table[place].1.clone(),
+            Err(place) => self.add(topology, (from, to), &usable, place),
+        };
+        route.map(|hops| &self.hops[hops.start as usize..hops.end as usize])
+    }
+
+    #[cold]
+    fn add(
+        &mut self,
+        topology: &Topology,
+        (from, to): (SwitchId, SwitchId),
+        usable: &dyn Fn(SwitchId, SwitchId) -> bool,
+        place: usize,
+    ) -> Option<Range<u32>> {
+        let hops = find(topology, from, to, usable).or_else(|| find(topology, from, to, &|_, _| true));
+        let start = self.hops.len() as u32;
+        self.hops.extend(hops.iter().flatten());
+        let route = hops.map(|_| start..self.hops.len() as u32);
         self.tables.resize_with(topology.graph.node_count(), Vec::new);
-        let table = &mut self.tables[from.0 as usize];
-        let place = table.binary_search_by_key(&to, |entry| entry.0).unwrap_or_else(|place| {
-            let route = find(topology, from, to, &usable).or_else(|| find(topology, from, to, &|_, _| true));
-            let start = self.hops.len() as u32;
-            self.hops.extend(route.iter().flatten());
-            table.insert(place, (to, route.map(|_| start..self.hops.len() as u32)));
-            place
-        });
-        table[place].1.as_ref().map(|hops| &self.hops[hops.start as usize..hops.end as usize])
+        self.tables[from.0 as usize].insert(place, (to, route.clone()));
+        route
     }
 }
 
-#[inline(never)]
 fn find(
     topology: &Topology,
     from: SwitchId,

@@ -11,9 +11,11 @@ mod matching;
 mod schedule;
 mod steps;
 mod ulfm;
+mod view;
 mod waits;
 
 use std::collections::BTreeMap;
+use std::hint::black_box;
 
 use rankfall_sim::{CauseId, Dense, Purpose, Span};
 
@@ -76,8 +78,8 @@ struct Member {
     step: StepId,
     draws: u32,
     unfolding: Option<collective::Unfolding>,
-    posted: Waitlist<matching::Receive>,
-    unexpected: Waitlist<MessageId>,
+    posted: Waitlist<matching::Receive, 1>,
+    unexpected: Waitlist<MessageId, 2>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -146,6 +148,14 @@ impl<'m> Mpi<'m> {
             OnWake::WireUp => self.wire_up(site, rank),
             OnWake::Close => self.close(site, rank),
         }
+    }
+
+    #[inline]
+    pub fn warm(&self, rank: Rank) {
+        let member = &self.members[rank];
+        black_box((member.turn, member.cost, member.posted.is_empty(), member.unexpected.is_empty()));
+        black_box((matches!(member.call, Call::Init), member.reply == Reply::Done, member.owed.is_some()));
+        self.program.warm(rank);
     }
 
     /// A stopped process runs again.

@@ -1,11 +1,14 @@
 //! A scenario's steps, as a program.
 
+use std::hint::black_box;
+
 use rankfall_sim::{Dense, Purpose, Random, Span, Time};
 
+use super::view::View;
 use super::{Call, Communicators, Gathering, Program, Reply, Transfer};
-use crate::event::{CommId, ContextId, Group};
+use crate::event::{CommId, Group};
 use crate::grid::Grid;
-use crate::spec::{Collective, Mode, OnError, Op, Peer, Spec, Step, Tag};
+use crate::spec::{Mode, OnError, Op, Spec, Step, Tag};
 use crate::{Bytes, Rank, StepId};
 
 /// Memory that is touched over a time comes in this many slices.
@@ -40,16 +43,6 @@ enum Doing {
     Revoking,
     Shrinking,
     Agreeing,
-}
-
-/// One rank's view of its communicator. Steps name ranks as the world did at the start.
-struct View<'a> {
-    comms: &'a Communicators,
-    comm: CommId,
-    rank: Rank,
-    place: u32,
-    size: u32,
-    is_alone: bool,
 }
 
 impl<'m> Steps<'m> {
@@ -107,49 +100,47 @@ impl<'m> Steps<'m> {
         }
     }
 
-    /// The rank's call for this part of the step, if it has one.
+    /// The rank's call for the cursor's part of its step, if it has one.
+    #[inline(never)]
+    fn call(&mut self, step: &Step, cursor: &Cursor, rank: Rank, comms: &Communicators) -> Option<Call> {
+        let view = || View::new(comms, cursor.comm, rank);
+        match step.op {
+            Op::Ring { size } => Some(view().ring(size)),
+            Op::Collective(collective) => Some(view().collective(collective)),
+            Op::Halo { size, dims } => self.halo(&view(), (size, dims), cursor.part),
+            _ => self.own_call(step, cursor, &view()),
+        }
+    }
+
+    /// A receive from each side, a send to each, and a wait.
     #[inline]
-    fn call(&mut self, step: &Step, cursor: &Cursor, view: &View) -> Option<Call> {
+    fn halo(&mut self, view: &View, (size, dims): (Bytes, u8), part: u32) -> Option<Call> {
+        let sides = 2 * u32::from(dims);
+        let side = if part < sides { part } else { part - sides };
+        if side >= sides {
+            return (side == sides).then_some(Call::Wait(Group::Exchange));
+        }
+        if self.grid.0 != (view.size(), dims) {
+            self.grid = ((view.size(), dims), Grid::new(view.size(), dims));
+        }
+        let place = self.grid.1.neighbours(view.place(), side as usize / 2)[side as usize % 2];
+        let peer = view.comms.member(view.comm, place);
+        Some(match part < sides {
+            true => Call::Recv(view.transfer(peer, Tag(side ^ 1), size), Group::Exchange),
+            false => Call::Send(view.transfer(peer, Tag(side), size), Group::Exchange),
+        })
+    }
+
+    /// For a step in which not every rank need take part.
+    #[inline(never)]
+    fn own_call(&self, step: &Step, cursor: &Cursor, view: &View) -> Option<Call> {
         let part = cursor.part;
-        let transfer = |peer, tag, size| Transfer::new(ContextId::point_to_point(view.comm), peer, tag, size);
-        let draw = |time| {
-            self.random.span(
-                time,
-                STEP_TIME,
-                u64::from(view.rank) << 32 | u64::from(cursor.step),
-                cursor.repeat,
-            )
-        };
+        let transfer = |peer, tag, size| view.transfer(peer, tag, size);
+        let entity = u64::from(view.rank) << 32 | u64::from(cursor.step);
+        let draw = |time| self.random.span(time, STEP_TIME, entity, cursor.repeat);
         let only = |call| (part == 0).then_some(call);
         match step.op {
-            Op::Collective(collective) => {
-                let root = if view.is_alone {
-                    collective.root.0
-                } else {
-                    view.comms.place(view.comm, collective.root).unwrap_or(0)
-                };
-                only(Call::Collective(view.comm, Collective { root: Rank(root), ..collective }))
-            }
-            Op::Ring { size } => (part == 0)
-                .then(|| Call::Sendrecv(transfer(view.after(1), Tag(0), size), view.after(view.size - 1))),
-            Op::Halo { size, dims } => {
-                if self.grid.0 != (view.size, dims) {
-                    self.grid = ((view.size, dims), Grid::new(view.size, dims));
-                }
-                let sides = 2 * u32::from(dims);
-                let side = if part < sides { part } else { part - sides };
-                if side >= sides {
-                    return (side == sides).then_some(Call::Wait(Group::Exchange));
-                }
-                let peer = view.comms.member(
-                    view.comm,
-                    self.grid.1.neighbours(view.place, side as usize / 2)[side as usize % 2],
-                );
-                Some(match part < sides {
-                    true => Call::Recv(transfer(peer, Tag(side ^ 1), size), Group::Exchange),
-                    false => Call::Send(transfer(peer, Tag(side), size), Group::Exchange),
-                })
-            }
+            Op::Ring { .. } | Op::Halo { .. } | Op::Collective(_) => None,
             Op::Pingpong { first, second, size, tag, datatype } => {
                 let me = view.name();
                 let peer = view
@@ -196,22 +187,15 @@ impl<'m> Steps<'m> {
 
     #[inline]
     fn go_on(&mut self, cursor: &mut Cursor, rank: Rank, comms: &Communicators) -> Call {
-        let (comm, is_alone) = (cursor.comm, comms.is_alone(rank));
-        let view = View {
-            comms,
-            comm,
-            rank,
-            place: comms.place(comm, rank).unwrap_or_default(),
-            size: comms.size(comm),
-            is_alone,
-        };
         while let Some(step) = self.spec.steps.get(cursor.step.0 as usize) {
             if cursor.doing == Doing::Arriving {
                 cursor.doing = Doing::Step;
                 return Call::Reach(cursor.step);
             }
+            let is_made = cursor.part > 0 && matches!(step.op, Op::Ring { .. } | Op::Collective(_));
             if cursor.repeat < step.repeat
-                && let Some(call) = self.call(step, cursor, &view)
+                && !is_made
+                && let Some(call) = self.call(step, cursor, rank, comms)
             {
                 cursor.part += 1;
                 return call;
@@ -219,7 +203,7 @@ impl<'m> Steps<'m> {
             let takes_part = std::mem::take(&mut cursor.part) > 0;
             cursor.repeat += 1;
             if !takes_part || cursor.repeat >= step.repeat {
-                *cursor = Cursor { step: StepId(cursor.step.0 + 1), comm, ..Cursor::default() };
+                *cursor = Cursor { step: StepId(cursor.step.0 + 1), comm: cursor.comm, ..Cursor::default() };
             }
         }
         // The quick ones stay available to a survivor that has yet to recover.
@@ -230,11 +214,15 @@ impl<'m> Steps<'m> {
 impl Program for Steps<'_> {
     fn next(&mut self, rank: Rank, reply: Reply, _: Time, comms: &mut Communicators) -> Call {
         let mut cursor = self.cursors[rank];
-        let is_plain = reply == Reply::Done && cursor.doing == Doing::Step;
+        let is_plain = matches!(reply, Reply::Done) && cursor.doing == Doing::Step;
         let reaction = if is_plain { None } else { self.react(&mut cursor, reply) };
         let call = reaction.unwrap_or_else(|| self.go_on(&mut cursor, rank, comms));
         self.cursors[rank] = cursor;
         call
+    }
+
+    fn warm(&self, rank: Rank) {
+        black_box(self.cursors[rank].part);
     }
 }
 
@@ -242,37 +230,5 @@ impl Cursor {
     fn shrink(&mut self) -> Call {
         self.doing = Doing::Shrinking;
         Call::Gather(self.comm, Gathering::Shrink, 0)
-    }
-}
-
-impl View<'_> {
-    fn name(&self) -> Rank {
-        if self.is_alone { Rank(0) } else { self.rank }
-    }
-
-    #[inline]
-    fn after(&self, by: u32) -> Rank {
-        let place = self.place + by;
-        self.comms.member(self.comm, if place >= self.size { place - self.size } else { place })
-    }
-
-    /// `None` for a rank that a shrink has left out.
-    fn find(&self, name: Rank) -> Option<Rank> {
-        match self.is_alone {
-            true => Some(if name == Rank(0) { self.rank } else { Transfer::NOBODY }),
-            false => self.comms.place(self.comm, name).map(|_| name),
-        }
-    }
-
-    fn peer(&self, peer: Peer, part: u32) -> Option<Rank> {
-        match peer {
-            Peer::Others => (part + 1 < self.size)
-                .then(|| self.comms.member(self.comm, part + u32::from(part >= self.place))),
-            _ if part > 0 => None,
-            Peer::Rank(name) => self.find(name),
-            Peer::Next => Some(self.after(1)),
-            Peer::Prev => Some(self.after(self.size - 1)),
-            Peer::Any => Some(Rank::ANY),
-        }
     }
 }

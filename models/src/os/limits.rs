@@ -28,6 +28,7 @@ fn limit_in(limits: &Limits, resource: Resource) -> Option<u64> {
 }
 
 /// A node's limit, with the fault that set it.
+#[inline]
 fn limit_on(cx: &Context, node: NodeId, resource: Resource) -> (u64, Option<CauseId>) {
     let by_fault = cx.active.iter().rev().find_map(|active| match &active.fault.effect {
         Effect::Limit(limits) if active.fault.covers(node) => {
@@ -44,6 +45,7 @@ impl Os {
     }
 
     /// Says whether there is room for an amount, without taking it.
+    #[inline]
     pub fn has_room(
         &mut self,
         cx: &mut Context,
@@ -62,6 +64,7 @@ impl Os {
         Err(cx.record(set_by, Happening::LimitHit { rank, resource, wanted, limit }))
     }
 
+    #[inline]
     pub fn acquire(
         &mut self,
         cx: &mut Context,
@@ -77,6 +80,7 @@ impl Os {
         Ok(())
     }
 
+    #[inline]
     pub fn release(&mut self, cx: &mut Context, rank: Rank, resource: Resource, amount: u64) {
         if amount > 0 && self.is_alive(rank) {
             self.adjust(rank, resource, |held| held.saturating_sub(amount));
@@ -130,6 +134,7 @@ impl Os {
         }
     }
 
+    #[inline]
     fn note(&mut self, rank: Rank, resource: Resource, peak: u64, limit: u64) {
         let node = self.node(rank);
         let nearest = &mut self.nearest[resource as usize];

@@ -81,7 +81,9 @@ impl Spec {
     /// Consecutive ranks share a node, wrapping round.
     #[inline]
     pub fn node_of(&self, rank: Rank) -> NodeId {
-        NodeId(rank.0 / self.job.ranks_per_node % self.cluster.nodes)
+        // Few jobs wrap round, and a division is slow.
+        let block = rank.0 / self.job.ranks_per_node;
+        NodeId(if block < self.cluster.nodes { block } else { block % self.cluster.nodes })
     }
 
     pub fn ranks_on(&self, node: NodeId) -> impl Iterator<Item = Rank> + use<> {

@@ -1,5 +1,7 @@
 //! From the wire to the rank: what is lost, what waits in the inbox, and who handles the rest.
 
+use std::hint::black_box;
+
 use rankfall_sim::{CauseId, Purpose};
 
 use super::Transports;
@@ -29,6 +31,14 @@ impl Transports<'_> {
     #[inline]
     pub fn pause(&mut self, rank: Rank) {
         self.ports[rank].polling = false;
+    }
+
+    #[inline]
+    pub fn warm(&self, to: Rank, packet: Packet) {
+        black_box(self.ports[to].polling);
+        if let Packet::Eager(id) | Packet::RequestToSend(id) = packet {
+            black_box(self.messages.get(id).map(|message| (message.envelope.size, message.arrived)));
+        }
     }
 
     /// A parcel is due.

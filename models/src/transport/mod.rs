@@ -147,6 +147,7 @@ impl<'m> Transports<'m> {
     }
 
     /// Takes some of a resource until it is given back, or the endpoint closes.
+    #[inline]
     pub fn hold(
         &mut self,
         site: &mut Site,
@@ -160,6 +161,7 @@ impl<'m> Transports<'m> {
         Ok(())
     }
 
+    #[inline]
     fn give_back(&mut self, site: &mut Site, rank: Rank, resource: Resource, amount: u64) {
         let held = &mut self.holdings[rank].held[resource as usize];
         let amount = amount.min(*held);

@@ -11,7 +11,7 @@ use crate::happening::Trouble;
 use crate::site::Site;
 use crate::spec::{Effect, ErrorMode, LauncherChoice, Medium, Network};
 use crate::stack::{self, Fabrics, Filter, Profile, Provider, Reaction, Selection, SharedMemory, Tl, TlSet};
-use crate::{Bytes, NetworkId, NodeId, Rank, Resource};
+use crate::{Bytes, NetworkId, NodeId, Rank, Resource, Vocabulary};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Offer {
@@ -115,7 +115,7 @@ impl<'m> Opener<'_, 'm> {
         }
         let is_named = matches!(choices.providers, Filter::Only(_));
         for &provider in
-            library.providers.iter().filter(|provider| choices.providers.allows(&provider.to_string()))
+            library.providers.iter().filter(|provider| choices.providers.allows(provider.name()))
         {
             let (component, address, settings) = match provider {
                 Provider::Mlx if self.lists_adapter() || (is_named && !library.mlx_needs_adapter) => {

@@ -1,0 +1,41 @@
+//! A large job's ranks do not fit the processor's cache, and events come to them in no order.
+//!
+//! Each layer's `warm` reads what it keeps for a rank, and changes nothing. Done for several events at once,
+//! the misses overlap, where handling the events would wait for each in turn.
+
+use std::hint::black_box;
+
+use super::World;
+use crate::event::{Cargo, Event, Parcel};
+
+const BATCH: usize = 16;
+
+impl World<'_> {
+    #[inline]
+    pub(super) fn look_ahead(&self) {
+        if self.events.is_multiple_of(BATCH as u64) && self.site.cx.queue.due().len() >= BATCH {
+            self.warm_batch();
+        }
+    }
+
+    #[inline(never)]
+    fn warm_batch(&self) {
+        for event in self.site.cx.queue.due().take(BATCH) {
+            let (rank, packet) = match *event {
+                Event::Wake { rank, .. } => (Some(rank), None),
+                Event::Packet { to, packet, .. } => (Some(to), Some(packet)),
+                Event::Parcel(Parcel { stream, cargo: Cargo::Packet(packet), .. }) => {
+                    (stream.to.rank(), Some(packet))
+                }
+                _ => (None, None),
+            };
+            let Some(rank) = rank else { continue };
+            black_box(self.site.os.state(rank));
+            self.site.cx.checks.warm(rank);
+            self.mpi.warm(rank);
+            if let Some(packet) = packet {
+                self.mpi.transports.warm(rank, packet);
+            }
+        }
+    }
+}
