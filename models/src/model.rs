@@ -12,8 +12,8 @@ use crate::{
     Budget, Bytes, Carrier, Machine, NetworkId, NodeId, OverBudget, Program, Recorder, Run, SwitchId, world,
 };
 
-/// Measured on a ring, with room to spare.
-const PER_RANK: Bytes = Bytes(1_000);
+/// What `benches/counts.rs` measures for a job that sends nothing, with room to spare.
+const PER_RANK: Bytes = Bytes(750);
 const PER_NODE: Bytes = Bytes(300);
 /// Below this, the allocator is not asked beforehand.
 const SURE_TO_FIT: Bytes = Bytes::mib(64);

@@ -72,6 +72,7 @@ impl Mpi<'_> {
             return;
         }
         let Transfer { context, peer, tag, size, token, .. } = transfer;
+        self.receives_started += 1;
         let receive = Receive { context, tag, room: size, receipt: Receipt { group, token } };
         let member = &mut self.members[rank];
         let progress =

@@ -56,6 +56,7 @@ pub struct Mpi<'m> {
     comms: Communicators,
     meetings: BTreeMap<(CommId, Gathering), ulfm::Meeting>,
     next_serial: Serial,
+    receives_started: u64,
     pub matched: u64,
 }
 
@@ -128,6 +129,7 @@ impl<'m> Mpi<'m> {
             comms: Communicators::new(site.cx.spec.job.ranks),
             meetings: BTreeMap::new(),
             next_serial: Serial::default(),
+            receives_started: 0,
             matched: 0,
         }
     }
@@ -148,6 +150,11 @@ impl<'m> Mpi<'m> {
             OnWake::WireUp => self.wire_up(site, rank),
             OnWake::Close => self.close(site, rank),
         }
+    }
+
+    /// An estimate of the bytes that grow with the traffic.
+    pub fn footprint(&self) -> usize {
+        self.transports.footprint() + (self.receives_started - self.matched) as usize * 128
     }
 
     #[inline]

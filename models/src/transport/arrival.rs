@@ -37,7 +37,11 @@ impl Transports<'_> {
     pub fn warm(&self, to: Rank, packet: Packet) {
         black_box(self.ports[to].polling);
         if let Packet::Eager(id) | Packet::RequestToSend(id) = packet {
-            black_box(self.messages.get(id).map(|message| (message.envelope.size, message.arrived)));
+            black_box(
+                self.messages
+                    .get(id)
+                    .map(|message| (message.envelope.size, message.arrived, message.lane, message.state)),
+            );
         }
     }
 

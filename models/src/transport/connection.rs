@@ -62,6 +62,7 @@ impl Transports<'_> {
         let connections = &mut self.holdings[rank].connections;
         let place =
             connections.binary_search_by_key(&peer, |connection| connection.peer).unwrap_or_else(|place| {
+                self.connections_made += 1;
                 let (state, queued) = (ConnectionState::Idle, Vec::new());
                 connections.insert(
                     place,

@@ -54,6 +54,7 @@ pub struct Transports<'m> {
     /// Connects that would fail in the same way until the fabric changes.
     parked: Vec<(Rank, Rank)>,
     any_reset: bool,
+    connections_made: usize,
 }
 
 /// What every message reads of a rank.
@@ -143,6 +144,7 @@ impl<'m> Transports<'m> {
             obstacles: BTreeMap::new(),
             parked: Vec::new(),
             any_reset: false,
+            connections_made: 0,
         }
     }
 
@@ -191,7 +193,9 @@ impl<'m> Transports<'m> {
 
     /// An estimate of the bytes that grow with the traffic.
     pub fn footprint(&self) -> usize {
-        // Each message also has a place in an inbox or a queue, and one in the checks.
-        self.messages.peak() * (size_of::<message::Message>() + 96) + self.sessions.peak() * 256
+        // Vectors double, and each message also waits in an inbox or a queue, and in the checks.
+        self.messages.peak() * (2 * size_of::<message::Message>() + 160)
+            + self.connections_made * 2 * size_of::<connection::Connection>()
+            + self.sessions.peak() * 512
     }
 }

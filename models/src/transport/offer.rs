@@ -114,8 +114,7 @@ impl<'m> Opener<'_, 'm> {
             return Ok(());
         }
         let is_named = matches!(choices.providers, Filter::Only(_));
-        for &provider in
-            library.providers.iter().filter(|provider| choices.providers.allows(provider.name()))
+        for &provider in library.providers.iter().filter(|provider| choices.providers.allows(provider.name()))
         {
             let (component, address, settings) = match provider {
                 Provider::Mlx if self.lists_adapter() || (is_named && !library.mlx_needs_adapter) => {

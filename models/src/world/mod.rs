@@ -21,7 +21,7 @@ use crate::transport::{self, Transports};
 use crate::{Budget, Bytes, Extras, Model, OverBudget, Run};
 
 /// Memory is estimated this often.
-const EVENTS_PER_AUDIT: u64 = 1 << 16;
+const EVENTS_PER_AUDIT: u64 = 256;
 
 struct World<'m> {
     model: &'m Model,
@@ -114,7 +114,7 @@ impl World<'_> {
     #[cold]
     fn audit(&self, budget: Budget) -> Result<(), OverBudget> {
         let cx = &self.site.cx;
-        let growth = cx.queue.footprint() + cx.causes.footprint() + self.mpi.transports.footprint();
+        let growth = cx.queue.footprint() + cx.causes.footprint() + self.mpi.footprint();
         let needed = self.model.footprint() + Bytes(growth as u64);
         if self.events > budget.events {
             Err(OverBudget::Events { limit: budget.events, time: cx.now() })
