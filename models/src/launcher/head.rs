@@ -14,7 +14,7 @@ use crate::{End, NodeId, Observation, Rank};
 fn spreads(site: &Site, rank: Rank, end: End) -> bool {
     site.cx.profile.launcher.spreads_exits
         || matches!(end, End::Signalled(_))
-        || (counts_own_kills(site) && site.cx.spec.count_on(site.os.node(rank)) > 1)
+        || (counts_own_kills(site, true) && site.cx.spec.count_on(site.os.node(rank)) > 1)
 }
 
 impl Launcher {

@@ -10,7 +10,8 @@ use crate::os::ProcessState;
 use crate::planted::Bug;
 use crate::site::Site;
 use crate::spec::{Effect, ErrorMode, Signal};
-use crate::{End, NodeId, Rank};
+use crate::stack::OnTerm;
+use crate::{End, NodeId, Rank, Resource};
 
 const REAP: Purpose = Purpose::named("reap");
 const GAP: Purpose = Purpose::named("gap between kills");
@@ -19,12 +20,15 @@ const BRANCHING: u32 = 16;
 
 impl Launcher {
     pub fn inherited_descriptors(site: &Site, rank: Rank) -> u64 {
-        let settings = &site.cx.profile.launcher;
-        settings.inherited
-            + settings.leaked_per_rank * u64::from(site.cx.spec.local_index(rank))
-            + settings.leaked_per_node * u64::from(site.os.node(rank).0 % BRANCHING)
-            + settings.leaked_by_shell * u64::from(site.os.node(rank) != NodeId::HEAD)
-            + settings.kept_for_input * u64::from(rank == Rank(0))
+        let (settings, node) = (&site.cx.profile.launcher, site.os.node(rank));
+        let low = settings.inherited
+            + settings.leaked_per_node * u64::from(node.0 % BRANCHING)
+            + settings.leaked_by_shell * u64::from(node != NodeId::HEAD)
+            + settings.kept_for_input * u64::from(rank == Rank(0));
+        let scattered = settings.leaked_per_rank * u64::from(site.cx.spec.local_index(rank));
+        // Those of earlier ranks take every other number, and one above the limit takes no place below it.
+        let limit = site.os.limit(&site.cx, rank, Resource::Descriptors).unwrap_or(u64::MAX);
+        (low + scattered.min(limit.saturating_sub(low + 2) / 2)).min(limit)
     }
 
     pub fn feed(&mut self, site: &mut Site, node: NodeId, input: Input) {
@@ -56,14 +60,11 @@ impl Launcher {
     }
 
     pub fn kill_proxy(&mut self, site: &mut Site, node: NodeId, signal: Signal, cause: CauseId) {
-        let state = self.proxies[node].state;
+        let (state, on_term) = (self.proxies[node].state, site.cx.profile.launcher.on_term);
         if state == ProxyState::Calling {
             self.fail_launch(site, node, LaunchFailure::Killed(signal), cause);
-        } else if state == ProxyState::Running
-            && signal == Signal::Term
-            && site.cx.profile.launcher.passes_on_term
-        {
-            for rank in site.cx.spec.ranks_on(node) {
+        } else if state == ProxyState::Running && signal == Signal::Term && on_term != OnTerm::Die {
+            for rank in site.cx.spec.ranks_on(node).filter(|_| on_term == OnTerm::PassOn) {
                 site.os.signal(&mut site.cx, rank, signal, Killer::Outside, cause);
             }
         } else if state.is_connected() {

@@ -27,7 +27,11 @@ impl Launcher {
     }
 
     fn witnessed(&self, site: &Site) -> Vec<(Rank, End)> {
-        let counts_kills = counts_own_kills(site);
+        let first = self.failures.iter().find_map(|&failure| match site.cx.causes[failure].what {
+            Happening::Heard { end, .. } => Some(end),
+            _ => None,
+        });
+        let counts_kills = counts_own_kills(site, matches!(first, Some(End::Exited(_))));
         let counts = |&rank: &Rank| {
             let is_news = || site.os.cause(rank).is_some_and(|end| self.is_news(site, rank, end));
             self.children[rank].is_reaped && self.ended_badly(site, rank) && (counts_kills || is_news())
@@ -41,9 +45,10 @@ impl Launcher {
 }
 
 /// A race, which is drawn once for the run.
-pub(super) fn counts_own_kills(site: &Site) -> bool {
+pub(super) fn counts_own_kills(site: &Site, after_exit: bool) -> bool {
     let luck = Odds(site.cx.random.below(Odds::CERTAIN.0.into(), COUNTS_KILLS, 0, 0) as u32);
-    luck < site.cx.profile.launcher.counts_own_kills
+    let settings = &site.cx.profile.launcher;
+    luck < if after_exit { settings.counts_own_kills_after_exit } else { settings.counts_own_kills }
 }
 
 fn status(site: &Site, fatal: &[CauseId], witnessed: &[(Rank, End)]) -> u8 {

@@ -6,7 +6,7 @@ use crate::event::{CommId, ContextId, Group};
 use crate::happening::Happening;
 use crate::os::Hole;
 use crate::site::Site;
-use crate::spec::{Collective, CollectiveKind, Point, Tag};
+use crate::spec::{Algorithm, Collective, CollectiveKind, Point, Tag};
 use crate::{Bytes, Rank};
 
 /// From this many ranks, a linear gatherv sends synchronously. Read in MPICH.
@@ -20,6 +20,18 @@ pub(super) struct Unfolding {
     seat: Seat,
     /// Whether the last round was waited for, and its end has yet to be announced.
     has_waited: bool,
+}
+
+/// Displacements that may wrap are followed only through the linear algorithm.
+#[inline]
+fn as_the_library_runs(site: &Site, mut collective: Collective) -> Collective {
+    if collective.kind == CollectiveKind::Scatterv
+        && site.cx.profile.library.scatters_down_a_tree
+        && !collective.int32_displacements
+    {
+        collective.algorithm.get_or_insert(Algorithm::FourNomial);
+    }
+    collective
 }
 
 impl Mpi<'_> {
@@ -42,6 +54,8 @@ impl Mpi<'_> {
         ) {
             return self.conclude(site, rank, Group::Call);
         }
+        let collective = &as_the_library_runs(site, *collective);
+        self.members[rank].call = Call::Collective(comm, *collective);
         let seat = Seat { place: (place.unwrap_or_default() + count - root) % count, count };
         self.members[rank].unfolding = Phase::of(collective, count, 0).map(|phase| Unfolding {
             phase,
@@ -105,6 +119,13 @@ impl Mpi<'_> {
             let peer = self.comms.member(comm, place_of(to));
             if collective.int32_displacements && pattern == Pattern::LinearDown {
                 self.displace(site, (rank, peer), size.0.wrapping_mul(place_of(to).into()) as i32);
+            }
+            if collective.kind == CollectiveKind::Scatterv && size > collective.size {
+                let part_of = |owner: Rank| {
+                    let seat = (self.comms.place(comm, owner)? + count - collective.root.0) % count;
+                    Some(collective.size * seat.checked_sub(to)?.into()).filter(|&start| start < size)
+                };
+                site.os.join_buffers((rank, peer), self.members[rank].step, part_of);
             }
             let synchronous = collective.kind == CollectiveKind::Gatherv
                 && pattern == Pattern::LinearUp

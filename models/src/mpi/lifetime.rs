@@ -17,12 +17,7 @@ const PER_ADDRESS: Span = Span::nanos(200);
 impl<'m> Mpi<'m> {
     pub fn spawned(&mut self, site: &mut Site, rank: Rank, inherited_descriptors: u64) {
         const START: Purpose = Purpose::named("rank start");
-        // A descriptor above the limit takes no place below it.
-        let inherited = site
-            .os
-            .limit(&site.cx, rank, Resource::Descriptors)
-            .map_or(inherited_descriptors, |limit| inherited_descriptors.min(limit / 2 + 6).min(limit));
-        _ = self.transports.hold(site, rank, Resource::Descriptors, inherited);
+        _ = self.transports.hold(site, rank, Resource::Descriptors, inherited_descriptors);
         self.sleep(site, rank, site.cx.draw(site.cx.profile.library.start, START, rank), OnWake::EnterInit);
     }
 

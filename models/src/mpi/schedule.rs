@@ -37,6 +37,8 @@ pub enum Pattern {
     Halving,
     TreeUp,
     TreeDown,
+    /// A tree in base four; a rank sends to all its children at once.
+    WideTreeDown,
     LinearUp,
     LinearDown,
     Chain,
@@ -98,6 +100,7 @@ impl Phase {
             (K::Bcast, A::Ring) => pick(&[whole(Chain)]),
             (K::Bcast | K::Scatterv, A::Linear) => pick(&[whole(LinearDown)]),
             (K::Bcast, _) => pick(&[whole(TreeDown)]),
+            (K::Scatterv, A::FourNomial) => pick(&[parts(WideTreeDown, size)]),
             (K::Scatterv, _) => pick(&[parts(TreeDown, size)]),
             (K::Reduce | K::Gatherv, A::Linear) => pick(&[whole(LinearUp)]),
             (K::Reduce, A::ReduceScatter) => {
@@ -153,6 +156,25 @@ impl Phase {
                     low if low == bit && goes_up => send(place - bit, subtree(place)),
                     low if low == bit => receive(place - bit),
                     _ => Round::default(),
+                })
+            }
+            Pattern::WideTreeDown => {
+                let level = if place == 0 { count.ilog(4) + 1 } else { place.trailing_zeros() / 2 };
+                let Some(nth) = index.checked_sub(1) else {
+                    return Some(if place == 0 {
+                        Round::default()
+                    } else {
+                        receive(place & !(3 << (2 * level)))
+                    });
+                };
+                let widths = (0..level).rev().map(|level| 1 << (2 * level));
+                let mut children = widths
+                    .flat_map(|width| (1..4).map(move |branch| (place + branch * width, width)))
+                    .filter(|&(child, _)| child < count);
+                let (child, width) = children.nth(nth as usize)?;
+                Some(Round {
+                    is_posted_only: children.next().is_some(),
+                    ..send(child, width.min(count - child))
                 })
             }
             Pattern::LinearUp if place != 0 => only(send(0, 1)),

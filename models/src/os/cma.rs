@@ -37,6 +37,20 @@ impl Os {
         self.holes.retain(|hole| hole.cause != cause);
     }
 
+    /// One message to `peer` carries the buffers meant for several ranks, each from `start_of` on, with their holes.
+    pub fn join_buffers(
+        &mut self,
+        (rank, peer): (Rank, Rank),
+        step: StepId,
+        start_of: impl Fn(Rank) -> Option<Bytes>,
+    ) {
+        for hole in self.holes.iter_mut().filter(|hole| (hole.rank, hole.step) == (rank, step)) {
+            if let Some(start) = hole.peer.and_then(&start_of) {
+                (hole.peer, hole.offset) = (Some(peer), start + hole.offset);
+            }
+        }
+    }
+
     /// The first hole within `end` bytes of a message's buffer.
     #[inline]
     pub fn hole(&self, envelope: &Envelope, step: StepId, end: Bytes) -> Option<Hole> {

@@ -154,6 +154,7 @@ vocabulary! {
     pub enum Algorithm {
         Linear = "linear",
         Binomial = "binomial",
+ FourNomial = "4-nomial",
         RecursiveDoubling = "recursive-doubling",
         Ring = "ring",
         Pairwise = "pairwise",
@@ -173,7 +174,8 @@ impl CollectiveKind {
             Self::Bcast => &[Binomial, ScatterAllgather, Ring, Linear],
             Self::Reduce => &[Binomial, ReduceScatter, Linear],
             Self::Allreduce => &[RecursiveDoubling, ReduceScatter, Ring, Binomial, Linear],
-            Self::Gatherv | Self::Scatterv => &[Linear, Binomial],
+            Self::Gatherv => &[Linear, Binomial],
+            Self::Scatterv => &[Linear, Binomial, FourNomial],
             Self::Allgather => &[RecursiveDoubling, Bruck, Ring, Linear],
             Self::Alltoall => &[Bruck, Scattered, Pairwise, Linear],
         }

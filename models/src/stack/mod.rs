@@ -14,7 +14,7 @@ pub use layers::{Description, Setting, Source, describe, names};
 pub(crate) use layers::{resolve, returning_errors};
 pub use policy::POLICIES;
 pub(crate) use profile::{
-    Channel, Cma, Connected, Profile, Provider, Reaction, Selection, SharedMemory, StatusRule,
+    Channel, Cma, Connected, OnTerm, Profile, Provider, Reaction, Selection, SharedMemory, StatusRule,
 };
 pub(crate) use tls::{Tl, TlSet};
 pub use variables::VARIABLES;

@@ -38,6 +38,8 @@ pub struct Library {
     pub selection: Selection,
     /// For [`Selection::Ofi`]: those that it ships, most preferred first.
     pub providers: Vec<Provider>,
+    /// For [`Selection::Pml`]: the names that a list of BTLs may hold.
+    pub btls: Vec<String>,
     /// Whose variables it reads.
     pub reads: Vec<Family>,
     /// From the fork to `MPI_Init`.
@@ -70,6 +72,10 @@ pub struct Library {
     pub exits_without_device: bool,
     /// Whether a barrier and a small allreduce drop a transport's error, and wait on.
     pub drops_errors_in_barriers: bool,
+    /// Whether a scatterv goes down a tree of four branches, unless its displacements are given.
+    pub scatters_down_a_tree: bool,
+    /// Whether the last of equally fast interfaces is chosen, or the first.
+    pub prefers_last_interface: bool,
 }
 
 vocabulary! {
@@ -245,8 +251,11 @@ pub struct Connected {
     pub on_unread: Reaction,
     pub on_reset: Reaction,
     pub on_timeout: Reaction,
-    /// A send on a connection that has been reset or has timed out.
+    /// The largest message that is copied on its way to the socket, and then forgotten.
+    pub copies_up_to: Bytes,
+    /// Such a message, and a larger one, is sent on a connection that has been reset.
     pub on_broken_send: Reaction,
+    pub on_broken_large_send: Reaction,
     /// The kernel meets an unmapped page in a buffer that is written to the socket with no copy.
     pub on_bad_buffer: Reaction,
     /// Whether the variables for its sizes change its eager limit.
@@ -300,8 +309,7 @@ pub struct Launcher {
     pub cleans_up_locally: bool,
     /// Whether a rank's exit ends the other nodes' ranks too, as a signal does.
     pub spreads_exits: bool,
-    /// Whether a proxy passes a SIGTERM on to its ranks, and lives.
-    pub passes_on_term: bool,
+    pub on_term: OnTerm,
     pub signal: Signal,
     /// Before the first rank is signalled, and between ranks.
     #[serde(deserialize_with = "span")]
@@ -311,6 +319,8 @@ pub struct Launcher {
     pub status: StatusRule,
     /// How often the ranks that a proxy kills beside a failed one count as failed too.
     pub counts_own_kills: Odds,
+    /// The same beside a rank that exited.
+    pub counts_own_kills_after_exit: Odds,
     /// Whether it has a line for every task that ends badly, even by its own hand.
     pub reports_every_end: bool,
     /// Whether ranks end when their proxy is killed.
@@ -325,6 +335,16 @@ pub struct Launcher {
     pub heartbeats: bool,
     /// Whether it rides out a connect that fails or a connection that is reset, within the lease.
     pub reconnects: bool,
+}
+
+vocabulary! {
+    /// What a proxy does about SIGTERM.
+    pub enum OnTerm {
+        Die = "die",
+        Ignore = "ignore",
+        /// Send it to its ranks, and live
+        PassOn = "pass-on",
+    }
 }
 
 vocabulary! {

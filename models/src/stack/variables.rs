@@ -119,6 +119,7 @@ variables! {
         _ => p.shm.cma.enabled &= switch(v)?,
     };
     "I_MPI_SHM_CMA_THRESHOLD", "Bytes from which Intel's shared memory uses CMA", |p, v| p.shm.cma.from = size(v)?.max(p.shm.cma.floor);
+    "I_MPI_ADJUST_SCATTERV", "0 leaves the algorithm to the library; 1 is linear", |p, v| p.library.scatters_down_a_tree &= v != "1";
     "FI_PROVIDER", "The providers to use, or after ^, to leave out", |p, v| p.choices.providers = Filter::parse(v);
     "I_MPI_OFI_PROVIDER", "The one provider to use", |p, v| p.choices.providers = Filter::parse(v);
     "FI_TCP_IFACE", "How the name of the tcp provider's interface starts", |p, v| p.choices.tcp_interface = Some(v.into());
@@ -164,8 +165,10 @@ pub fn apply(profile: &mut Profile, env: &Environment, under_srun: bool) -> Resu
         }
     }
     let warning = |(name, value): (&String, &String)| {
-        let is_known =
-            VARIABLES.iter().any(|(known, _)| known == name) || asks_for_default_algorithm(name, value);
+        let is_known = match name.starts_with("I_MPI_ADJUST_") {
+            true => asks_for_modelled_algorithm(name, value),
+            false => VARIABLES.iter().any(|(known, _)| known == name),
+        };
         match (is_known, is_read(name)) {
             (true, true) => None,
             (true, false) => Some(format!("{name} has no effect: this stack and launcher do not read it")),
@@ -178,8 +181,8 @@ pub fn apply(profile: &mut Profile, env: &Environment, under_srun: bool) -> Resu
     Ok(env.iter().filter_map(warning).collect())
 }
 
-/// 0 means the default; for the two irregular collectives, 1 is linear, which is the default too.
-fn asks_for_default_algorithm(name: &str, value: &str) -> bool {
+/// 0 means the default; for the two irregular collectives, 1 is linear.
+fn asks_for_modelled_algorithm(name: &str, value: &str) -> bool {
     let kind = name.strip_prefix("I_MPI_ADJUST_").and_then(CollectiveKind::from_name);
     matches!(
         (kind, value.trim()),

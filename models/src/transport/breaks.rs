@@ -2,6 +2,7 @@
 
 use rankfall_sim::CauseId;
 
+use super::connection::Connection;
 use super::{Component, ConnectionState, Halted, Problem, QueuePairState, Transports};
 use crate::event::{Break, Cargo, Packet, Stream};
 use crate::happening::{Errno, Happening, Trouble};
@@ -54,7 +55,8 @@ impl Transports<'_> {
                     self.find(rank, peer).filter(|connection| connection.reset.is_none())
                 {
                     connection.reset = Some(cause);
-                    let how = if site.os.node(rank) == node { Break::Aborted } else { Break::Reset };
+                    connection.was_reset_here = site.os.node(rank) == node;
+                    let how = if connection.was_reset_here { Break::Aborted } else { Break::Reset };
                     self.reach(site, peer, rank, Packet::Broken(how, cause));
                 }
             }
@@ -75,16 +77,18 @@ impl Transports<'_> {
         &mut self,
         site: &mut Site,
         (rank, peer): (Rank, Rank),
+        size: Bytes,
     ) -> Result<(), Halted> {
-        let (Some(reset), Some((lane, settings))) = (self.reset_of(rank, peer), self.settings_of(rank, peer))
+        let Some((lane, settings)) = self.settings_of(rank, peer) else { return Ok(()) };
+        let Some(&mut Connection { reset: Some(reset), state, was_reset_here, .. }) = self.find(rank, peer)
         else {
             return Ok(());
         };
-        let trouble = Trouble::WriteFailed { peer, errno: Errno::ConnectionReset };
-        let problem = Problem::new(self.lanes[lane].component, trouble, reset);
-        let is_unnoticed =
-            self.find(rank, peer).is_some_and(|connection| connection.state == ConnectionState::Connected);
-        match settings.on_broken_send {
+        let errno = if was_reset_here { Errno::ConnectionAborted } else { Errno::ConnectionReset };
+        let problem = Problem::new(self.lanes[lane].component, Trouble::WriteFailed { peer, errno }, reset);
+        let is_unnoticed = state == ConnectionState::Connected;
+        let is_watched = is_unnoticed && size > settings.copies_up_to;
+        match if is_watched { settings.on_broken_large_send } else { settings.on_broken_send } {
             Reaction::Fail => return Err(problem.fail(site, rank)),
             Reaction::Log if is_unnoticed => {
                 self.move_connection(site, rank, peer, ConnectionState::Broken);

@@ -36,6 +36,7 @@ pub(super) struct Connection {
     /// Messages, either way, of which only a part has arrived.
     pub partial: u32,
     pub reset: Option<CauseId>,
+    pub was_reset_here: bool,
     queued: Vec<MessageId>,
 }
 
@@ -75,6 +76,7 @@ impl Transports<'_> {
                         dialed_over: NetworkId::default(),
                         partial: 0,
                         reset: None,
+                        was_reset_here: false,
                         queued,
                     },
                 );
@@ -109,7 +111,9 @@ impl Transports<'_> {
 
     fn join(&mut self, site: &mut Site, (one, other): (Rank, Rank), lane: LaneId) {
         for (rank, peer) in [(one, other), (other, one)] {
-            if self.connection(rank, peer, lane).state != ConnectionState::Broken {
+            // The other end's own connect may yet fail.
+            let state = self.connection(rank, peer, lane).state;
+            if state != ConnectionState::Broken && (rank == one || state != ConnectionState::Requested) {
                 self.move_connection(site, rank, peer, ConnectionState::Connected);
             }
         }

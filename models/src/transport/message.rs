@@ -107,7 +107,7 @@ impl Transports<'_> {
             self.pin(site, from, lane, size)?;
         }
         if has_connections && self.any_reset {
-            self.write_to_reset(site, (from, to))?;
+            self.write_to_reset(site, (from, to), size)?;
         }
         site.cx.observe(Observation::Sent(envelope));
         let id = self.messages.insert(Message {
@@ -204,7 +204,8 @@ impl Transports<'_> {
     fn meet_hole(&mut self, site: &mut Site, id: MessageId, cause: CauseId) {
         let (lane, Envelope { from, to, size, .. }) =
             (&self.lanes[self.messages[id].lane], self.messages[id].envelope);
-        let Some(settings) = lane.connected.filter(|_| !lane.rdma && size > lane.channel.cell) else {
+        let Some(settings) = lane.connected.filter(|settings| !lane.rdma && size > settings.copies_up_to)
+        else {
             return site.os.signal(&mut site.cx, from, Signal::Segv, Killer::Kernel, cause);
         };
         let trouble = Trouble::WriteFailed { peer: to, errno: Errno::BadAddress };

@@ -34,8 +34,6 @@ pub(super) enum Wire {
     Sessions(NetworkSet),
 }
 
-const BTLS: &[&str] = &["self", "vader", "sm", "tcp", "openib", "ofi", "uct", "usnic"];
-
 struct Opener<'a, 'm> {
     site: &'a mut Site<'m>,
     profile: &'a Profile,
@@ -156,7 +154,7 @@ impl<'m> Opener<'_, 'm> {
         }
         let is_bad = match &choices.btls {
             Filter::All => false,
-            Filter::Only(names) => names.iter().any(|name| !BTLS.contains(&name.as_str())),
+            Filter::Only(names) => names.iter().any(|name| !self.profile.library.btls.contains(name)),
             Filter::Except(names) => names.iter().any(|name| name.contains('^')),
         };
         if is_bad || !choices.pmls.allows("ob1") {
@@ -218,7 +216,8 @@ impl<'m> Opener<'_, 'm> {
         }
         self.offer.loopback = tls.without(TlSet::PASSIVE) != TlSet::default();
         self.hold(Component::Ucx, Resource::Descriptors, ucx.descriptors)?;
-        if tls.meets(TlSet::SHARED_MEMORY) {
+        // System V segments lie outside /dev/shm.
+        if tls.has(Tl::Posix) {
             self.segment(Component::UcxShm, &ucx.shm)?;
         }
         if tls.meets(TlSet::INFINIBAND) {
@@ -324,8 +323,10 @@ impl<'m> Opener<'_, 'm> {
         }
         let named =
             self.networks(Some(Medium::Ethernet)).filter(|(id, network)| passes(&network.name, Some(*id)));
-        let (network, _) =
-            named.min_by_key(|&(id, network)| (self.mismatch(id).is_some(), Reverse(network.bandwidth)))?;
+        let lateness = |id: NetworkId| self.profile.library.prefers_last_interface.then_some(id);
+        let (network, _) = named.min_by_key(|&(id, network)| {
+            (self.mismatch(id).is_some(), Reverse((network.bandwidth, lateness(id))))
+        })?;
         let mismatch = self.mismatch(network);
         self.offer.blame = self.offer.blame.or(mismatch);
         mismatch.is_none().then_some(Address::on(network))

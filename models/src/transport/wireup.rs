@@ -4,7 +4,7 @@
 
 use super::connection::first_refusing;
 use super::offer::Wire;
-use super::{Component, Halted, LaneId, Problem, Progress, Transports};
+use super::{Component, ConnectionState, Halted, LaneId, Problem, Progress, Transports};
 use crate::happening::Trouble;
 use crate::machine::machine;
 use crate::site::Site;
@@ -55,6 +55,8 @@ impl Transports<'_> {
             if self.lanes[lane].component == Component::UcxTcp
                 && let Some((peer, lane)) = self.first_obstructed(site, rank)
             {
+                // It connects to the peer even if the peer has connected to it.
+                self.move_connection(site, rank, peer, ConnectionState::Idle);
                 self.dial(site, rank, peer, lane);
                 progress = Progress::Pending;
             } else {

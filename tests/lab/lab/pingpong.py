@@ -1,7 +1,7 @@
 """Prints the real stacks' half round-trip times as CSV; pingpong.csv is its output.
 
-Two ranks share a node (shm) or sit on two nodes joined by a bridge (tcp). Each figure is the mean
-over one warmed-up loop, and the least of several runs, since other load only ever adds time.
+Two ranks share a node (shm) or sit on two nodes joined by a bridge (tcp). Each figure is from the
+fastest round trip of several runs, since other load only ever adds time.
 """
 
 import argparse
@@ -11,14 +11,11 @@ from pathlib import Path
 from .result import real_run
 
 STACKS = ["intel-2021.11", "mpich-4.0", "openmpi-4.1"]
-ROUND_TRIPS_BY_SIZE = {8: 5000, 1 << 10: 5000, 64 << 10: 1000, 1 << 20: 100, 16 << 20: 10}
+ROUND_TRIPS_BY_SIZE = {8: 500, 1 << 10: 500, 64 << 10: 200, 1 << 20: 50, 16 << 20: 10}
 SCENARIO = """
 cluster.nodes = {nodes}
 job = {{ stack = "{stack}", ranks = 2, ranks_per_node = {per_node}, env.FI_PROVIDER = "tcp" }}
-step = [
-    {{ op = "pingpong", ranks = 0, peer = 1, size = {size}, repeat = {trips} }},
-    {{ op = "pingpong", ranks = 0, peer = 1, size = {size}, repeat = {trips} }},
-]
+step = [{{ op = "pingpong", ranks = 0, peer = 1, size = {size}, repeat = {trips} }}]
 """
 
 
@@ -29,9 +26,9 @@ def half_round_trip_ns(stack: str, nodes: int, size: int) -> int:
         scenario.write(text)
         scenario.flush()
         result = real_run(Path(scenario.name))
-    if (loop_ns := result.last_step_ns[0]) is None:
+    if (trip_ns := result.fastest_repeat_ns[0]) is None:
         raise SystemExit(f"pingpong: {stack} {result.outcome} at {size} bytes")
-    return loop_ns // (2 * trips)
+    return trip_ns // 2
 
 
 def main() -> None:

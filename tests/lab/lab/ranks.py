@@ -22,7 +22,7 @@ class Rank:
     pidfd: int | None = None
     finalized: bool = False
     descriptors: int | None = None
-    last_step_ns: int | None = None
+    fastest_repeat_ns: int | None = None
     dev_shm_bytes: int | None = None
 
     def start(self, number: int, pid: int) -> None:

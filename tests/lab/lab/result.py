@@ -21,7 +21,7 @@ class Result:
     log: list[str]
     # By rank, as each is about to finalize; None for one that never got there.
     descriptors: list[int | None]
-    last_step_ns: list[int | None]
+    fastest_repeat_ns: list[int | None]
     dev_shm_bytes: list[int | None]
 
 

@@ -79,8 +79,8 @@ class Job:
                 cluster.shell_in_background(self.fault_scripts[value])
             case "descriptors":
                 rank.descriptors = value
-            case "last-step":
-                rank.last_step_ns = value
+            case "fastest-repeat":
+                rank.fastest_repeat_ns = value
             case "dev-shm":
                 rank.dev_shm_bytes = value
             case "finalized":
@@ -100,7 +100,7 @@ class Job:
             ends=ends(self.ranks),
             log=log.splitlines()[:MAX_LOG_LINES],
             descriptors=[rank.descriptors for rank in self.ranks],
-            last_step_ns=[rank.last_step_ns for rank in self.ranks],
+            fastest_repeat_ns=[rank.fastest_repeat_ns for rank in self.ranks],
             dev_shm_bytes=[rank.dev_shm_bytes for rank in self.ranks],
         )
 

@@ -57,6 +57,8 @@ pub struct Words {
     #[serde(default)]
     without_pmi: String,
     no_provider: Trace,
+    /// A provider that was found has no transport to open. By default, as if none was found.
+    no_device: Option<Trace>,
     no_endpoint: Trace,
     no_address: Trace,
     inject: Option<Trace>,
@@ -115,9 +117,11 @@ impl<'a> Stack<'a> {
                 | Trouble::Exhausted(_)
                 | Trouble::CannotPin { .. }
                 | Trouble::NoLane { .. }
-                | Trouble::WriteFailed { .. }
         );
         let (class, middle, trace) = match (call, trouble) {
+            (Call::Init, Trouble::NoDevices) if words.no_device.is_some() => {
+                (OTHER, [below, "", ""], words.no_device.as_ref())
+            }
             (
                 Call::Init,
                 Trouble::NoProvider | Trouble::NoDevices | Trouble::NoPmi | Trouble::QueryFailed(_),

@@ -236,7 +236,8 @@ impl Voice<'_, '_> {
         let Some(list) = self.run.variable(self.rank, "OMPI_MCA_btl") else {
             return self.help(help::NO_PML, self.rank, [&"", &""]);
         };
-        let unknown = list.split(',').find(|name| !["self", "vader", "sm", "tcp"].contains(&name.trim()));
+        let known = &self.run.profile.library.btls;
+        let unknown = list.split(',').find(|name| known.iter().all(|btl| btl != name.trim()));
         match list.rfind('^') {
             Some(1..) => self.help(help::MISPLACED_NEGATION, self.rank, [&list, &""]),
             _ => self.help(help::UNKNOWN_COMPONENT, self.rank, [&unknown.unwrap_or(list), &""]),
