@@ -24,28 +24,29 @@ impl Workers {
     }
 
     /// One run, of which `keep` takes what is wanted before the memory is given back.
-    pub fn run<T>(
+    pub fn run<T: Send>(
         &self,
         model: &Model,
         seed: u64,
         faults: &[Fault],
-        keep: impl Fn(Run) -> T,
+        keep: impl Fn(Run) -> T + Sync,
     ) -> Result<T, OverBudget> {
         self.within(model, |budget| model.run(seed, faults, budget).map(&keep))
     }
 
     /// `work` starts with a thread's share of the memory. If it outgrows that it starts again with more, so only
     /// the whole budget can fail it. It must not start parallel work.
-    pub fn within<T>(
+    pub fn within<T: Send>(
         &self,
         model: &Model,
-        mut work: impl FnMut(Budget) -> Result<T, OverBudget>,
+        mut work: impl FnMut(Budget) -> Result<T, OverBudget> + Send,
     ) -> Result<T, OverBudget> {
         let share = Bytes(self.budget.memory.0 / self.threads.current_num_threads() as u64);
         let mut wanted = share.max(model.footprint() * 2).max(Bytes::mib(1));
         loop {
             let lease = self.lease(wanted.min(self.budget.memory));
-            match work(Budget { memory: lease.size, ..self.budget }) {
+            let mut attempt = || work(Budget { memory: lease.size, ..self.budget });
+            match if lease.size > share { on_a_new_thread(attempt) } else { attempt() } {
                 Err(OverBudget::Memory { needed, .. }) if lease.size < self.budget.memory => {
                     wanted = needed.max(wanted) * 2;
                 }
@@ -61,6 +62,13 @@ impl Workers {
         *free = *free - size;
         Lease { workers: self, size }
     }
+}
+
+/// glibc keeps much of what a thread frees for that thread, so large runs that took turns on the pool would each
+/// leave their memory behind. A thread that ends hands it on to the next.
+fn on_a_new_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    std::thread::scope(|scope| scope.spawn(work).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 struct Lease<'a> {

@@ -158,7 +158,7 @@ impl<'a> Shrinker<'a> {
         Some(Breach { case, property, cause, text })
     }
 
-    fn run<T>(&mut self, case: &Case, keep: impl Fn(&Report) -> T) -> Option<T> {
+    fn run<T: Send>(&mut self, case: &Case, keep: impl Fn(&Report) -> T + Sync) -> Option<T> {
         let run = |budget: Budget| case.run(budget).map(|report| (report.run.stats.events, keep(&report)));
         let (events, kept) = match self.workers.within(&case.job.model, run) {
             Ok((events, kept)) => (events, Some(kept)),
