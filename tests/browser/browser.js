@@ -52,7 +52,11 @@ export async function open(flags, { viewport = DESK, scheme = "light" } = {}) {
     dialog.dismiss();
   });
   await page.setViewport(viewport);
-  await page.emulateMediaFeatures([{ name: "prefers-color-scheme", value: scheme }]);
+  await page.emulateMediaFeatures([
+    { name: "prefers-color-scheme", value: scheme },
+    // A click would miss what is still scrolling.
+    { name: "prefers-reduced-motion", value: "reduce" },
+  ]);
   await page.goto(url);
 
   /** @param {string} selector */

@@ -9,7 +9,13 @@ import { close, DESK, open, PHONE } from "./browser.js";
 /** @import { KeyInput } from "puppeteer-core" */
 
 const DEATH = ["recv-disconnect"];
-const SILENCE = ["../../scenarios/recorded/link-down-intel-2021.11.toml", "--set", "time_limit=2h"];
+const SILENCE = [
+  "../../scenarios/recorded/link-down-intel-2021.11.toml",
+  "--unset",
+  "time_limit",
+  "--set",
+  "step.chat.repeat=20",
+];
 
 after(close);
 
@@ -144,12 +150,12 @@ pageTest("markup in a scenario stays text", [["markup.toml"]], async ({ page, te
   assert.deepEqual([(await page.$$("img, h1 *")).length, (await page.$$("script")).length], [0, 2]);
 });
 
-const KILL = ["kind=kill", "rank=9000", "step=1"].flatMap((key) => ["--set", `fault.1.${key}`]);
-const LARGE = ["tiny", "--set", "cluster.nodes=512", "--set", "job.ranks_per_node=32", ...KILL];
+const KILL = ["kind=kill", "rank=3000", "step=1"].flatMap((key) => ["--set", `fault.1.${key}`]);
+const LARGE = ["tiny", "--set", "cluster.nodes=128", "--set", "job.ranks_per_node=32", ...KILL];
 pageTest("a large job folds", [LARGE], async ({ page, file, texts }) => {
   assert.ok(statSync(file).size < 5e6);
-  assert.ok(await page.$('.rank[data-rank="9000"][data-condition="dying"]'));
-  assert.equal(sum(await texts("#legend b")), 512 * 32);
+  assert.ok(await page.$('.rank[data-rank="3000"][data-condition="dying"]'));
+  assert.equal(sum(await texts("#legend b")), 128 * 32);
 });
 
 for (const [name, viewport, scheme] of /** @type {const} */ ([

@@ -58,7 +58,7 @@ export function drawMap(run, pick) {
   const [top, bottom] = [reach[0] + 26, reach[1] ? reach[1] + 26 : 22];
   const [fullWidth, fullHeight] = [Math.max(width, 260) + 24, top + height + bottom];
   const viewBox = `${(width - fullWidth) / 2} ${-top} ${fullWidth} ${fullHeight}`;
-  const scale = Math.min(Math.max(room / fullWidth, 0.75), Math.max(1, Math.min(1.5, 230 / fullHeight)));
+  const scale = Math.min(Math.max(room / fullWidth, 0.75), Math.max(1, Math.min(1.5, 270 / fullHeight)));
   const size = { width: Math.floor(fullWidth * scale), height: fullHeight * scale };
   byId("map").replaceChildren(svg("svg", { viewBox, ...size }, wires, nodes, traffic));
   byId("map-note").textContent = run.cluster.leftOut;
