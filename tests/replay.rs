@@ -220,7 +220,7 @@ fn nanos(micros: &Value) -> u64 {
 fn a_trace_has_a_track_for_each_rank_and_a_flow_for_each_message() {
     let (result, warnings, phases) = traced(HEALTHY, "");
     let names: Vec<_> = phases["M"].iter().map(|event| text(&event["args"]["name"])).collect();
-    assert_eq!(names[3..], ["n1", "rank 0", "rank 1", "n2", "rank 2", "rank 3"]);
+    assert_eq!(names[3..], ["n1", "events", "rank 0", "rank 1", "n2", "events", "rank 2", "rank 3"]);
     assert_eq!(phases["X"].iter().filter(|slice| slice["name"] == "MPI_Sendrecv").count(), 4 * 3);
     assert_eq!(result["stats"]["messages"], phases["s"].len());
     assert_eq!(warnings, "");
@@ -235,6 +235,8 @@ fn slices_never_overlap_and_each_flow_runs_forward_between_two() {
         tracks.entry(number(&slice["tid"])).or_default().push((from, from + nanos(&slice["dur"])));
     }
     assert!(tracks.values().all(|slices| slices.windows(2).all(|pair| pair[0].1 <= pair[1].0)));
+    // Perfetto would tie a flow to an instant on its track.
+    assert!(phases["i"].iter().all(|instant| !tracks.contains_key(&number(&instant["tid"]))));
     for (start, finish) in phases["s"].iter().zip(&phases["f"]) {
         assert!(start["id"] == finish["id"] && nanos(&start["ts"]) <= nanos(&finish["ts"]));
         for end in [start, finish] {

@@ -70,6 +70,7 @@ impl Track {
     const FAULTS: Self = Self(1, 3);
     const FIRST_NODE: u32 = 10;
     const FIRST_RANK: u32 = 10_000_000;
+    const FIRST_EVENTS: u32 = 1_000_000_000;
 
     fn event(self, phase: &str, name: &str, mut rest: Value) -> Value {
         (rest["ph"], rest["name"], rest["pid"], rest["tid"]) =
@@ -78,8 +79,6 @@ impl Track {
     }
 
     fn instant(self, category: &str, name: &str, time: Time, args: Value) -> Value {
-        // Perfetto ties a flow to an instant of the same nanosecond, in place of the call around it.
-        let time = time + Span((self.1 >= Self::FIRST_RANK).into());
         self.event("i", name, json!({ "cat": category, "ts": micros(time.0), "s": "t", "args": args }))
     }
 }
@@ -102,8 +101,10 @@ impl Writer<'_> {
         self.run.model.spec().node_of(rank)
     }
 
-    fn track_or_job(&self, rank: Option<Rank>) -> Track {
-        rank.filter(|rank| self.focus.contains(rank)).map_or(Track::JOB, |rank| self.track(rank))
+    /// Where a rank's instants go. Among its calls, Perfetto would tie the flows that follow to them.
+    fn events(&self, rank: Option<Rank>) -> Track {
+        let node = rank.filter(|rank| self.focus.contains(rank)).map(|rank| self.node(rank).0);
+        node.map_or(Track::JOB, |node| Track(Track::FIRST_NODE + node, Track::FIRST_EVENTS + node))
     }
 
     fn names(&self) -> impl Iterator<Item = Value> {
@@ -113,9 +114,11 @@ impl Writer<'_> {
         let mut named = BTreeSet::new();
         let ranks = self.focus.iter().flat_map(move |&rank| {
             let (track, node) = (self.track(rank), self.node(rank));
-            let host =
-                named.insert(node).then(|| name(track, "process_name", &self.run.model.spec().host(node)));
-            host.into_iter().chain([name(track, "thread_name", &format!("rank {rank}"))])
+            let host = named.insert(node).then(|| {
+                let host = name(track, "process_name", &self.run.model.spec().host(node));
+                [host, name(self.events(Some(rank)), "thread_name", "events")]
+            });
+            host.into_iter().flatten().chain([name(track, "thread_name", &format!("rank {rank}"))])
         });
         [
             name(Track::JOB, "process_name", "job"),
@@ -141,8 +144,9 @@ impl Writer<'_> {
     fn message(&self, &Message { envelope, sent, received }: &Message) -> Vec<Value> {
         let args = json!({ "from": envelope.from.0, "to": envelope.to.0, "bytes": envelope.size.0 });
         let Some(received) = received else {
-            let track = self.track_or_job(Some(envelope.from));
-            return vec![track.instant("message", "never received", sent, args)];
+            let track = self.events(Some(envelope.from));
+            let name = format!("Rank {} never receives rank {}'s message.", envelope.to, envelope.from);
+            return vec![track.instant("message", &name, sent, args)];
         };
         let (Some(start), Some(finish)) =
             (self.in_call(envelope.from, sent), self.in_call(envelope.to, received))
@@ -176,7 +180,7 @@ impl Writer<'_> {
 
     fn link(&self, link: &Link) -> Value {
         let args = json!({ "id": link.id.0, "cause": link.parent.map(|parent| parent.0) });
-        self.track_or_job(link.rank.filter(|_| link.scene != Scene::Launcher))
+        self.events(link.rank.filter(|_| link.scene != Scene::Launcher))
             .instant("event", &link.text, link.time, args)
     }
 

@@ -78,9 +78,9 @@ pageTest(
     assert.match(await text("#doing"), /^Rank 28 on n2: blocked, .* into MPI_Recv of .* from rank 0/);
     assert.deepEqual(await texts(".state.current"), ["Running", "Waiting"]);
     await page.select("#subject", "Connection 0 ↔ 28");
-    assert.ok((await texts(".state.current")).includes("Connected"));
+    assert.deepEqual(await texts(".state.current"), ["Connected", "Connected", "Streaming"]);
     await page.click("#next");
-    assert.ok((await texts(".state.current")).includes("Broken"));
+    assert.deepEqual(await texts(".state.current"), ["Connected", "Idle", "Streaming"]);
   },
 );
 

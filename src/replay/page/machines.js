@@ -70,7 +70,7 @@ function deathOf(run, { ranks, machine }) {
 /** @param {Track} track */
 function caption({ machine, ranks }) {
   const name = machine === "message" ? "latest message" : machine.replace("-", " ");
-  return ranks.length === 2 ? `${name}, ${ranks[0]} → ${ranks[1]}` : name;
+  return ranks.length === 2 ? `${name}, ${ranks.join("\u00a0→\u00a0")}` : name;
 }
 
 /**
