@@ -334,6 +334,7 @@ impl Happening {
                     | Trouble::Connect { peer, .. }
                     | Trouble::Accept { peer, .. }
                     | Trouble::Disconnected { peer, .. }
+                    | Trouble::WriteFailed { peer, .. }
                     | Trouble::RetriesExceeded { peer, .. }
                     | Trouble::Unreachable { peer, .. }
                     | Trouble::Truncated { peer, .. }
