@@ -4,7 +4,7 @@ use super::reachability::{Island, islands};
 use super::{Fired, Hindsight};
 use crate::spec::{Effect, Fault, Medium, Network};
 use crate::stack::{Choices, Tl, TlSet};
-use crate::{NetworkId, NodeId, Odds, Verdict};
+use crate::{NetworkId, Odds, Verdict};
 
 pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
     let faults = || fired.iter().map(|fired| hindsight.fault(fired));
@@ -43,12 +43,12 @@ fn breaks_a_path(fault: &Fault) -> bool {
     }
 }
 
-/// The launcher's packets are small, and only the first node takes calls, before any rank starts.
+/// The launcher's packets are small, and it makes its connections before any rank starts.
 fn meets_launcher(fault: &Fault, fired: &Fired) -> bool {
     match fault.effect {
         Effect::Mtu(_, mtu) => mtu < crate::fabric::HEADER,
         Effect::DriverMismatch(_) => false,
-        Effect::Firewall(..) => fault.covers(NodeId::HEAD) && !fired.after_bootstrap,
+        Effect::Firewall(..) => !fired.after_bootstrap,
         _ => true,
     }
 }
