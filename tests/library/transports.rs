@@ -167,3 +167,13 @@ fn a_transport_goes_under_any_stack() {
 fn a_program_and_a_transport_survive_together_under_ulfm() {
     solver(Commit::OnAgreement).unwrap().transport(Retransmit::default).check().runs(300).assert();
 }
+
+#[test]
+fn a_rank_that_gives_up_on_a_node_that_is_cut_off_is_lost_with_it() {
+    let faults = "[{ kind = 'link-down', node = 'n2', on = 'eager-sent', for = '20s' }, \
+                   { kind = 'link-down', node = 'n4', on = 'matched' }]";
+    let scenario = solver(Commit::OnAgreement).unwrap().transport(Retransmit::default);
+    let report = scenario.set("fault", faults).run(1).unwrap();
+    assert!(report.to_string().contains("exit 1 for rank 3"), "{report}");
+    assert_eq!((report.outcome(), report.violations()), (Outcome::Completed, vec![]));
+}

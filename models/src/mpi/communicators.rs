@@ -107,6 +107,10 @@ impl Communicators {
             .filter(move |&(rank, _)| self.place(comm, rank).is_some())
     }
 
+    pub(super) fn declaration(&self, rank: Rank) -> Option<CauseId> {
+        self.declared.get(&rank).copied()
+    }
+
     pub(super) fn is_declared(&self, rank: Rank) -> bool {
         self.declared.contains_key(&rank)
     }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rankfall_sim::CauseId;
+
 use super::{Call, Mpi, RankState};
 use crate::site::Site;
 use crate::{Rank, RankSet};
@@ -75,6 +77,11 @@ impl Mpi<'_> {
             Waiter { ranks: ranks.into_iter().collect(), call, peers }
         };
         alike.into_iter().map(waiter).collect()
+    }
+
+    /// Why the survivors were told that this rank is dead.
+    pub fn declaration(&self, rank: Rank) -> Option<CauseId> {
+        self.comms.declaration(rank)
     }
 
     /// Whether the survivors have been told that this rank is dead.

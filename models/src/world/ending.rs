@@ -75,8 +75,12 @@ impl World<'_> {
         self.ranks().any(has_finalized) && self.ranks().all(is_done)
     }
 
+    /// A rank that was given up with its node is no survivor, however it ended where nobody could hear of it.
     fn quit(&self, rank: Rank) -> bool {
-        matches!(self.site.os.end(rank), End::Exited(_)) && self.site.os.cause(rank).is_some()
+        let is_with_its_node = |cause| matches!(self.site.cx.causes[cause].what, Happening::ProxyLost { .. });
+        matches!(self.site.os.end(rank), End::Exited(_))
+            && self.site.os.cause(rank).is_some()
+            && !self.mpi.declaration(rank).is_some_and(is_with_its_node)
     }
 
     /// A launcher that saw nothing wrong may still have ended a job that was not done.
