@@ -28,6 +28,7 @@ impl Mpi<'_> {
     #[cold]
     fn refuse(&mut self, site: &mut Site, rank: Rank, transfer: &Transfer, group: Group) -> bool {
         let (trouble, parent, group) = match self.comms.obstacle(transfer.context, transfer.peer) {
+            Some((trouble, _)) if super::ulfm::stays_posted(trouble, transfer.peer, group) => return false,
             Some((trouble, parent)) => (trouble, Some(parent), group),
             None if transfer.peer == Transfer::NOBODY => {
                 (Trouble::InvalidRank, self.comms.alone_because(transfer.context.comm()), Group::Call)
@@ -110,10 +111,14 @@ impl Mpi<'_> {
             .filter(|&group| member.pending[group as usize] == 0 && member.failed[group as usize].is_some())
             && site.os.is_alive(rank)
         {
-            self.unblock(site, rank);
-            if self.conclude(site, rank, group) == Flow::Go {
-                self.sleep(site, rank, Span::ZERO, OnWake::Advance);
-            }
+            self.end_failed_wait(site, rank, group);
+        }
+    }
+
+    pub(super) fn end_failed_wait(&mut self, site: &mut Site, rank: Rank, group: Group) {
+        self.unblock(site, rank);
+        if self.conclude(site, rank, group) == Flow::Go {
+            self.sleep(site, rank, Span::ZERO, OnWake::Advance);
         }
     }
 

@@ -137,6 +137,13 @@ impl Mpi<'_> {
         {
             member.pending[Group::Open as usize] -= 1;
             member.pending[Group::Call as usize] += 1;
+            // Once it is waited for alone, a receive from anyone fails as a blocking one does.
+            if is_posted
+                && self.is_refused(site, rank, request, Group::Call)
+                && let Some(cause) = self.members[rank].failed[Group::Call as usize]
+            {
+                self.spoil(site, rank, Group::Call, cause);
+            }
         } else {
             self.is_refused(site, rank, request, Group::Call);
         }

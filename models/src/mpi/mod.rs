@@ -271,6 +271,11 @@ impl<'m> Mpi<'m> {
             return self.conclude(site, rank, group);
         }
         self.block(site, rank, group);
+        if group == Group::Open && self.comms.has_failures() {
+            // Behind what the poll has brought in, this makes it look for receives that a death holds up.
+            self.members[rank].pending[group as usize] += 1;
+            site.cx.notify(Notice::Completed(rank, group));
+        }
         Flow::Blocked
     }
 
@@ -312,6 +317,8 @@ impl<'m> Mpi<'m> {
             if self.conclude(site, rank, group) == Flow::Go {
                 self.advance(site, rank);
             }
+        } else if self.comms.has_failures() {
+            self.interrupt(site, rank);
         }
     }
 

@@ -9,7 +9,7 @@ use rankfall_sim::{CauseId, Span};
 use super::{Call, Flow, Gathering, Mpi, OnWake, Reply};
 use crate::Rank;
 use crate::event::{CommId, Event, Group};
-use crate::happening::Happening;
+use crate::happening::{Happening, Trouble};
 use crate::site::Site;
 use crate::spec::Point;
 use crate::stack::Reaction;
@@ -22,6 +22,11 @@ const PER_LEVEL: Span = Span::micros(25);
 pub(super) struct Meeting {
     pub arrived: BTreeMap<Rank, u64>,
     is_closing: bool,
+}
+
+/// `MPI_ERR_PROC_FAILED_PENDING`: a survivor may yet answer a nonblocking receive from anyone.
+pub(super) fn stays_posted(trouble: Trouble, peer: Rank, group: Group) -> bool {
+    matches!(trouble, Trouble::PeerFailed { .. }) && peer == Rank::ANY && group == Group::Open
 }
 
 impl Mpi<'_> {
@@ -49,9 +54,10 @@ impl Mpi<'_> {
         let living: Vec<Rank> = self.members.ids().filter(|&rank| site.os.is_alive(rank)).collect();
         // Lent out, since the requests that are judged by it are in `self` too.
         let comms = std::mem::replace(&mut self.comms, super::Communicators::new(0));
-        self.withdraw(&living, |rank, _, context, peer| {
+        self.withdraw(&living, |rank, group, context, peer| {
             let (trouble, parent) = comms.obstacle(context, peer).filter(|_| site.os.is_alive(rank))?;
-            Some(transport::meet(site, rank, trouble, Some(parent), Reaction::Ignore))
+            (!stays_posted(trouble, peer, group))
+                .then(|| transport::meet(site, rank, trouble, Some(parent), Reaction::Ignore))
         });
         self.comms = comms;
         for rank in living {
@@ -61,6 +67,27 @@ impl Mpi<'_> {
                 self.is_refused(site, rank, &probe, group);
             }
             self.settle(site, rank);
+            self.interrupt(site, rank);
+        }
+    }
+
+    /// Fails a wait that has nothing left but receives which [stay posted](stays_posted).
+    #[cold]
+    pub(super) fn interrupt(&mut self, site: &mut Site, rank: Rank) {
+        let (member, open) = (&mut self.members[rank], Group::Open as usize);
+        if member.waits_on != Some(Group::Open) || !site.os.is_alive(rank) {
+            return;
+        }
+        let from_anyone =
+            member.posted.iter().filter(|(peer, it)| *peer == Rank::ANY && it.receipt.group == Group::Open);
+        let held_up: Vec<_> =
+            from_anyone.filter_map(|(peer, it)| self.comms.obstacle(it.context, peer)).collect();
+        if let Some(&(trouble, death)) =
+            held_up.first().filter(|_| held_up.len() == member.pending[open] as usize)
+        {
+            member.failed[open]
+                .get_or_insert_with(|| transport::meet(site, rank, trouble, Some(death), Reaction::Ignore));
+            self.end_failed_wait(site, rank, Group::Open);
         }
     }
 
