@@ -26,7 +26,9 @@ pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
     if reached.len() > 1 && !joins_every_pair(&by_network, reached.len()) {
         return Verdict::NotApplicable;
     }
-    hindsight.must_complete([].iter(), || {
+    // A job that a reset alone would fail says nothing about its paths.
+    let others = fired.iter().filter(|fired| !breaks_a_path(hindsight.fault(fired)));
+    hindsight.must_complete(others, || {
         format!(
             "The job {}, though a permitted, working path still joined all its ranks.",
             hindsight.run.outcome

@@ -49,6 +49,8 @@ impl Progress {
         let how = match (run.outcome, self.silence.or(to_the_end)) {
             _ if self.patience == FOR_EVER => return Verdict::NotApplicable,
             (Outcome::Hung, _) => "The job waits for ever: nothing fails it, and nothing ends it.".into(),
+            // The time limit came before the deadline, so nobody knows whether the wait would have ended.
+            (Outcome::TimedOut, None) if run.time > self.busy_until => return Verdict::NotApplicable,
             (Outcome::Completed, _) | (_, None) => return Verdict::Held,
             (_, Some((_, length))) => {
                 format!("The job stood still for {length}, which is past the deadline of {}.", self.deadline)
