@@ -6,7 +6,7 @@ use rankfall_sim::Dense;
 
 use crate::checks::Hindsight;
 use crate::fabric::{MOST_TRUNKS, Topology};
-use crate::spec::{Environment, ErrorMode, Fault, LauncherChoice, LinkEnd, OnError, Op, Spec};
+use crate::spec::{Environment, ErrorMode, Fault, LauncherChoice, LinkEnd, Medium, OnError, Op, Spec};
 use crate::stack::{self, Profile, Selection};
 use crate::{
     Budget, Bytes, Carrier, Machine, NetworkId, NodeId, OverBudget, Program, Recorder, Run, SwitchId, world,
@@ -113,12 +113,15 @@ impl Model {
         self.topologies()[network].trunks().collect()
     }
 
-    /// The state machines of this stack.
+    /// The state machines of this stack on this cluster.
     pub fn machines(&self) -> Vec<Machine> {
         use Machine::*;
-        let own: &[Machine] = match self.profile().library.selection {
-            Selection::Session => &[Session],
-            Selection::Ofi | Selection::Ucx | Selection::Pml => &[Connection, QueuePair],
+        let has_adapters =
+            self.spec().cluster.networks.iter().any(|network| network.medium == Medium::Infiniband);
+        let own: &[Machine] = match (self.profile().library.selection, has_adapters) {
+            (Selection::Session, _) => &[Session],
+            (_, true) => &[Connection, QueuePair],
+            (_, false) => &[Connection],
         };
         [&[Process, Rank, Message], own, &[Stream, Proxy, Launcher]].concat()
     }
@@ -179,6 +182,10 @@ fn refuse_unsupported_errors(spec: &Spec, profile: &Profile) -> Result<(), SpecE
         let others = stack::returning_errors().join(" and ");
         let message = format!("{stack} aborts on every error here; \"{errors}\" is modelled on {others}");
         return Err(SpecError::new("job.errors", message));
+    }
+    if errors == ErrorMode::Ulfm && !stack::has_own_launcher(stack, spec.job.launcher) {
+        let message = format!("ULFM on {stack} needs its own mpirun, which tells the survivors of a death");
+        return Err(SpecError::new("job.launcher", message));
     }
     for (id, step) in spec.steps.entries().filter(|_| errors != ErrorMode::Ulfm) {
         let key = match (step.op, step.on_error) {

@@ -64,6 +64,9 @@ pub struct Description {
 struct File {
     summary: String,
     inherits: Option<String>,
+    /// Whether srun only starts the stack's own proxies, which then watch the ranks as they always do.
+    #[serde(default)]
+    keeps_launcher: bool,
     #[serde(default)]
     observed: Table,
     #[serde(default)]
@@ -78,6 +81,11 @@ struct Layers(BTreeMap<String, (Value, Source, &'static str)>);
 
 pub fn names() -> Vec<&'static str> {
     STACKS.iter().map(|&(name, _)| name).collect()
+}
+
+/// Whether the stack's own launcher watches the ranks.
+pub fn has_own_launcher(stack: &str, launcher: LauncherChoice) -> bool {
+    launcher == LauncherChoice::Mpirun || read(STACKS, stack).is_some_and(|(_, file)| file.keeps_launcher)
 }
 
 /// The stacks on which a call can return an error.
@@ -179,7 +187,7 @@ impl Layers {
         layers.lay("common");
         layers.lay(&format!("ucx-{ucx}"));
         layers.lay(stack);
-        if launcher == LauncherChoice::Srun {
+        if !has_own_launcher(stack, launcher) {
             layers.lay("srun");
         }
         layers

@@ -10,7 +10,7 @@ mod tls;
 mod variables;
 pub(crate) mod wording;
 
-pub use layers::{Description, Setting, Source, describe, names};
+pub use layers::{Description, Setting, Source, describe, has_own_launcher, names};
 pub(crate) use layers::{resolve, returning_errors};
 pub use policy::POLICIES;
 pub(crate) use profile::{

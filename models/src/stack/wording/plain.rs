@@ -26,15 +26,7 @@ pub fn speak(page: &mut Page, what: &Happening) {
                 say!(page, "{level}: {} called MPI_Abort with code {code}", who(page.run, rank));
             }
             Happening::Aborted { rank, .. } => rank_ended(page, level, id, rank, None),
-            Happening::ProxyLost { node, how } => {
-                let what = match how {
-                    Loss::Hangup => "the launcher's proxy has died",
-                    Loss::Silence => "it has not answered the launcher for a whole lease",
-                };
-                page.accuse(Suspect::Node(node));
-                page.accuse(Suspect::Device(page.run.spec.cluster.control_network()));
-                say!(page, "{level}: node {} is lost: {what}", page.run.node_name(node));
-            }
+            Happening::ProxyLost { node, how } => node_lost(page, level, node, how),
             Happening::LaunchAbandoned { node, why } => not_launched(page, level, node, why),
             _ => {}
         }
@@ -48,6 +40,22 @@ fn who(run: Speaker, rank: Rank) -> impl Display {
 fn accuse_rank(page: &mut Page, rank: Rank) {
     page.accuse(Suspect::Rank(rank));
     page.accuse(Suspect::Node(page.run.spec.node_of(rank)));
+}
+
+fn node_lost(page: &mut Page, level: &str, node: NodeId, how: Loss) {
+    let run = page.run;
+    let (host, network) = (run.node_name(node), run.spec.cluster.control_network());
+    page.accuse(Suspect::Node(node));
+    if how == Loss::Hangup {
+        say!(page, "{level}: node {host} is lost: the launcher's proxy has died");
+    } else {
+        page.accuse(Suspect::Device(network));
+        let device = run.device(network);
+        say!(
+            page,
+            "{level}: node {host} is lost: it has not answered the launcher over {device} for a whole lease"
+        );
+    }
 }
 
 fn not_launched(page: &mut Page, level: &str, node: NodeId, why: LaunchFailure) {
