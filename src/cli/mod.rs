@@ -2,6 +2,7 @@
 
 mod campaign;
 mod check;
+mod compare;
 mod completions;
 mod diagnose;
 mod import;
@@ -49,6 +50,7 @@ enum Command {
     Run(run::Args),
     Test(test::Args),
     Check(check::Args),
+    Compare(compare::Args),
     Sweep(sweep::Args),
     Import(import::Args),
     Diagnose(diagnose::Args),
@@ -85,6 +87,7 @@ pub fn command() -> ExitCode {
         Command::Run(args) => args.run(),
         Command::Test(args) => args.run(),
         Command::Check(args) => args.run(),
+        Command::Compare(args) => args.run(),
         Command::Sweep(args) => args.run(),
         Command::Import(args) => args.run(),
         Command::Diagnose(args) => args.run(),

@@ -3,19 +3,15 @@
 use serde_json::{Map, Value, json};
 
 use super::summary::{Mishap, Standing};
-use super::tally::NO_CAUSE;
+use super::tally::{NO_CAUSE, Record};
 use super::{Finding, Summary};
 use crate::report::JSON_FORMAT;
 
 impl Summary {
     pub fn json(&self) -> Value {
         let standing = |Standing { property, record, is_allowed }: &Standing| {
-            let counts = json!({
-                "held": record.held,
-                "broken": record.broken(),
-                "not_applicable": record.not_applicable,
-                "allowed": is_allowed,
-            });
+            let mut counts = record.json();
+            counts["allowed"] = json!(is_allowed);
             (property.to_string(), counts)
         };
         let unreached = self.properties.iter().filter(|standing| standing.is_unreached());
@@ -42,6 +38,14 @@ impl Summary {
             "over_budget": self.over_budget.as_ref().map(mishap),
             "warnings": self.warnings,
         })
+    }
+}
+
+impl Record {
+    pub fn json(&self) -> Value {
+        let causes: Map<_, _> =
+            self.causes.iter().map(|(cause, group)| (cause.clone(), group.runs.into())).collect();
+        json!({ "held": self.held, "broken": self.broken(), "not_applicable": self.not_applicable, "causes": causes })
     }
 }
 

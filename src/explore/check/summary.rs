@@ -89,7 +89,7 @@ impl Plan {
         let pare = |(cause, group): (&String, &Group)| {
             let mut shrinker = Shrinker::new(self, workers, watcher);
             let mut fallback = None;
-            for &(_, number) in &group.witnesses {
+            for &(.., number) in &group.witnesses {
                 let Some(witness) = shrinker.witness(number, standing.property) else { continue };
                 let pared = shrinker.drop_faults(witness);
                 if pared.cause == cause {
@@ -105,8 +105,9 @@ impl Plan {
         let shrink = |(_, groups): (&str, Vec<(Breach, u64, u64)>)| {
             let (runs, first) =
                 (groups.iter().map(|group| group.1).sum(), groups.iter().map(|group| group.2).min()?);
-            let (fewest, ..) =
-                groups.into_iter().min_by_key(|&(ref breach, _, first)| (breach.case.faults.len(), first))?;
+            let (fewest, ..) = groups.into_iter().min_by_key(|&(ref breach, _, first)| {
+                (breach.case.faults.len(), !breach.is_endless, first)
+            })?;
             let breach = Shrinker::new(self, workers, watcher).shrink(fewest);
             let mut replayer = Shrinker::new(self, workers, watcher);
             let repeats = replayer.repeats(&breach, REPLAY_SEEDS);

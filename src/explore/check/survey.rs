@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_models::spec::{Point, Spec};
-use rankfall_models::{Budget, Bytes, Call, Observation, OverBudget, Rank, StepId};
+use rankfall_models::{
+    Budget, Bytes, Call, Machine, Observation, OverBudget, Rank, StepId, Subject, Transition,
+};
 use rankfall_sim::Time;
 
 use super::Case;
@@ -13,6 +15,7 @@ use crate::Report;
 const MOST_WATCHED: u32 = 16;
 /// Where a rank has made more calls of its own program than this, the rest are one phase.
 const MOST_CALLS: u32 = 64;
+const MOST_TURNS: usize = 8;
 
 #[derive(Default)]
 pub struct Survey {
@@ -22,6 +25,8 @@ pub struct Survey {
     pub steps: Vec<StepId>,
     /// The largest message of each watched rank in each step.
     pub buffers: Vec<Buffer>,
+    /// For each transition that followed a fault, the first times that it was made.
+    pub turns: Vec<Vec<Turn>>,
     /// When the last fault fired, or else the launch.
     pub start: Time,
     pub end: Time,
@@ -35,6 +40,13 @@ pub struct Stretch {
     /// As `nth` counts them.
     pub first: u64,
     pub last: u64,
+    pub at: Time,
+}
+
+/// A machine enters a state. No protocol point marks a clean-up or a retry, but these do.
+#[derive(Clone, Copy)]
+pub struct Turn {
+    pub subject: Subject,
     pub at: Time,
 }
 
@@ -67,6 +79,7 @@ impl Survey {
             points: stretches.chunk_by(|a, b| a.point == b.point).map(Vec::from).collect(),
             steps: notes.steps.into_iter().collect(),
             buffers: notes.buffers.into_values().collect(),
+            turns: notes.turns.into_values().collect(),
             start: notes.start,
             end: report.run.time.max(notes.start),
         };
@@ -81,6 +94,7 @@ struct Notes {
     stretches: BTreeMap<(Rank, Point, Phase), Stretch>,
     steps: BTreeSet<StepId>,
     buffers: BTreeMap<(StepId, Rank), Buffer>,
+    turns: BTreeMap<Transition, Vec<Turn>>,
     start: Time,
 }
 
@@ -103,7 +117,14 @@ impl Notes {
         match *observation {
             Observation::Fired { .. } if self.is_aftermath => {
                 self.stretches.clear();
+                self.turns.clear();
                 self.start = time;
+            }
+            Observation::Moved(subject, transition)
+                if self.is_aftermath && !matches!(transition.machine, Machine::Message | Machine::Rank) =>
+            {
+                let turns = self.turns.entry(transition).or_default();
+                turns.extend((turns.len() < MOST_TURNS).then_some(Turn { subject, at: time }));
             }
             Observation::Called { rank, call, .. } => {
                 let Some(Position { phase, .. }) = self.ranks.get_mut(&rank) else { return };

@@ -3,7 +3,7 @@
 //! Faults that are drawn evenly from every kind seldom meet, and the first fatal one hides the rest.
 
 use rankfall_models::spec::{Degradation, Effect, Fault, FaultKind, Trigger};
-use rankfall_models::{Bandwidth, Budget, Bytes, NodeId, Odds, OverBudget, Rank};
+use rankfall_models::{Bandwidth, Budget, Bytes, NodeId, Odds, OverBudget, Rank, Subject};
 use rankfall_sim::{Delay, Span, Time};
 
 use super::Case;
@@ -15,6 +15,13 @@ use super::survey::Survey;
 const SEEDS: u64 = 1_000_000;
 /// Just under the time within which a fault counts as transient.
 const BRIEF: Span = Span::secs(29);
+const SUDDEN: [FaultKind; 5] = [
+    FaultKind::Kill,
+    FaultKind::LinkDown,
+    FaultKind::ConnectionReset,
+    FaultKind::NodeDown,
+    FaultKind::ProxyKill,
+];
 
 pub struct Swarm {
     pub survey: Survey,
@@ -29,9 +36,14 @@ impl Swarm {
         let count = if dice.one_in(50) { 0 } else { dice.between(1, self.max_faults as u64) as usize };
         let mut draw = Draw::new(dice, menu);
         for place in 0..count.min(self.max_faults) {
+            if let Some(twin) = case.faults.last().filter(|_| place > 0).and_then(|last| draw.twin(last)) {
+                case.faults.push(twin);
+                continue;
+            }
             let follows = place > 0 && draw.dice.one_in(2);
             let aftermath = if follows { Some(Survey::of_aftermath(&case, budget)?) } else { None };
-            case.faults.push(draw.fault(aftermath.as_ref().unwrap_or(&self.survey)));
+            let blow = aftermath.as_ref().and_then(|aftermath| draw.second_blow(aftermath));
+            case.faults.push(blow.unwrap_or_else(|| draw.fault(aftermath.as_ref().unwrap_or(&self.survey))));
         }
         Ok(case)
     }
@@ -82,6 +94,36 @@ impl<'a> Draw<'a> {
             fault.lasts = Some(self.duration());
         }
         super::shrink::tidied(fault)
+    }
+
+    /// Now and then, the same fault on another network. Drawn apart, two would seldom close every path at once.
+    fn twin(&mut self, fault: &Fault) -> Option<Fault> {
+        let network = fault.effect.network().filter(|_| self.dice.one_in(3))?;
+        let node = fault.node.unwrap_or_else(|| self.other_node());
+        let mut twins = self.menu.faults(fault.effect.kind(), node);
+        twins.retain(|twin| twin.effect.network() != Some(network));
+        (!twins.is_empty()).then(|| Fault { effect: self.dice.pick(&twins).effect.clone(), ..fault.clone() })
+    }
+
+    /// Half the time, a sudden loss just where and when a machine reacts to an earlier fault.
+    fn second_blow(&mut self, aftermath: &Survey) -> Option<Fault> {
+        let kinds: Vec<_> = SUDDEN.into_iter().filter(|kind| self.menu.kinds.contains(kind)).collect();
+        if kinds.is_empty() || aftermath.turns.is_empty() || self.dice.one_in(2) {
+            return None;
+        }
+        let (dice, spec) = (&mut self.dice, self.menu.model.spec());
+        let turns = dice.pick(&aftermath.turns);
+        let turn = dice.pick(turns);
+        let rank = match turn.subject {
+            Subject::Rank(rank) => rank,
+            Subject::Pair(from, to) => *dice.pick(&[from, to]),
+            Subject::Node(node) => spec.ranks_on(node).next()?,
+            Subject::Launcher => Rank(0),
+        };
+        let usual = self.menu.faults(*dice.pick(&kinds), spec.node_of(rank));
+        let time = turn.at - Time::LAUNCH + Span(dice.magnitude(10, 1_000_000));
+        let trigger = Trigger::At(Delay::exactly(time));
+        Some(super::shrink::tidied(Fault { rank, trigger, ..dice.pick(&usual).clone() }))
     }
 
     fn moment(&mut self, kind: FaultKind, survey: &Survey) -> (Rank, Trigger, Delay) {

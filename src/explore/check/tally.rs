@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rankfall_models::{OverBudget, Transitions, Verdict};
 use serde::{Deserialize, Serialize};
 
+use super::shrink::is_endless;
 use crate::Report;
 
 /// Of each kind of failure, so many runs are kept to shrink.
@@ -38,8 +39,8 @@ pub(crate) struct Record {
 pub(super) struct Group {
     pub runs: u64,
     pub first: u64,
-    /// The runs with fewest faults: how many, and the run's number.
-    pub witnesses: BTreeSet<(usize, u64)>,
+    /// The best runs to shrink: how many faults each has, whether its wait ends, and its number.
+    pub witnesses: BTreeSet<(usize, bool, u64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,7 +64,8 @@ impl Tally {
                 Verdict::Held => record.held += 1,
                 Verdict::NotApplicable => record.not_applicable += 1,
                 Verdict::Broken(_) => {
-                    let witnesses = BTreeSet::from([(report.run.plan.len(), number)]);
+                    let witnesses =
+                        BTreeSet::from([(report.run.plan.len(), !is_endless(report, property), number)]);
                     record.absorb(
                         report.cause().unwrap_or(NO_CAUSE).into(),
                         Group { runs: 1, first: number, witnesses },

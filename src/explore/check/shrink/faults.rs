@@ -1,6 +1,8 @@
 //! Simpler fault plans for the same job.
 
-use rankfall_models::spec::{Degradation, Effect, Fault, FaultKind, Part, Point, Signal, Spec, Trigger};
+use rankfall_models::spec::{
+    Degradation, Effect, Fault, FaultKind, Limits, Part, Point, Signal, Spec, Trigger,
+};
 use rankfall_models::{Bytes, NodeId, Rank, Vocabulary};
 use rankfall_sim::{Delay, Span};
 
@@ -30,16 +32,23 @@ pub fn fewer(case: &Case) -> impl Iterator<Item = Case> {
     })
 }
 
-/// With each fault at the first passing of its point, if that is a change.
-pub fn retimed(case: &Case) -> Option<Case> {
-    let early = |fault: &Fault| match fault.trigger {
-        Trigger::On { point, .. } => {
-            Fault { trigger: Trigger::On { point, nth: 1 }, delay: Delay::default(), ..fault.clone() }
-        }
-        _ => fault.clone(),
+/// For a job that has just been cut: each fault at the first passing of its point, and then with lower limits.
+pub fn refitted(case: &Case) -> Vec<Case> {
+    let refit = |divisor: u64| {
+        let faults = case.faults.iter().cloned().map(|mut fault| {
+            if let Trigger::On { point, .. } = fault.trigger {
+                (fault.trigger, fault.delay) = (Trigger::On { point, nth: 1 }, Delay::default());
+            }
+            if let Effect::Limit(limits) = fault.effect {
+                fault.effect = with_limits(limits, |most| most.div_ceil(divisor));
+            }
+            fault
+        });
+        faults.collect::<Vec<_>>()
     };
-    let faults: Vec<_> = case.faults.iter().map(early).collect();
-    (faults != case.faults).then(|| case.with_faults(faults))
+    let mut plans = Vec::from([1, 2, 4, 16].map(refit));
+    plans.dedup();
+    plans.into_iter().filter(|faults| *faults != case.faults).map(|faults| case.with_faults(faults)).collect()
 }
 
 /// As it would read back from a file, which names no rank that the fault has no use for.
@@ -71,8 +80,11 @@ fn plainer(fault: &Fault, spec: &Spec) -> Vec<Fault> {
     for effect in plainer_effects(&fault.effect) {
         plainer.push(with(&|fault| fault.effect = effect.clone()));
     }
-    if let Effect::Partition(network, Part::Nodes(nodes)) = &fault.effect {
-        let node = nodes.iter().next();
+    if let Effect::Partition(network, part) | Effect::SwitchDown(network, part) = &fault.effect {
+        let node = match part {
+            Part::Nodes(nodes) => nodes.iter().next(),
+            _ => Some(NodeId(spec.busy_nodes() - 1)),
+        };
         plainer.push(with(&|fault| (fault.effect, fault.node) = (Effect::LinkDown(*network), node)));
     }
     for rank in [0, 1, spec.job.ranks_per_node].map(Rank).into_iter().filter(|&rank| rank < fault.rank) {
@@ -94,7 +106,9 @@ fn plainer_triggers(fault: &Fault, spec: &Spec) -> Vec<Trigger> {
         Trigger::BeforeLaunch | Trigger::Never => (if is_setup { 0 } else { 2 }, 0),
         Trigger::Step(_) => (1, 0),
         Trigger::On { nth, .. } => (3, nth),
-        Trigger::At(time) => (4, u64::from(time != rounded(time))),
+        Trigger::At(time) => {
+            (4, (1..20).take_while(|&digits| to_digits(time, digits) != time).count() as u64)
+        }
     };
     let mut triggers: Vec<_> = is_setup.then_some(Trigger::BeforeLaunch).into_iter().collect();
     match fault.effect {
@@ -107,7 +121,7 @@ fn plainer_triggers(fault: &Fault, spec: &Spec) -> Vec<Trigger> {
         }
         Trigger::At(time) => {
             triggers.extend(Point::ALL.iter().map(|&point| Trigger::On { point, nth: 1 }));
-            triggers.push(Trigger::At(rounded(time)));
+            triggers.extend([1, 2, 3, 4, 6].map(|digits| Trigger::At(to_digits(time, digits))));
         }
         _ => {}
     }
@@ -120,6 +134,7 @@ fn plainer_effects(effect: &Effect) -> Vec<Effect> {
     match *effect {
         Effect::Kill(_) => vec![Effect::Kill(Signal::Kill)],
         Effect::ProxyKill(_) => vec![Effect::ProxyKill(Signal::Kill)],
+        Effect::Limit(limits) => [1, 2].map(|digits| with_limits(limits, |most| round(most, digits))).into(),
         Effect::Unmap { step, peer, offset } => {
             let page = offset.min(Bytes::kib(4));
             [(None, offset), (peer, Bytes::ZERO), (peer, page)]
@@ -144,5 +159,20 @@ fn plainer_effects(effect: &Effect) -> Vec<Effect> {
 }
 
 fn rounded(time: Delay) -> Delay {
-    Delay::exactly(Span(round(time.low.0, 1)))
+    to_digits(time, 1)
+}
+
+fn to_digits(time: Delay, digits: u32) -> Delay {
+    Delay::exactly(Span(round(time.low.0, digits)))
+}
+
+fn with_limits(limits: Limits, change: impl Fn(u64) -> u64) -> Effect {
+    let size = |size: Option<Bytes>| size.map(|size| Bytes(change(size.0)));
+    Effect::Limit(Limits {
+        memory: size(limits.memory),
+        dev_shm: size(limits.dev_shm),
+        memlock: size(limits.memlock),
+        queue_pairs: limits.queue_pairs.map(&change),
+        nofile: limits.nofile.map(&change),
+    })
 }

@@ -5,7 +5,7 @@
 mod faults;
 mod job;
 
-use rankfall_models::{Budget, Outcome, OverBudget, Verdict};
+use rankfall_models::{Budget, Outcome, OverBudget, Property, Verdict, Vocabulary};
 
 pub(crate) use self::faults::simpler_plans;
 pub(super) use self::faults::tidied;
@@ -30,6 +30,19 @@ pub struct Breach {
     pub cause: &'static str,
     /// How it broke.
     pub text: String,
+    /// See [`is_endless`].
+    pub is_endless: bool,
+}
+
+impl Breach {
+    fn is_like(&self, other: &Self) -> bool {
+        self.cause == other.cause && (self.is_endless || !other.is_endless)
+    }
+}
+
+/// A wait for ever tells more than one that is only past the deadline, so it is not traded for that.
+pub fn is_endless(report: &Report, property: &str) -> bool {
+    property == Property::NoHang.name() && report.run.outcome == Outcome::Hung
 }
 
 pub struct Shrinker<'a> {
@@ -60,7 +73,7 @@ impl<'a> Shrinker<'a> {
             let fewer: Vec<_> = faults::fewer(&best.case).collect();
             let still: Vec<_> =
                 fewer.into_iter().filter_map(|case| self.attempt(case, best.property)).collect();
-            match still.into_iter().min_by_key(|breach| breach.cause != best.cause) {
+            match still.into_iter().min_by_key(|breach| (breach.cause != best.cause, !breach.is_endless)) {
                 Some(breach) => best = breach,
                 None => return best,
             }
@@ -107,9 +120,9 @@ impl<'a> Shrinker<'a> {
                 return None;
             }
             let Some(case) = cut.apply(&best.case) else { continue };
-            // Counts and times were those of the larger job.
-            let retimed = faults::retimed(&case);
-            let found = self.first_alike([case].into_iter().chain(retimed), best);
+            // Counts, times and limits were those of the larger job.
+            let refitted = faults::refitted(&case);
+            let found = self.first_alike([case].into_iter().chain(refitted), best);
             if let Some(found) = found.filter(|found| self.is_as_healthy(&found.case)) {
                 return Some(found);
             }
@@ -136,7 +149,7 @@ impl<'a> Shrinker<'a> {
         cases.into_iter().find_map(|case| {
             [case.seed].into_iter().chain(1..=self.seeds).find_map(|seed| {
                 self.attempt(Case { seed, ..case.clone() }, like.property)
-                    .filter(|breach| breach.cause == like.cause)
+                    .filter(|breach| breach.is_like(like))
             })
         })
     }
@@ -151,11 +164,13 @@ impl<'a> Shrinker<'a> {
 
     fn breach(&mut self, case: Case, property: &'static str) -> Option<Breach> {
         let judge = |report: &Report| match report.verdicts().find(|&(name, _)| name == property)? {
-            (_, Verdict::Broken(text)) => Some((report.cause().unwrap_or(NO_CAUSE), text.clone())),
+            (_, Verdict::Broken(text)) => {
+                Some((report.cause().unwrap_or(NO_CAUSE), text.clone(), is_endless(report, property)))
+            }
             _ => None,
         };
-        let (cause, text) = self.run(&case, judge)??;
-        Some(Breach { case, property, cause, text })
+        let (cause, text, is_endless) = self.run(&case, judge)??;
+        Some(Breach { case, property, cause, text, is_endless })
     }
 
     fn run<T: Send>(&mut self, case: &Case, keep: impl Fn(&Report) -> T + Sync) -> Option<T> {
