@@ -13,7 +13,9 @@ macro_rules! snapshot {
 mod any_job;
 mod bad_input;
 mod campaign;
+mod check;
 mod commands;
+mod degradation;
 mod determinism;
 mod diagnose;
 mod docs;
@@ -23,13 +25,17 @@ mod faults;
 mod import;
 mod incidents;
 mod job;
+mod known;
 mod library;
 mod matching;
 mod overrides;
+#[cfg(feature = "planted-bugs")]
+mod planted;
 mod random;
 mod replay;
 mod report;
 mod sandbox;
 mod spelling;
 mod sweep;
+mod ulfm;
 mod variables;

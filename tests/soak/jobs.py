@@ -1,4 +1,4 @@
-"""Random jobs for the soak. Each is a correct MPI program on a healthy cluster."""
+"""Random jobs for the soak. Each has a healthy cluster, and 19 in 20 a correct program."""
 
 import json
 from collections.abc import Iterator
@@ -43,6 +43,8 @@ def scenario(seed: int, stack: str) -> str:
     tables += [("[[cluster.network]]", network) for network in networks(dice)]
     for _ in range(dice.randint(1, 4)):
         tables += [("[[step]]", step | {"on_error": reaction}) for step in phase(dice, ranks)]
+    if dice.random() < 0.05:
+        tables += [("[[step]]", step) for step in blunder(dice, ranks)]
     return "\n".join(
         head + "\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
         for head, table in tables
@@ -101,3 +103,17 @@ def phase(dice: Random, ranks: int) -> list[Table]:
         ],
     ]
     return dice.choice(phases)
+
+
+def blunder(dice: Random, ranks: int) -> list[Table]:
+    """Steps with which a program ends its own job."""
+    one, other = dice.sample(range(ranks), 2)
+    blunders: list[list[Table]] = [
+        [{"op": "abort", "ranks": one, "code": 7}],
+        [{"op": "exit", "ranks": one, "code": dice.choice([0, 3])}],
+        [
+            {"op": "send", "ranks": one, "peer": other, "size": dice.choice(SIZES[2:]), "tag": 9},
+            {"op": "recv", "ranks": other, "peer": one, "size": 8, "tag": 9},
+        ],
+    ]
+    return dice.choice(blunders)

@@ -1,0 +1,49 @@
+//! From a healthy job and no hint, the search finds what is known of the real stacks, and nothing in `reference`.
+
+use serde_json::Value;
+
+use crate::sandbox::{Sandbox, rankfall};
+
+#[test]
+fn intel_mpi_and_mpich_hang_when_a_node_or_link_is_lost_and_blame_the_wrong_rank() {
+    for stack in ["intel-2021.11", "mpich-4.0"] {
+        let others = "--allow no-silent-failure,survives-transients,falls-back,cleans-up";
+        let command = format!("check two-networks --set job.stack={stack} --runs 1000 {others} --json");
+        let result = Sandbox::new().rankfall(&command).exits(1).json();
+        let found = |property: &str, cause: &str| {
+            let mut findings = result["findings"].as_array().unwrap().iter();
+            let finding = findings.find(|it| it["property"] == property && it["cause"] == cause);
+            let finding = finding.unwrap_or_else(|| panic!("no {property} after {cause} in {result:#}"));
+            assert!(finding["faults"].as_u64() <= Some(2), "{finding:#}");
+            finding["text"].as_str().unwrap()
+        };
+        found("no-hang", "node-failure");
+        found("no-hang", "link-failure");
+        assert_eq!(
+            found("names-the-cause", "process-kill"),
+            "The first error names rank 0; what failed was rank 1 on n1."
+        );
+    }
+}
+
+#[test]
+fn no_real_stack_falls_back_to_a_working_network() {
+    let result = rankfall("compare two-networks --runs 500 --json").exits(0).json();
+    for (stack, properties) in result["stacks"].as_object().unwrap() {
+        let after_a_lost_link = &properties["falls-back"]["causes"]["link-failure"];
+        assert_eq!(after_a_lost_link.is_null(), stack == "reference", "{stack}: {properties:#}");
+    }
+}
+
+#[test]
+fn reference_keeps_every_property_and_each_applies_in_1_run_of_100() {
+    let recovering = (1..=8).map(|step| format!(" --set step.{step}.on_error=recover"));
+    let recovering = format!("--set job.errors=ulfm{}", recovering.collect::<String>());
+    for flags in ["", "--set job.launcher=srun --seed 2", &recovering] {
+        let result = rankfall(&format!("check two-networks --variant reference --runs 1000 --json {flags}"))
+            .exits(0)
+            .json();
+        let applies = |counts: &Value| counts["held"].as_u64() >= Some(10);
+        assert!(result["properties"].as_object().unwrap().values().all(applies), "{result:#}");
+    }
+}
