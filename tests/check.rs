@@ -71,6 +71,13 @@ fn a_known_weakness_can_be_allowed_by_flag_or_in_the_file() {
 }
 
 #[test]
+fn a_search_sends_only_the_signals_that_it_is_given() {
+    let command = format!("{KILLS} --allow names-the-cause --set check.signals");
+    Sandbox::with(HEALTHY).rankfall(&format!("{command}='[\"KILL\", \"sigterm\"]'")).exits(0);
+    Sandbox::with(HEALTHY).rankfall(&format!("{command}=STOP")).exits(1).prints("signal STOP");
+}
+
+#[test]
 fn it_says_what_it_never_reached_and_how_many_runs_it_repeated() {
     let output = Sandbox::with(HEALTHY).rankfall(KILLS).prints("3 runs made twice went the same way");
     output.prints("No run put survives-transients or falls-back to the test").prints("Running -> Lost");

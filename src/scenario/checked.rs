@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use rankfall_models::spec::{Effect, Fault, FaultKind, Part, Spec, Trigger};
+use rankfall_models::spec::{Effect, Fault, FaultKind, Part, Signal, Spec, Trigger};
 use rankfall_models::{Budget, Model, NodeId, NodeSet, Property, Run, Verdict};
 use rankfall_sim::{Delay, Span};
 
@@ -43,6 +43,7 @@ pub struct Variant {
 pub struct Search {
     /// `None` is every kind that applies.
     pub kinds: Option<Vec<FaultKind>>,
+    pub signals: Vec<Signal>,
     pub max_faults: usize,
     pub allow: Vec<Property>,
 }
@@ -86,6 +87,10 @@ impl Checked {
             variants: variants(&file.variant)?,
             search: Search {
                 kinds: file.check.kinds.as_ref().map(|kinds| kinds.words()),
+                signals: match &file.check.signals {
+                    Some(given) => given.0.iter().map(|signal| signal.0).collect(),
+                    None => vec![Signal::Kill, Signal::Segv, Signal::Term, Signal::Stop],
+                },
                 max_faults: file.check.max_faults.map_or(3, |count| count.0 as usize),
                 allow: file.check.allow.words(),
             },

@@ -252,6 +252,8 @@ tables! {
     pub struct Check {
         /// The default is every kind that applies.
         pub kinds: Option<Several<Word<FaultKind>>>,
+        /// Those that a `kill` may send. The default is KILL, SEGV, TERM and STOP.
+        pub signals: Option<Several<Parsed<Signal>>>,
         /// The most faults added to one run. The default is 3.
         pub max_faults: Option<Count<1, 64>>,
         /// How long `no-hang` and `cleans-up` wait. The default is 10m.

@@ -32,13 +32,20 @@ pub struct Menu {
     pub kinds: Vec<FaultKind>,
     pub buffers: Vec<Buffer>,
     pub peaks: Vec<Usage>,
+    signals: Vec<Signal>,
     settings: Vec<Environment>,
     /// By network: the switches and trunks that the job's traffic may cross.
     fabric: Vec<Vec<Part>>,
 }
 
 impl Menu {
-    pub fn new(model: Model, survey: &Survey, run: &Run, wanted: Option<&[FaultKind]>) -> Self {
+    pub fn new(
+        model: Model,
+        survey: &Survey,
+        run: &Run,
+        wanted: Option<&[FaultKind]>,
+        signals: &[Signal],
+    ) -> Self {
         let settings =
             STRAY_SETTINGS.iter().map(|&(name, value)| Environment::from([(name.into(), value.into())]));
         let is_read = |setting: &Environment| model.vet(setting).is_ok_and(|warnings| warnings.is_empty());
@@ -46,6 +53,7 @@ impl Menu {
             kinds: Vec::new(),
             buffers: survey.buffers.clone(),
             peaks: run.resources.iter().filter(|usage| usage.peak > 1).copied().collect(),
+            signals: signals.into(),
             settings: settings.filter(is_read).collect(),
             fabric: model.spec().cluster.networks.ids().map(|network| fabric(&model, network)).collect(),
             model,
@@ -82,9 +90,7 @@ impl Menu {
         let alone = || Part::Nodes(NodeSet::from_ranges([(node, node)]));
         let parts = |network: NetworkId| self.fabric[usize::from(network.0)].iter().cloned();
         match kind {
-            FaultKind::Kill => {
-                [Signal::Kill, Signal::Segv, Signal::Term, Signal::Stop].map(Effect::Kill).into()
-            }
+            FaultKind::Kill => self.signals.iter().copied().map(Effect::Kill).collect(),
             FaultKind::Unmap => {
                 self.buffers.iter().take(1).map(|buffer| buffer.unmapped(Bytes::ZERO)).collect()
             }

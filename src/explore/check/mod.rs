@@ -102,7 +102,13 @@ impl Plan {
             Case { job: Arc::new(Job::of(&scenario)?), seed: settings.seed.unwrap_or(checked.seed), faults };
         let (survey, report) = Survey::of(&own, budget).map_err(over_budget)?;
         let wanted = settings.kinds.as_ref().or(checked.search.kinds.as_ref());
-        let menu = Menu::new(own.job.model.clone(), &survey, &report.run, wanted.map(Vec::as_slice));
+        let menu = Menu::new(
+            own.job.model.clone(),
+            &survey,
+            &report.run,
+            wanted.map(Vec::as_slice),
+            &checked.search.signals,
+        );
         let mut warnings = idle_kinds(wanted, &menu)?;
         if report.run.outcome != Outcome::Completed {
             let cause = report.cause().map(|cause| format!(" ({cause})")).unwrap_or_default();
