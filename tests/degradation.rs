@@ -96,7 +96,7 @@ fn survives_transients_covers_network_faults_that_heal_within_the_grace_time() {
 
 #[test]
 fn survives_transients_does_not_blame_a_transient_for_a_job_that_fails_anyway() {
-    judge("survives-transients", IDLE, intel(&format!("{RESET}, {KILL}")).set("fault.2.rank", 0));
+    judge("survives-transients", IDLE, intel(&format!("{RESET}, {KILL}")));
     judge("survives-transients", IDLE, intel(RESET).set("step.3.op", "abort"));
 }
 

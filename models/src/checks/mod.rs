@@ -153,7 +153,9 @@ impl Hindsight<'_> {
         how: impl Fn() -> String,
     ) -> Verdict {
         let would_complete = || {
-            let others: Vec<Fault> = others.map(|fired| self.fault(fired).clone()).collect();
+            // A fault that this run did not get to may well fail the longer one.
+            let ids = others.map(|fired| fired.id).chain(self.run.unfired.iter().copied());
+            let others: Vec<Fault> = ids.map(|id| self.run.plan[id.0 as usize].clone()).collect();
             (self.rerun)(&others).is_none_or(|outcome| outcome == Outcome::Completed)
         };
         match self.run.outcome {
