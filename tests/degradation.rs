@@ -111,6 +111,11 @@ fn falls_back_breaks_when_a_working_network_goes_unused() {
 fn falls_back_needs_a_permitted_path_and_a_launcher_that_reaches_every_node() {
     judge("falls-back", IDLE, intel(&cable("eth1", "")).env("FI_TCP_IFACE", "eth1"));
     judge("falls-back", IDLE, reference(&cable("eth0", "")));
+    judge(
+        "falls-back",
+        IDLE,
+        reference("{ kind = 'firewall', node = 'n2', network = 'eth0', action = 'drop' }"),
+    );
     let no_path = format!("{}, {{ kind = 'mtu', network = 'eth0', mtu = 576 }}", cable("eth1", ""));
     judge("falls-back", IDLE, reference(&no_path));
     judge("falls-back", IDLE, intel(&format!("{{ kind = 'cma-denied' }}, {RESET}")));

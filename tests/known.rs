@@ -1,5 +1,6 @@
 //! From a healthy job and no hint, the search finds what is known of the real stacks, and nothing in `reference`.
 
+use rankfall::Scenario;
 use serde_json::Value;
 
 use crate::sandbox::{Sandbox, rankfall};
@@ -33,6 +34,39 @@ fn no_real_stack_falls_back_to_a_working_network() {
         let after_a_lost_link = &properties["falls-back"]["causes"]["link-failure"];
         assert_eq!(after_a_lost_link.is_null(), stack == "reference", "{stack}: {properties:#}");
     }
+}
+
+/// The smallest case of a search in which the job prints a line with all these words.
+#[track_caller]
+fn some_run_prints(job: &str, words: [&'static str; 2]) -> Vec<String> {
+    let has_line =
+        move |log: Vec<String>| log.iter().any(|line| words.iter().all(|word| line.contains(word)));
+    let scenario =
+        Scenario::parse(job).unwrap().property("never-prints", move |report| !has_line(report.log()));
+    let known =
+        ["no-hang", "no-silent-failure", "survives-transients", "falls-back", "names-the-cause", "cleans-up"];
+    let search =
+        known.into_iter().fold(scenario.check(), |check, property| check.allow(property)).run().unwrap();
+    search.findings().iter().flat_map(|finding| finding.plan().faults()).collect()
+}
+
+#[test]
+fn the_search_reaches_the_read_of_a_dead_peers_memory() {
+    let halo = "cluster.nodes = 2
+        job = { stack = 'intel-2021.1', ucx = '1.8', ranks_per_node = 2, env = { I_MPI_FABRICS = 'ofi', FI_PROVIDER = 'mlx' } }
+        cluster.network = [{ kind = 'infiniband' }]
+        step = [{ op = 'halo', size = 42432, repeat = 5 }]";
+    let faults = some_run_prints(halo, ["process_vm_readv", "No such process"]);
+    assert!(faults.iter().any(|fault| fault.starts_with("kill")), "{faults:?}");
+}
+
+#[test]
+fn the_search_reaches_the_middle_of_a_large_message() {
+    let transfer = "cluster.nodes = 2
+        job = { stack = 'intel-2021.1', env = { FI_PROVIDER = 'tcp' } }
+        step = [{ op = 'pingpong', ranks = 0, peer = 1, size = '70MB' }]";
+    let faults = some_run_prints(transfer, ["OFI poll failed", "Transport endpoint is not connected"]);
+    assert!(faults.iter().any(|fault| fault.starts_with("kill")), "{faults:?}");
 }
 
 #[test]
