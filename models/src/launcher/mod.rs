@@ -11,7 +11,6 @@ mod status;
 use rankfall_sim::{CauseId, Dense, Time};
 
 use crate::event::{Chore, Order, Pmi};
-use crate::happening::Happening;
 use crate::machine::machine;
 use crate::site::Site;
 use crate::spec::{Effect, Spec};
@@ -158,11 +157,6 @@ impl Launcher {
     /// The first failure that it heard of, even if it went on.
     pub fn first_failure(&self) -> Option<CauseId> {
         self.failures.first().copied()
-    }
-
-    pub fn has_lost(&self, site: &Site, node: NodeId) -> bool {
-        let is_its_loss = |&id: &CauseId| matches!(site.cx.causes[id].what, Happening::ProxyLost { node: lost, .. } if lost == node);
-        self.failures.iter().any(is_its_loss)
     }
 
     pub fn has_finalized(&self, rank: Rank) -> bool {

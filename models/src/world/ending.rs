@@ -70,10 +70,8 @@ impl World<'_> {
         let is_ulfm = self.site.cx.spec.job.errors == ErrorMode::Ulfm;
         let has_finalized = |rank| self.launcher.has_finalized(rank);
         let is_excused = |rank| is_ulfm && matches!(self.site.os.end(rank), End::Signalled(_) | End::Lost);
-        // Nobody can tell a rank that quit as its node was lost from one that was lost with it.
-        let is_unheard = |rank| self.launcher.has_lost(&self.site, self.site.os.node(rank));
-        let is_given_up = |rank| self.mpi.is_declared(rank) && (!self.quit(rank) || is_unheard(rank));
-        let is_done = |rank| has_finalized(rank) || is_excused(rank) || is_given_up(rank);
+        let is_done =
+            |rank| has_finalized(rank) || is_excused(rank) || self.mpi.is_declared(rank) && !self.quit(rank);
         self.ranks().any(has_finalized) && self.ranks().all(is_done)
     }
 

@@ -64,13 +64,6 @@ impl Finding {
         toml
     }
 
-    /// With the user's own code, if the search had any.
-    #[allow(dead_code)]
-    pub fn scenario(&self) -> Scenario {
-        let name = self.file.clone().unwrap_or_else(|| self.file_name().into());
-        self.breach.case.job.scenario.rewritten(&name.display().to_string(), self.to_toml())
-    }
-
     pub fn save(&mut self, folder: &Path) -> Result<(), Error> {
         let path = folder.join(self.file_name());
         files::write_whole(&path, self.to_toml())?;
