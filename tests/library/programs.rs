@@ -67,7 +67,9 @@ fn collectives_give_the_right_values_at_every_size_and_root() {
                 let sum = world.reduce(root, &data, |a, b| a + b).await?;
                 assert_eq!(sum, (me == root).then(|| vec![(0..ranks).sum(); length]));
                 assert_eq!(world.gather(root, &data).await?, (me == root).then(|| each(&|it| it)));
-                assert_eq!(world.scatter(root, &each(&|it| it + me)).await?, vec![me + root; length]);
+                let mut share = vec![0; length];
+                world.scatter(root, &each(&|it| it + me), &mut share).await?;
+                assert_eq!(share, vec![me + root; length]);
                 world.bcast(root, &mut data).await?;
                 assert_eq!(data, vec![root; length]);
             }

@@ -91,11 +91,26 @@ impl Comm {
         (self.rank() == root).then(|| visit.joined(None, |part| part)).transpose()
     }
 
-    /// `MPI_Scatterv`: each rank gets an equal share of the root's `data`. That of the others is ignored.
-    pub async fn scatter<T: Copy + 'static>(&self, root: usize, data: &[T]) -> Result<Vec<T>, MpiError> {
+    /// `MPI_Scatterv`: each rank's `share`, all of one length, is filled from the root's `data` in turn. The
+    /// `data` of the others is ignored.
+    pub async fn scatter<T: Copy + 'static>(
+        &self,
+        root: usize,
+        data: &[T],
+        share: &mut [T],
+    ) -> Result<(), MpiError> {
         let data = if self.rank() == root { data } else { &[] };
-        let visit = self.meet(Kind::Scatterv, root, data, self.share(data).len()).await?;
-        Ok(self.share(&visit.part(root, None)?).to_vec())
+        let whole = self.meet(Kind::Scatterv, root, data, share.len()).await?.part(root, None)?;
+        let mine = self.share(&whole);
+        if mine.len() != share.len() {
+            misuse(format!(
+                "gave MPI_Scatterv room for {}, but its share is {}",
+                count(share.len() as u64, "item"),
+                mine.len()
+            ));
+        }
+        share.copy_from_slice(mine);
+        Ok(())
     }
 
     /// `MPI_Allgather`: each rank's `data`, all of one length, end to end.
