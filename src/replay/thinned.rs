@@ -37,7 +37,9 @@ impl Moments {
         let place = self.before(time);
         let start = place.checked_sub(1).map_or(Time::LAUNCH, |last| self.0[last]);
         let since = (time - start).0;
-        let grain = 1 << since.max(1).ilog2().saturating_sub(2);
+        // Ranks start long after the launch, and close together.
+        let bits = if start == Time::LAUNCH { 7 } else { 2 };
+        let grain = 1 << since.max(1).ilog2().saturating_sub(bits);
         let rounded = Time(start.0.saturating_add(since.div_ceil(grain).saturating_mul(grain)));
         self.0.get(place).map_or(rounded, |&next| rounded.min(next))
     }

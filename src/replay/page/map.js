@@ -73,7 +73,7 @@ export function drawMap(run, pick) {
  * @param {number} room
  */
 function arrange(run, room) {
-  const cellWidth = 32 + 8 * `${Math.max(...run.ranks.map(({ rank }) => rank))}`.length;
+  const cellWidth = 31 + 9 * `${Math.max(...run.ranks.map(({ rank }) => rank))}`.length;
   for (let rows = 1; ; rows++) {
     let x = 0;
     const boxes = run.cluster.hosts.map((host, place) => {
