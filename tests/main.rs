@@ -32,6 +32,7 @@ mod overrides;
 #[cfg(feature = "planted-bugs")]
 mod planted;
 mod random;
+mod recorded;
 mod replay;
 mod report;
 mod sandbox;

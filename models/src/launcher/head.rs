@@ -122,6 +122,7 @@ impl Launcher {
             self.shift(site, LauncherState::CleaningUp);
             let signal = site.cx.profile.launcher.signal;
             let clean_up = site.cx.record(cause, Happening::CleanUp { node: None, signal });
+            self.printed.extend(site.cx.profile.launcher.reports_every_end.then_some(clean_up));
             self.order(site, Order::Kill(clean_up));
         }
     }

@@ -36,7 +36,8 @@ impl Launcher {
             let is_news = || site.os.cause(rank).is_some_and(|end| self.is_news(site, rank, end));
             self.children[rank].is_reaped && self.ended_badly(site, rank) && (counts_kills || is_news())
         };
-        let nodes = self.proxies.entries().filter(|(_, proxy)| proxy.saw_failure);
+        let hears_all = site.cx.profile.launcher.reports_every_end;
+        let nodes = self.proxies.entries().filter(|(_, proxy)| proxy.saw_failure || hears_all);
         let ranks = nodes.flat_map(|(node, _)| site.cx.spec.ranks_on(node)).filter(counts);
         let mut witnessed: Vec<_> = ranks.map(|rank| (rank, site.os.end(rank))).collect();
         witnessed.sort_unstable();

@@ -321,7 +321,7 @@ pub struct Launcher {
     pub counts_own_kills: Odds,
     /// The same beside a rank that exited.
     pub counts_own_kills_after_exit: Odds,
-    /// Whether it has a line for every task that ends badly, even by its own hand.
+    /// Whether it has a line for its clean-up, and for every task that ends badly, even by its own hand.
     pub reports_every_end: bool,
     /// Whether ranks end when their proxy is killed.
     pub orphans_die: bool,

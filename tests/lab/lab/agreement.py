@@ -91,5 +91,5 @@ def expectations(runs: list[Result], cause: str | list[str] | None) -> list[Tabl
 
 
 def is_own_doing(end: str) -> bool:
-    """Which ranks the launcher's clean-up catches is a race, so those ends are left out."""
-    return end not in ("SIGKILL", "SIGTERM", "exit 0", "running", "not started")
+    """Which ranks the clean-up catches, or find /dev/shm full, is a race; so those are left out."""
+    return end not in ("SIGKILL", "SIGTERM", "SIGBUS", "exit 0", "running", "not started")

@@ -1,0 +1,51 @@
+//! The simulator against real stacks: the recorded runs, and measured ping-pong times.
+
+use std::fs;
+use std::path::Path;
+
+use crate::sandbox::{Sandbox, rankfall};
+
+#[test]
+fn every_recording_is_met() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/recorded");
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let names: Vec<String> = paths
+        .filter(|path| path.extension() == Some("toml".as_ref()))
+        .map(|path| path.file_stem().unwrap().to_str().unwrap().into())
+        .collect();
+    assert!(names.len() > 100, "{names:?}");
+    rankfall(&format!("test {}", names.join(" "))).exits(0).prints(&format!("{} passed", names.len()));
+}
+
+/// From two runs of different lengths, so that the launch drops out.
+fn half_round_trip_ns(stack: &str, nodes: u32, bytes: &str) -> f64 {
+    let time = |trips: u32| {
+        let sandbox = Sandbox::new();
+        let job = format!("stack = '{stack}', ranks_per_node = {}, env.FI_PROVIDER = 'tcp'", 2 / nodes);
+        let step = format!("op = 'pingpong', ranks = 0, peer = 1, size = {bytes}, repeat = {trips}");
+        sandbox.write(
+            "trips.toml",
+            format!("cluster.nodes = {nodes}\njob = {{ {job} }}\nstep = [{{ {step} }}]"),
+        );
+        sandbox.rankfall("run trips.toml --json").exits(0).json()["time_ns"].as_f64().unwrap()
+    };
+    (time(30) - time(10)) / 40.0
+}
+
+#[test]
+fn shared_memory_is_as_fast_as_on_the_machine_that_it_was_fitted_to() {
+    for (bytes, real_ns) in [("8", 150.0), ("1048576", 40_000.0)] {
+        let ratio = half_round_trip_ns("intel-2021.11", 1, bytes) / real_ns;
+        assert!((0.95..1.05).contains(&ratio), "{bytes} bytes: {ratio}");
+    }
+}
+
+#[test]
+fn ping_pong_times_are_within_the_error_that_the_fidelity_page_states() {
+    for row in include_str!("lab/pingpong.csv").lines().skip(1) {
+        let [stack, path, bytes, real_ns] = row.split(',').collect::<Vec<_>>()[..] else { panic!("{row}") };
+        let (nodes, stated) = if path == "shm" { (1, 0.15..0.6) } else { (2, 0.9..2.2) };
+        let ratio = half_round_trip_ns(stack, nodes, bytes) / real_ns.parse::<f64>().unwrap();
+        assert!(stated.contains(&ratio), "{row}: {ratio}");
+    }
+}
