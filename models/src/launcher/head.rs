@@ -2,7 +2,7 @@
 
 use rankfall_sim::CauseId;
 
-use super::status::counts_own_kills;
+use super::status::counts_kill_of;
 use super::{Ending, Launcher, LauncherState, Standing};
 use crate::event::{Notice, Order, Report};
 use crate::happening::{Happening, Loss};
@@ -14,7 +14,11 @@ use crate::{End, NodeId, Observation, Rank};
 fn spreads(site: &Site, rank: Rank, end: End) -> bool {
     site.cx.profile.launcher.spreads_exits
         || matches!(end, End::Signalled(_))
-        || (counts_own_kills(site, true) && site.cx.spec.count_on(site.os.node(rank)) > 1)
+        || site
+            .cx
+            .spec
+            .ranks_on(site.os.node(rank))
+            .any(|other| other != rank && counts_kill_of(site, other, true))
 }
 
 impl Launcher {

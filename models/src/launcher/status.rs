@@ -31,10 +31,12 @@ impl Launcher {
             Happening::Heard { end, .. } => Some(end),
             _ => None,
         });
-        let counts_kills = counts_own_kills(site, matches!(first, Some(End::Exited(_))));
+        let after_exit = matches!(first, Some(End::Exited(_)));
         let counts = |&rank: &Rank| {
             let is_news = || site.os.cause(rank).is_some_and(|end| self.is_news(site, rank, end));
-            self.children[rank].is_reaped && self.ended_badly(site, rank) && (counts_kills || is_news())
+            self.children[rank].is_reaped
+                && self.ended_badly(site, rank)
+                && (counts_kill_of(site, rank, after_exit) || is_news())
         };
         let hears_all = site.cx.profile.launcher.reports_every_end;
         let nodes = self.proxies.entries().filter(|(_, proxy)| proxy.saw_failure || hears_all);
@@ -45,9 +47,9 @@ impl Launcher {
     }
 }
 
-/// A race, which is drawn once for the run.
-pub(super) fn counts_own_kills(site: &Site, after_exit: bool) -> bool {
-    let luck = Odds(site.cx.random.below(Odds::CERTAIN.0.into(), COUNTS_KILLS, 0, 0) as u32);
+/// Whether a rank that its proxy kills counts as failed. It is a race, which is drawn once for each rank.
+pub(super) fn counts_kill_of(site: &Site, rank: Rank, after_exit: bool) -> bool {
+    let luck = Odds(site.cx.random.below(Odds::CERTAIN.0.into(), COUNTS_KILLS, rank.into(), 0) as u32);
     let settings = &site.cx.profile.launcher;
     luck < if after_exit { settings.counts_own_kills_after_exit } else { settings.counts_own_kills }
 }

@@ -317,7 +317,7 @@ pub struct Launcher {
     #[serde(deserialize_with = "delay")]
     pub gap: Delay,
     pub status: StatusRule,
-    /// How often the ranks that a proxy kills beside a failed one count as failed too.
+    /// How often a rank that a proxy kills beside a failed one counts as failed too.
     pub counts_own_kills: Odds,
     /// The same beside a rank that exited.
     pub counts_own_kills_after_exit: Odds,
