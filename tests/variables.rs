@@ -30,8 +30,8 @@ fn lists_of_transports_allow_and_deny() {
         ("intel-2021.11", "FI_PROVIDER=^tcp", Some("provider-mismatch")),
         ("intel-2021.11", "FI_PROVIDER=sockets", Some("provider-mismatch")),
         ("intel-2021.11", "FI_PROVIDER=verbs I_MPI_OFI_PROVIDER=tcp", None),
-        ("intel-2021.11", "FI_PROVIDER=mlx FI_MLX_TLS=self", Some("no-transport")),
-        ("intel-2021.11", "FI_PROVIDER=mlx FI_MLX_TLS=self UCX_TLS=all", None),
+        ("intel-2021.1", "FI_PROVIDER=mlx FI_MLX_TLS=self", Some("no-transport")),
+        ("intel-2021.1", "FI_PROVIDER=mlx FI_MLX_TLS=self UCX_TLS=all", None),
         ("intel-2021.11", "I_MPI_FABRICS=shm", None),
         ("openmpi-4.1", "OMPI_MCA_btl=tcp,self", None),
         ("openmpi-4.1", "OMPI_MCA_btl=^tcp", Some("no-transport")),
@@ -91,7 +91,9 @@ fn eager_limits_move_the_size_at_which_crossed_sends_deadlock() {
         ("openmpi-4.1", 1, "OMPI_MCA_btl_vader_eager_limit=8192", 8_192 - 56),
         ("openmpi-5.0", 1, "OMPI_MCA_btl_sm_eager_limit=8192", 8_192 - 56),
         ("openmpi-4.1", 2, "OMPI_MCA_btl_tcp_eager_limit=100000", 100_000 - 56),
-        ("intel-2021.4", 2, "FI_OFI_RXM_SAR_LIMIT=200000", 200_000),
+        ("intel-2021.1", 2, "FI_OFI_RXM_SAR_LIMIT=200000", 200_000),
+        ("intel-2021.4", 2, "FI_OFI_RXM_SAR_LIMIT=200000", 131_072),
+        ("intel-2021.4", 2, "FI_OFI_RXM_EAGER_LIMIT=200000", 200_000),
     ];
     for (stack, nodes, variable, largest) in cases {
         let crossed = |size: u32| {
