@@ -163,3 +163,10 @@ SLURM, depending upon the SLURM version you are using:
   to the SLURM PMI library location.
 
 Please configure as appropriate and try again.";
+
+/// With no launcher to send it to, each rank prints this itself.
+pub const FATAL_BEFORE_INIT: &str = "\
+*** An error occurred in MPI_Init
+*** on a NULL communicator
+*** MPI_ERRORS_ARE_FATAL (processes in this communicator will now abort,
+***    and potentially your MPI job)";

@@ -139,6 +139,7 @@ impl Voice<'_, '_> {
             Trouble::NoPmi => {
                 self.page.accuse(Suspect::Pmi);
                 block(self.page, help::DIRECT_LAUNCH, &[]);
+                self.page.text(help::FATAL_BEFORE_INIT, &[]);
             }
             Trouble::BadComponentList => self.bad_list(),
             Trouble::NoProvider | Trouble::NoDevices => {
