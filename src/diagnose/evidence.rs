@@ -30,6 +30,8 @@ pub struct Evidence {
     pub unknown_omitted: u64,
     /// By their places in [`Marks`](super::stack::Marks).
     pub marks: BTreeSet<usize>,
+    /// Whether it has words that only an MPI job prints.
+    pub is_a_jobs: bool,
 }
 
 pub struct Reader<'a> {
@@ -51,8 +53,11 @@ impl<'a> Reader<'a> {
         let (mut event, mut error) = (None::<EventId>, None::<ErrorId>);
         let (mut is_alarming, mut is_detail) = (false, false);
         for clue in self.index.find(&self.cleaned) {
+            self.evidence.is_a_jobs |= matches!(clue, Clue::Event(_) | Clue::Mark(_));
             match clue {
-                Clue::Event(id) => event = Some(event.map_or(id, |other| other.min(id))),
+                Clue::Event(id) | Clue::CommonEvent(id) => {
+                    event = Some(event.map_or(id, |other| other.min(id)))
+                }
                 Clue::Error(id) => error = Some(error.map_or(id, |other| other.min(id))),
                 Clue::Mark(place) => _ = self.evidence.marks.insert(place),
                 Clue::Alarm => is_alarming = true,

@@ -7,6 +7,16 @@ use serde::de::DeserializeOwned;
 use super::pattern::{Index, Pattern};
 use super::stack::Marks;
 
+/// A line is the first event that fits it, so the specific come before the general.
+const EVENTS: &[&str] = &[
+    include_str!("knowledge/events/node.toml"),
+    include_str!("knowledge/events/transports.toml"),
+    include_str!("knowledge/events/launchers.toml"),
+    include_str!("knowledge/events/sockets.toml"),
+    include_str!("knowledge/events/program.toml"),
+    include_str!("knowledge/events/ends.toml"),
+];
+
 /// A line with one of these is listed when nothing explains it.
 const ALARMS: &[&str] = &[
     "*error",
@@ -42,7 +52,7 @@ pub enum Role {
     Effect,
     /// A failure of a kind that is not simulated.
     Foreign,
-    /// A call failed, and the line does not say why.
+    /// A call failed, and the line does not say why. It counts only if it has usual causes, and no line says more.
     Vague,
     /// The launcher's account of how ranks ended.
     Echo,
@@ -55,10 +65,12 @@ pub enum Role {
 pub struct Event {
     pub name: String,
     pub role: Role,
-    lines: Vec<String>,
-    /// Any program may print it, so it counts only in the log of an MPI job.
+    /// Patterns that only an MPI job prints.
     #[serde(default)]
-    pub anyones: bool,
+    lines: Vec<String>,
+    /// Those that any program may print, so that they count only in the log of an MPI job.
+    #[serde(default)]
+    common: Vec<String>,
     /// Its error may stand on one of the next lines.
     #[serde(default)]
     pub continues: bool,
@@ -95,6 +107,7 @@ pub struct Sign {
 #[derive(Clone, Copy)]
 pub enum Clue {
     Event(EventId),
+    CommonEvent(EventId),
     Error(ErrorId),
     /// By its place in [`Marks`].
     Mark(usize),
@@ -131,7 +144,7 @@ pub fn built_in<T: DeserializeOwned>(text: &str, key: &str) -> Vec<T> {
 impl Lexicon {
     pub fn new() -> Self {
         Self {
-            events: built_in(include_str!("knowledge/events.toml"), "event"),
+            events: EVENTS.iter().flat_map(|text| built_in(text, "event")).collect(),
             errors: built_in(include_str!("knowledge/errors.toml"), "error"),
             details: FRAMES.iter().map(|&frame| frame.into()).collect(),
         }
@@ -143,17 +156,9 @@ impl Lexicon {
 
     /// Adds a message that the simulator prints and no event covers.
     pub fn learn_event(&mut self, pattern: String) {
-        let (name, lines) = (pattern.clone(), vec![pattern]);
-        let (like, usually) = (Vec::new(), Vec::new());
-        self.events.push(Event {
-            name,
-            role: Role::Error,
-            lines,
-            anyones: true,
-            continues: false,
-            like,
-            usually,
-        });
+        let (name, common) = (pattern.clone(), vec![pattern]);
+        let (lines, like, usually) = Default::default();
+        self.events.push(Event { name, role: Role::Error, lines, common, continues: false, like, usually });
     }
 
     pub fn learn_detail(&mut self, pattern: String) {
@@ -161,8 +166,9 @@ impl Lexicon {
     }
 
     pub fn index(&self, marks: &Marks) -> Index<Clue> {
-        let events =
-            self.events.iter().enumerate().map(|(id, event)| (&event.lines, Clue::Event(EventId(id))));
+        let events = self.events.iter().zip((0..).map(EventId)).flat_map(|(event, id)| {
+            [(&event.lines, Clue::Event(id)), (&event.common, Clue::CommonEvent(id))]
+        });
         let errors =
             self.errors.iter().enumerate().map(|(id, error)| (&error.lines, Clue::Error(ErrorId(id))));
         let lists = events.chain(errors).chain([(&self.details, Clue::Detail)]);

@@ -52,6 +52,8 @@ pub struct Candidate {
     matched: Vec<Quote>,
     /// Whether the simulator prints these lines, and not only the same failure in other words.
     is_exact: bool,
+    /// Whether it also prints an error that the log lacks.
+    prints_more: bool,
     scenario: Scenario,
     seed: u64,
     advice: Advice,
@@ -71,9 +73,8 @@ impl Diagnosis {
             .map_err(|cause| files::unreadable(name, cause))?;
         let evidence = reader.finish();
         let event = |sign: Sign| study.lexicon.event(sign);
-        let is_a_jobs = !evidence.marks.is_empty() || evidence.signs.keys().any(|&sign| !event(sign).anyones);
         let stacks = study.marks.best_fits(&evidence.marks);
-        let ranked = if is_a_jobs { ranking::rank(study, &evidence, &stacks) } else { Vec::new() };
+        let ranked = if evidence.is_a_jobs { ranking::rank(study, &evidence, &stacks) } else { Vec::new() };
 
         // The lines that decide: those of the strongest role that the best candidate prints.
         let deciding =
@@ -94,13 +95,15 @@ impl Diagnosis {
                     .iter()
                     .any(|(&sign, &likeness)| telling(sign) && likeness >= Likeness::Near),
                 scenario: ranked.trial.set_up()?,
+                prints_more: ranked.prints_more,
                 seed: ranked.trial.seed,
                 advice: advice.remove(&ranked.cause).unwrap_or_default(),
                 saved_as: None,
             });
         }
-        let rivals =
-            ranked.iter().zip(&candidates).filter(|(other, _)| decisive(other) == decisive(&ranked[0]));
+        let rivals = ranked.iter().zip(&candidates).filter(|(other, _)| {
+            decisive(other) == decisive(&ranked[0]) && other.prints_more <= ranked[0].prints_more
+        });
         let rivals: Vec<_> = rivals.map(|(_, candidate)| candidate).collect();
         let rivals = if rivals.len() > 1 { rivals } else { Vec::new() };
 

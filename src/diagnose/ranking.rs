@@ -23,12 +23,16 @@ pub struct Ranked<'a> {
     pub matched: BTreeMap<Sign, Likeness>,
     /// Its run that is most like the log.
     pub trial: &'a Trial,
+    /// Whether that run has an error that the log lacks.
+    pub prints_more: bool,
     score: f64,
 }
 
 struct Scales<'a> {
     study: &'a Study,
     weights: BTreeMap<Sign, f64>,
+    /// The least likeness that counts: a remote one only for a sign that has no better.
+    least: BTreeMap<Sign, Option<Likeness>>,
     /// The releases that may have printed the log.
     stacks: &'a [&'a str],
     words: BTreeSet<Vec<u8>>,
@@ -37,19 +41,26 @@ struct Scales<'a> {
 /// Best first.
 pub fn rank<'a>(study: &'a Study, evidence: &Evidence, stacks: &'a [&'a str]) -> Vec<Ranked<'a>> {
     let quotes = evidence.signs.values().flatten().map(|quote| &quote.text);
-    let scales = Scales { study, weights: weights(study, evidence), stacks, words: words(quotes) };
+    let least = |&sign: &Sign| {
+        let simulated = study.trials.iter().flat_map(|trial| &trial.signs);
+        let best = simulated.filter_map(|&simulated| study.lexicon.likeness(sign, simulated)).max();
+        (sign, Some(best.map_or(Likeness::Akin, |best| best.min(Likeness::Akin))))
+    };
+    let least = evidence.signs.keys().map(least).collect();
+    let scales = Scales { study, weights: weights(study, evidence), least, stacks, words: words(quotes) };
     let role = |sign: &Sign| study.lexicon.event(*sign).role;
     let says = |wanted| scales.weights.keys().any(|sign| role(sign) == wanted);
     // The launcher's echo of a failure that is not understood must not pass for a failure of its own.
     let weakest = match () {
         () if says(Role::Foreign) => Role::Error,
-        () if says(Role::Error) || says(Role::Effect) || says(Role::Vague) => Role::Effect,
+        () if says(Role::Error) || says(Role::Effect) => Role::Effect,
+        () if says(Role::Vague) => Role::Vague,
         () => Role::Echo,
     };
     let mut ranked: Vec<_> = scales
         .matches()
         .into_iter()
-        .filter(|(_, matched)| matched.keys().any(|sign| role(sign) <= weakest))
+        .filter(|(_, matched)| matched.keys().any(|sign| role(sign) <= weakest && scales.weights[sign] > 0.0))
         .filter_map(|(cause, matched)| scales.weigh(cause, matched))
         .filter(|ranked| weakest != Role::Echo || scales.lacking(ranked.trial, Role::Vague) == 0)
         .collect();
@@ -64,12 +75,14 @@ fn weights(study: &Study, evidence: &Evidence) -> BTreeMap<Sign, f64> {
     let mut signs: Vec<_> = evidence.signs.iter().map(|(&sign, quotes)| (quotes[0].line, sign)).collect();
     signs.sort();
     let role = |sign| study.lexicon.event(sign).role;
+    let is_all_vague = signs.iter().all(|&(_, sign)| role(sign) >= Role::Vague);
     let weigh = |&(_, sign): &(u64, Sign)| {
         let first = signs.iter().find(|&&(_, other)| role(other) == role(sign));
         let is_first = first.is_some_and(|(_, first)| first.event == sign.event);
         let weight = match role(sign) {
             Role::Error => 1.0,
             Role::Effect => 0.35,
+            Role::Vague if is_all_vague && !study.lexicon.event(sign).usually.is_empty() => 0.2,
             Role::Echo => 0.08,
             Role::Foreign | Role::Vague | Role::Chatter => 0.0,
         };
@@ -102,15 +115,12 @@ impl<'a> Scales<'a> {
         trial.signs.iter().filter_map(|&simulated| self.study.lexicon.likeness(sign, simulated)).max()
     }
 
-    /// A remote likeness counts only for a sign that has no better.
     fn matches(&self) -> BTreeMap<CauseKind, BTreeMap<Sign, Likeness>> {
         let mut matches: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
-        for &sign in self.weights.keys() {
-            let alike = || {
-                self.study.trials.iter().filter_map(|trial| Some((self.likeness(sign, trial)?, trial.cause)))
-            };
-            let least = alike().max().map_or(Likeness::Akin, |(best, _)| best.min(Likeness::Akin));
-            for (likeness, cause) in alike().filter(|&(likeness, _)| likeness >= least) {
+        for (&sign, &least) in &self.least {
+            let alike =
+                self.study.trials.iter().filter_map(|trial| Some((self.likeness(sign, trial)?, trial.cause)));
+            for (likeness, cause) in alike.filter(|&(likeness, _)| Some(likeness) >= least) {
                 let best = matches.entry(cause).or_default().entry(sign).or_insert(likeness);
                 *best = likeness.max(*best);
             }
@@ -121,8 +131,9 @@ impl<'a> Scales<'a> {
     /// How many signs of this role or a stronger one the trial has and the log lacks.
     fn lacking(&self, trial: &Trial, weakest: Role) -> usize {
         let lexicon = &self.study.lexicon;
-        let is_in_log =
-            |simulated| self.weights.keys().any(|&real| lexicon.likeness(real, simulated).is_some());
+        let is_in_log = |simulated| {
+            self.weights.keys().any(|&real| lexicon.likeness(real, simulated) >= self.least[&real])
+        };
         trial.signs.iter().filter(|&&sign| lexicon.event(sign).role <= weakest && !is_in_log(sign)).count()
     }
 
@@ -134,8 +145,15 @@ impl<'a> Scales<'a> {
                 * worth(likeness)
                 * (1.0 + place.map_or(0.0, |place| USUAL[place.min(USUAL.len() - 1)]))
         };
-        let left = if self.lacking(trial, Role::Error) > 0 { LACKS_AN_ERROR } else { 1.0 };
-        Some(Ranked { cause, score: matched.iter().map(gain).sum::<f64>() * left, matched, trial })
+        let prints_more = self.lacking(trial, Role::Error) > 0;
+        let left = if prints_more { LACKS_AN_ERROR } else { 1.0 };
+        Some(Ranked {
+            cause,
+            score: matched.iter().map(gain).sum::<f64>() * left,
+            matched,
+            trial,
+            prints_more,
+        })
     }
 
     /// The run that prints most of the log and least else, then that on the log's stack, then that in its words.

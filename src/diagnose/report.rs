@@ -129,6 +129,7 @@ impl Candidate {
             "replay": self.replay(),
             "matched": texts(&self.matched),
             "exact": self.is_exact,
+            "prints_more": self.prints_more,
             "telltale": self.advice.telltale,
             "checks": Value::from_iter(checks),
             "fixes": self.advice.fixes,
@@ -140,6 +141,12 @@ impl Candidate {
         let label = |index, label| if index == 0 { label } else { MARGIN };
         page.heading(&format!("{place}. {}: {}", self.cause, self.cause.summary()));
         quote(page, if self.is_exact { "  Prints   " } else { "  Akin to  " }, &self.matched, MOST_QUOTED, 0);
+        if self.prints_more {
+            page.item(
+                (FAINT, "  But      "),
+                (PLAIN, "its replay also prints an error that this log lacks."),
+            );
+        }
         page.line(&[(FAINT, "  Replay   "), (PLAIN, &self.replay())]);
         for (index, (command, look)) in self.advice.checks.iter().enumerate() {
             page.line(&[(FAINT, label(index, "  Check    ")), (STRONG, command)]);
