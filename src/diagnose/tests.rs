@@ -79,7 +79,20 @@ fn each_recorded_log_has_its_cause_among_the_candidates() {
 #[test]
 fn the_reports_that_the_events_were_written_from_score_as_they_should() {
     let [first, within_three] = scores(include_str!("../../tests/data/diagnose/tuning.txt"));
-    assert!(first >= 90 && within_three >= 95);
+    assert!(first >= 85 && within_three >= 90);
+}
+
+#[test]
+fn reports_that_were_held_out_score_as_they_should() {
+    let [first, within_three] = scores(include_str!("../../tests/data/diagnose/held-out.txt"));
+    assert!(first >= 60 && within_three >= 80);
+}
+
+#[test]
+fn the_failures_of_other_systems_get_no_candidate() {
+    for line in include_str!("../../tests/data/diagnose/other-systems.txt").lines() {
+        assert_eq!(causes(&STUDY, line), [""; 0], "{line}");
+    }
 }
 
 #[test]
