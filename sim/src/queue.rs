@@ -72,11 +72,17 @@ impl<E: Copy> Queue<E> {
 
     #[inline]
     pub fn pop(&mut self) -> Option<E> {
+        self.len = self.len.checked_sub(1)?;
         if self.next_due == self.due.len() {
-            self.advance()?;
+            let (level, place) = self.vacate_earliest()?;
+            if let [(at, event)] = self.buckets[place][..] {
+                self.buckets[place].clear();
+                self.now = at;
+                return Some(event);
+            }
+            self.spread(level, place);
         }
         self.next_due += 1;
-        self.len -= 1;
         Some(self.due[self.next_due - 1].1)
     }
 
@@ -95,18 +101,24 @@ impl<E: Copy> Queue<E> {
         self.occupied[level as usize] |= 1 << digit;
     }
 
-    /// Moves to the time of the earliest event, and makes all the events at that time due.
-    fn advance(&mut self) -> Option<()> {
+    /// The level and the place of the earliest bucket, which the caller must empty.
+    #[inline]
+    fn vacate_earliest(&mut self) -> Option<(usize, usize)> {
         let level = self.occupied.iter().position(|&buckets| buckets != 0)?;
         let digit = self.occupied[level].trailing_zeros() as usize;
         self.occupied[level] &= !(1 << digit);
-        let mut earliest = mem::take(&mut self.buckets[level * BUCKETS + digit]);
+        Some((level, level * BUCKETS + digit))
+    }
+
+    /// Moves to the time of the bucket's earliest event, and makes all the events at that time due.
+    fn spread(&mut self, level: usize, place: usize) {
+        let mut earliest = mem::take(&mut self.buckets[place]);
         self.next_due = 0;
-        if level == 0 || earliest.len() == 1 {
+        if level == 0 {
             self.now = earliest[0].0;
             mem::swap(&mut self.due, &mut earliest);
         } else {
-            self.now = earliest.iter().map(|&(at, _)| at).min()?;
+            self.now = earliest.iter().fold(Time::NEVER, |least, &(at, _)| least.min(at));
             self.due.clear();
             for &(at, event) in &earliest {
                 self.place(at, event);
@@ -116,6 +128,5 @@ impl<E: Copy> Queue<E> {
             earliest.clear();
             self.spare.push(earliest);
         }
-        Some(())
     }
 }

@@ -35,12 +35,12 @@ impl Ledger {
         black_box(self.unmatched[rank].is_empty());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sent(&mut self, &Envelope { serial, from, to, context, tag, .. }: &Envelope) {
         self.unmatched[to].push(from, Entry { serial, context, tag });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn matched(&mut self, envelope: &Envelope, wanted: Tag) {
         let fits = |entry: &Entry| entry.context == envelope.context && wanted.accepts(entry.tag);
         let oldest = self.unmatched[envelope.to].take(envelope.from, fits);

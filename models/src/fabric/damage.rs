@@ -65,7 +65,7 @@ impl Path<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn route<'a>(
     topology: &Topology,
     routes: &'a mut Routes,
@@ -111,7 +111,7 @@ impl Wires<'_> {
 
 impl<'m> Fabric<'m> {
     /// What stops one packet of `size` bytes from crossing now.
-    #[inline]
+    #[inline(always)]
     pub fn obstacle(&mut self, cx: &mut Context, stream: Stream, size: u32) -> Option<Obstacle> {
         if cx.active.is_empty() && self.networks[stream.network].topology.is_whole() {
             return None;

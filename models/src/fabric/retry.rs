@@ -63,7 +63,7 @@ pub enum Arrival {
 }
 
 impl Fabric<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn arrive(&mut self, cx: &mut Context, parcel: Parcel) -> Arrival {
         if !self.stalls.is_empty()
             && let Some(stall) = self.stalls.get_mut(&parcel.stream)

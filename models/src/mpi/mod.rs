@@ -60,6 +60,7 @@ pub struct Mpi<'m> {
     pub matched: u64,
 }
 
+#[repr(align(64))]
 struct Member {
     state: RankState,
     on_wake: OnWake,
@@ -160,8 +161,12 @@ impl<'m> Mpi<'m> {
     #[inline]
     pub fn warm(&self, rank: Rank) {
         let member = &self.members[rank];
-        black_box((member.turn, member.cost, member.posted.is_empty(), member.unexpected.is_empty()));
-        black_box((matches!(member.call, Call::Init), member.reply == Reply::Done, member.owed.is_some()));
+        black_box((
+            member.turn,
+            member.posted.is_empty(),
+            matches!(member.call, Call::Init),
+            member.owed.is_some(),
+        ));
         self.program.warm(rank);
     }
 
@@ -264,7 +269,7 @@ impl<'m> Mpi<'m> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait(&mut self, site: &mut Site, rank: Rank, group: Group) -> Flow {
         let member = &mut self.members[rank];
         if member.pending[group as usize] == 0 {
@@ -279,7 +284,7 @@ impl<'m> Mpi<'m> {
         Flow::Blocked
     }
 
-    #[inline]
+    #[inline(always)]
     fn block(&mut self, site: &mut Site, rank: Rank, group: Group) {
         let member = &mut self.members[rank];
         member.waits_on = Some(group);

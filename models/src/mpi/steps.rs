@@ -17,9 +17,14 @@ const REPEAT_BITS: u32 = 40;
 const STEP_TIME: Purpose = Purpose::named("step time");
 
 pub struct Steps<'m> {
+    script: Script<'m>,
+    cursors: Dense<Rank, Cursor>,
+}
+
+/// What all the ranks share.
+struct Script<'m> {
     spec: &'m Spec,
     random: Random,
-    cursors: Dense<Rank, Cursor>,
     recovers: bool,
     /// The last grid that a halo used, with its count and dimensions.
     grid: ((u32, u8), Grid),
@@ -49,9 +54,11 @@ impl<'m> Steps<'m> {
     pub fn new(spec: &'m Spec, random: Random) -> Self {
         let cursors = Dense::from_fn(spec.job.ranks as usize, |_| Cursor::default());
         let recovers = spec.steps.iter().any(|step| step.on_error == OnError::Recover);
-        Self { spec, random, cursors, recovers, grid: ((1, 1), Grid::new(1, 1)) }
+        Self { script: Script { spec, random, recovers, grid: ((1, 1), Grid::new(1, 1)) }, cursors }
     }
+}
 
+impl Script<'_> {
     /// What a reply means for recovery: a call if there is one to make.
     #[cold]
     fn react(&self, cursor: &mut Cursor, reply: Reply) -> Option<Call> {
@@ -100,41 +107,28 @@ impl<'m> Steps<'m> {
         }
     }
 
-    /// The rank's call for the cursor's part of its step, if it has one.
-    #[inline(never)]
-    fn call(&mut self, step: &Step, cursor: &Cursor, rank: Rank, comms: &Communicators) -> Option<Call> {
-        let view = || View::new(comms, cursor.comm, rank);
-        match step.op {
-            Op::Ring { size } => Some(view().ring(size)),
-            Op::Collective(collective) => Some(view().collective(collective)),
-            Op::Halo { size, dims } => self.halo(&view(), (size, dims), cursor.part),
-            _ => self.own_call(step, cursor, &view()),
-        }
-    }
-
     /// A receive from each side, a send to each, and a wait.
-    #[inline]
-    fn halo(&mut self, view: &View, (size, dims): (Bytes, u8), part: u32) -> Option<Call> {
+    #[inline(never)]
+    fn halo(&mut self, view: &View, (size, dims): (Bytes, u8), part: u32) -> Call {
         let sides = 2 * u32::from(dims);
         let side = if part < sides { part } else { part - sides };
-        if side >= sides {
-            return (side == sides).then_some(Call::Wait(Group::Exchange));
+        if side == sides {
+            return Call::Wait(Group::Exchange);
         }
         if self.grid.0 != (view.size(), dims) {
             self.grid = ((view.size(), dims), Grid::new(view.size(), dims));
         }
         let place = self.grid.1.neighbours(view.place(), side as usize / 2)[side as usize % 2];
         let peer = view.comms.member(view.comm, place);
-        Some(match part < sides {
+        match part < sides {
             true => Call::Recv(view.transfer(peer, Tag(side ^ 1), size), Group::Exchange),
             false => Call::Send(view.transfer(peer, Tag(side), size), Group::Exchange),
-        })
+        }
     }
 
     /// For a step in which not every rank need take part.
     #[inline(never)]
-    fn own_call(&self, step: &Step, cursor: &Cursor, view: &View) -> Option<Call> {
-        let part = cursor.part;
+    fn own_call(&self, step: &Step, cursor: &Cursor, view: &View, part: u32) -> Option<Call> {
         let transfer = |peer, tag, size| view.transfer(peer, tag, size);
         let entity = u64::from(view.rank) << 32 | u64::from(cursor.step);
         let draw = |time| self.random.span(time, STEP_TIME, entity, cursor.repeat);
@@ -192,17 +186,25 @@ impl<'m> Steps<'m> {
                 cursor.doing = Doing::Step;
                 return Call::Reach(cursor.step);
             }
-            let is_made = cursor.part > 0 && matches!(step.op, Op::Ring { .. } | Op::Collective(_));
-            if cursor.repeat < step.repeat
-                && !is_made
-                && let Some(call) = self.call(step, cursor, rank, comms)
-            {
-                cursor.part += 1;
-                return call;
+            let (view, part) = (View::new(comms, cursor.comm, rank), cursor.part);
+            cursor.part += 1;
+            match step.op {
+                _ if cursor.repeat >= step.repeat => {}
+                Op::Ring { size } if part == 0 => return view.ring(size),
+                Op::Collective(ref collective) if part == 0 => return view.collective(collective),
+                Op::Halo { size, dims } if part <= 4 * u32::from(dims) => {
+                    return self.halo(&view, (size, dims), part);
+                }
+                Op::Ring { .. } | Op::Collective(_) | Op::Halo { .. } => {}
+                _ => {
+                    if let Some(call) = self.own_call(step, cursor, &view, part) {
+                        return call;
+                    }
+                }
             }
-            let takes_part = std::mem::take(&mut cursor.part) > 0;
-            cursor.repeat += 1;
-            if !takes_part || cursor.repeat >= step.repeat {
+            (cursor.part, cursor.repeat) = (0, cursor.repeat + 1);
+            // A rank that made no call has no part in the step.
+            if part == 0 || cursor.repeat >= step.repeat {
                 *cursor = Cursor { step: StepId(cursor.step.0 + 1), comm: cursor.comm, ..Cursor::default() };
             }
         }
@@ -213,12 +215,12 @@ impl<'m> Steps<'m> {
 
 impl Program for Steps<'_> {
     fn next(&mut self, rank: Rank, reply: Reply, _: Time, comms: &mut Communicators) -> Call {
-        let mut cursor = self.cursors[rank];
+        let cursor = &mut self.cursors[rank];
         let is_plain = matches!(reply, Reply::Done) && cursor.doing == Doing::Step;
-        let reaction = if is_plain { None } else { self.react(&mut cursor, reply) };
-        let call = reaction.unwrap_or_else(|| self.go_on(&mut cursor, rank, comms));
-        self.cursors[rank] = cursor;
-        call
+        if !is_plain && let Some(call) = self.script.react(cursor, reply) {
+            return call;
+        }
+        self.script.go_on(cursor, rank, comms)
     }
 
     fn warm(&self, rank: Rank) {

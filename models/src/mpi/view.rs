@@ -57,18 +57,18 @@ impl<'a> View<'a> {
         Transfer::new(ContextId::point_to_point(self.comm), peer, tag, size)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn ring(&self, size: Bytes) -> Call {
         Call::Sendrecv(self.transfer(self.after(1), Tag(0), size), self.after(self.size() - 1))
     }
 
-    #[inline]
-    pub fn collective(&self, collective: Collective) -> Call {
+    #[inline(never)]
+    pub fn collective(&self, collective: &Collective) -> Call {
         let root = match self.comms.is_alone(self.rank) {
             true => collective.root,
             false => Rank(self.comms.place(self.comm, collective.root).unwrap_or(0)),
         };
-        Call::Collective(self.comm, Collective { root, ..collective })
+        Call::Collective(self.comm, Collective { root, ..*collective })
     }
 
     #[inline]

@@ -45,7 +45,7 @@ impl Os {
     }
 
     /// Says whether there is room for an amount, without taking it.
-    #[inline]
+    #[inline(always)]
     pub fn has_room(
         &mut self,
         cx: &mut Context,

@@ -34,9 +34,9 @@ impl Transports<'_> {
     }
 
     #[inline]
-    pub fn warm(&self, to: Rank, packet: Packet) {
+    pub fn warm(&self, to: Rank, packet: Option<Packet>) {
         black_box(self.ports[to].polling);
-        if let Packet::Eager(id) | Packet::RequestToSend(id) = packet {
+        if let Some(Packet::Eager(id) | Packet::RequestToSend(id)) = packet {
             black_box(
                 self.messages
                     .get(id)
@@ -119,7 +119,7 @@ impl Transports<'_> {
     }
 
     /// A packet is in the receiver's node.
-    #[inline]
+    #[inline(always)]
     pub fn reach(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
         if self.ports[to].polling && site.os.runs(to) {
             self.take(site, from, to, packet);

@@ -2,6 +2,7 @@
 //!
 //! A cell's pages are charged when they are first touched, so a rank costs its busiest moment.
 
+use super::lane::Lane;
 use super::{Component, MessageState, Problem, Transports};
 use crate::event::MessageId;
 use crate::happening::Trouble;
@@ -15,19 +16,26 @@ pub(super) struct Cells {
     touched: Bytes,
 }
 
-impl Transports<'_> {
+impl Lane {
     /// A message that fits in one cell goes through the queue that was made at the start.
+    #[inline]
+    pub fn is_pooled(&self, size: Bytes) -> bool {
+        size > self.channel.cell && self.pooled != Bytes::ZERO
+    }
+}
+
+impl Transports<'_> {
     fn cells_of(&self, id: MessageId) -> Bytes {
         let message = &self.messages[id];
         let (lane, size) = (&self.lanes[message.lane], message.envelope.size);
-        let takes_cells = message.state == MessageState::Eager && size > lane.channel.cell;
+        let takes_cells = message.state == MessageState::Eager;
         if takes_cells { size.min(lane.pooled) } else { Bytes::ZERO }
     }
 
     /// Says whether the sender lives on.
     pub(super) fn take_cells(&mut self, site: &mut Site, id: MessageId) -> bool {
         let (rank, wanted) = (self.messages[id].envelope.from, self.cells_of(id));
-        let cells = &mut self.holdings[rank].cells;
+        let cells = &mut self.ports[rank].cells;
         cells.in_use += wanted;
         let fresh = cells.in_use.max(cells.touched) - cells.touched;
         cells.touched += fresh;
@@ -42,7 +50,7 @@ impl Transports<'_> {
 
     pub(super) fn return_cells(&mut self, id: MessageId) {
         let freed = self.cells_of(id);
-        let cells = &mut self.holdings[self.messages[id].envelope.from].cells;
+        let cells = &mut self.ports[self.messages[id].envelope.from].cells;
         cells.in_use = cells.in_use - freed;
     }
 }

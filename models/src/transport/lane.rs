@@ -78,7 +78,7 @@ impl Transports<'_> {
             }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn lane(&mut self, site: &Site, from: Rank, to: Rank) -> Result<LaneId, Problem> {
         let nearness = match site.os.node(from) == site.os.node(to) {
             true if from == to => Nearness::Itself,

@@ -98,7 +98,7 @@ impl Message {
 }
 
 impl Transports<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, site: &mut Site, envelope: Envelope, how: Sending) -> Result<Progress, Halted> {
         let Envelope { from, to, size, .. } = envelope;
         let lane = self.lane(site, from, to).map_err(|problem| problem.fail(site, from))?;
@@ -143,7 +143,7 @@ impl Transports<'_> {
         let message = &mut self.messages[id];
         let Envelope { from, to, size, .. } = message.envelope;
         let channel = &self.lanes[message.lane].channel;
-        let is_pooled = size > channel.cell && self.lanes[message.lane].pooled != Bytes::ZERO;
+        let is_pooled = self.lanes[message.lane].is_pooled(size);
         if size > channel.eager_limit {
             message.shift(site, MessageState::Offered);
             self.tell(site, id, (from, to), Packet::RequestToSend(id));
@@ -179,7 +179,7 @@ impl Transports<'_> {
             .min(envelope.size - *sent)
     }
 
-    #[inline]
+    #[inline(always)]
     fn copy_out(&mut self, site: &mut Site, id: MessageId, packet: Packet, piece: Bytes) {
         let message = &mut self.messages[id];
         let Envelope { from, to, size, .. } = message.envelope;
@@ -219,7 +219,7 @@ impl Transports<'_> {
         self.emit(site, id, pair, (packet, Bytes::ZERO), departure);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn emit(
         &mut self,
         site: &mut Site,
@@ -246,7 +246,7 @@ impl Transports<'_> {
     }
 
     /// A piece has reached the receiver's memory.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_piece(&mut self, site: &mut Site, id: MessageId) {
         let message = &mut self.messages[id];
         let Envelope { from, to, size, .. } = message.envelope;
@@ -256,7 +256,7 @@ impl Transports<'_> {
         if !is_whole || message.sender == Sender::Room {
             site.cx.after(Span::ZERO, Event::Packet { from: to, to: from, packet: Packet::Room(id) });
         }
-        if is_whole && self.lanes[message.lane].pooled != Bytes::ZERO {
+        if is_whole && self.lanes[message.lane].is_pooled(size) {
             self.return_cells(id);
         }
         if was_partial == is_whole {
@@ -270,7 +270,7 @@ impl Transports<'_> {
     }
 
     /// A receive has taken the message.
-    #[inline]
+    #[inline(always)]
     pub fn accept(&mut self, site: &mut Site, id: MessageId, receipt: Receipt) -> Progress {
         let message = &mut self.messages[id];
         message.is_matched = true;
@@ -294,7 +294,7 @@ impl Transports<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn hand_over(&mut self, site: &mut Site, id: MessageId, token: Token) {
         let message = &mut self.messages[id];
         let envelope = message.envelope;
@@ -311,7 +311,7 @@ impl Transports<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish_send(&mut self, site: &mut Site, id: MessageId) {
         let message = &mut self.messages[id];
         message.sender = Sender::Nothing;

@@ -59,11 +59,13 @@ pub struct Transports<'m> {
 
 /// What every message reads of a rank.
 #[derive(Default)]
+#[repr(align(64))]
 struct Port {
     polling: bool,
     offer: OfferId,
     /// Sent to it without asking, and not yet taken.
     backlog: Bytes,
+    cells: cells::Cells,
     inbox: VecDeque<(Rank, Packet)>,
 }
 
@@ -73,7 +75,7 @@ struct Holdings {
     /// What the endpoint holds for itself, apart from its connections and sessions.
     held: [u64; Resource::ALL.len()],
     queue_pairs: Option<QueuePairState>,
-    cells: cells::Cells,
+
     /// Both sorted by peer.
     connections: Vec<connection::Connection>,
     sessions: Vec<(Rank, SessionId)>,

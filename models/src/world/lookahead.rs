@@ -1,7 +1,7 @@
 //! A large job's ranks do not fit the processor's cache, and events come to them in no order.
 //!
-//! Each layer's `warm` reads what it keeps for a rank, and changes nothing. Done for several events at once,
-//! the misses overlap, where handling the events would wait for each in turn.
+//! Each layer's `warm` reads what it keeps for a rank, and changes nothing. Read together, and for
+//! several events at once, the misses overlap; handling the events would wait for each in turn.
 
 use std::hint::black_box;
 
@@ -11,31 +11,35 @@ use crate::event::{Cargo, Event, Parcel};
 const BATCH: usize = 16;
 
 impl World<'_> {
+    /// Before this event is handled.
     #[inline]
-    pub(super) fn look_ahead(&self) {
-        if self.events.is_multiple_of(BATCH as u64) && self.site.cx.queue.due().len() >= BATCH {
+    pub(super) fn look_ahead(&self, event: &Event) {
+        if self.site.cx.queue.due().len() < BATCH {
+            self.warm(event);
+        } else if self.events.is_multiple_of(BATCH as u64) {
             self.warm_batch();
         }
     }
 
     #[inline(never)]
     fn warm_batch(&self) {
-        for event in self.site.cx.queue.due().take(BATCH) {
-            let (rank, packet) = match *event {
-                Event::Wake { rank, .. } => (Some(rank), None),
-                Event::Packet { to, packet, .. } => (Some(to), Some(packet)),
-                Event::Parcel(Parcel { stream, cargo: Cargo::Packet(packet), .. }) => {
-                    (stream.to.rank(), Some(packet))
-                }
-                _ => (None, None),
-            };
-            let Some(rank) = rank else { continue };
-            black_box(self.site.os.state(rank));
-            self.site.cx.checks.warm(rank);
-            self.mpi.warm(rank);
-            if let Some(packet) = packet {
-                self.mpi.transports.warm(rank, packet);
+        self.site.cx.queue.due().take(BATCH).for_each(|event| self.warm(event));
+    }
+
+    #[inline(always)]
+    fn warm(&self, event: &Event) {
+        let (rank, packet) = match *event {
+            Event::Wake { rank, .. } => (Some(rank), None),
+            Event::Packet { to, packet, .. } => (Some(to), Some(packet)),
+            Event::Parcel(Parcel { stream, cargo: Cargo::Packet(packet), .. }) => {
+                (stream.to.rank(), Some(packet))
             }
-        }
+            _ => (None, None),
+        };
+        let Some(rank) = rank else { return };
+        black_box(self.site.os.state(rank));
+        self.site.cx.checks.warm(rank);
+        self.mpi.warm(rank);
+        self.mpi.transports.warm(rank, packet);
     }
 }
