@@ -156,9 +156,11 @@ impl<'a> Scales<'a> {
         })
     }
 
-    /// The run that prints most of the log and least else, then that on the log's stack, then that in its words.
+    /// For a log of echoes alone, a run of echoes alone. Then that which prints most of the log and least else,
+    /// then that on the log's stack, then that in its words.
     fn nearest(&self, cause: CauseKind) -> Option<&'a Trial> {
         let has_echo = self.weights.keys().any(|&sign| self.study.lexicon.event(sign).role == Role::Echo);
+        let is_all_echo = self.weights.keys().all(|&sign| self.study.lexicon.event(sign).role >= Role::Echo);
         let fit = |trial: &Trial| {
             let printed = self
                 .weights
@@ -166,6 +168,7 @@ impl<'a> Scales<'a> {
                 .filter_map(|(&sign, weight)| Some(weight * worth(self.likeness(sign, trial)?)));
             let stack = trial.setup.stack.as_str();
             (
+                !is_all_echo || self.lacking(trial, Role::Vague) == 0,
                 (printed.sum::<f64>() * 1e4) as u64,
                 self.lacking(trial, Role::Error) == 0,
                 self.stacks.iter().any(|other| family(other) == family(stack)),
