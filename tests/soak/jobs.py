@@ -38,8 +38,10 @@ def scenario(seed: int, stack: str) -> str:
     errors = errors if stack in RETURN_ERRORS else "fatal"
     job: Table = {"stack": stack, "ranks_per_node": per_node, "ranks": ranks, "errors": errors}
     job["launcher"] = dice.choice(["mpirun", "mpirun", "mpirun", "srun"])
+    if errors == "ulfm" and stack != "reference":
+        job["launcher"] = "mpirun"
     reaction = dice.choice(["recover", "recover", "exit"]) if errors == "ulfm" else "exit"
-    tables = [("[cluster]", {"nodes": nodes}), ("[job]", job)]
+    tables: list[tuple[str, Table]] = [("[cluster]", {"nodes": nodes}), ("[job]", job)]
     tables += [("[[cluster.network]]", network) for network in networks(dice)]
     for _ in range(dice.randint(1, 4)):
         tables += [("[[step]]", step | {"on_error": reaction}) for step in phase(dice, ranks)]
