@@ -162,6 +162,13 @@ fn a_job_that_recovers_survives_a_death_at_any_point_and_another_during_the_reco
 }
 
 #[test]
+fn recovery_gives_up_on_an_error_that_no_shrink_cures() {
+    let truncated = "{ op = 'send', ranks = 0, peer = 1, size = 16, on_error = 'recover' },
+                     { op = 'recv', ranks = 1, peer = 0, size = 8, on_error = 'recover' }";
+    expect("ulfm", truncated, "", json!({ "/exit": 1, "/ends/exit 1": "1" }));
+}
+
+#[test]
 fn other_stacks_and_launchers_refuse_and_say_what_would_work() {
     for errors in ["return", "ulfm"] {
         let refused = rankfall(&format!("run tiny --set job.stack=mpich-4.0 --set job.errors={errors}"));

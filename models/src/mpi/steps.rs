@@ -5,7 +5,7 @@ use std::hint::black_box;
 use rankfall_sim::{Dense, Purpose, Random, Span, Time};
 
 use super::view::View;
-use super::{Call, Communicators, Gathering, Program, Reply, Transfer};
+use super::{Call, Communicators, Failure, Gathering, Program, Reply, Transfer};
 use crate::event::{CommId, Group};
 use crate::grid::Grid;
 use crate::spec::{Mode, OnError, Op, Spec, Step, Tag};
@@ -85,6 +85,7 @@ impl Script<'_> {
                 match self.spec.steps[cursor.step].on_error {
                     OnError::Exit => Some(Call::Exit(1)),
                     OnError::Continue => None,
+                    OnError::Recover if is_past_recovery(reply) => Some(Call::Exit(1)),
                     OnError::Recover => {
                         cursor.doing = Doing::Revoking;
                         Some(Call::Revoke(cursor.comm))
@@ -226,6 +227,11 @@ impl Program for Steps<'_> {
     fn warm(&self, rank: Rank) {
         black_box(self.cursors[rank].part);
     }
+}
+
+/// A shrink cures only a death or a revoke. After any other error the step would fail again, for ever.
+fn is_past_recovery(reply: Reply) -> bool {
+    matches!(reply, Reply::Failed(Failure::Truncated | Failure::InvalidRank | Failure::Other))
 }
 
 impl Cursor {
