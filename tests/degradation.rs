@@ -122,6 +122,14 @@ fn falls_back_needs_a_permitted_path_and_a_launcher_that_reaches_every_node() {
 }
 
 #[test]
+fn falls_back_does_not_blame_a_path_for_a_deadlock_that_only_a_death_would_end() {
+    let faults = "{ kind = 'cma-denied' }, { kind = 'kill', rank = 0, on = 'before-cma-read' }";
+    let deadlock = "[{ op = 'bcast', size = '1MiB', root = 1, algorithm = 'linear', on_error = 'recover' },
+                     { op = 'recv', ranks = 0, peer = 1, size = 8 }]";
+    judge("falls-back", IDLE, reference(faults).set("job.errors", "ulfm").set("step", deadlock));
+}
+
+#[test]
 fn names_the_cause_breaks_when_the_first_error_blames_another() {
     let how = judge("names-the-cause", BROKEN, intel(KILL));
     assert!(how.contains("names rank 2") && how.contains("was rank 3"), "{how}");

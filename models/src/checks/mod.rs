@@ -152,11 +152,15 @@ impl Hindsight<'_> {
         others: impl Iterator<Item = &'f Fired>,
         how: impl Fn() -> String,
     ) -> Verdict {
+        let completes_with = |ids: &[FaultId]| {
+            let faults: Vec<Fault> = ids.iter().map(|id| self.run.plan[id.0 as usize].clone()).collect();
+            (self.rerun)(&faults).is_none_or(|outcome| outcome == Outcome::Completed)
+        };
+        // A fault that this run did not get to may fail the other run, or under ULFM kill the rank that would.
         let would_complete = || {
-            // A fault that this run did not get to may well fail the longer one.
-            let ids = others.map(|fired| fired.id).chain(self.run.unfired.iter().copied());
-            let others: Vec<Fault> = ids.map(|id| self.run.plan[id.0 as usize].clone()).collect();
-            (self.rerun)(&others).is_none_or(|outcome| outcome == Outcome::Completed)
+            let (others, unfired): (Vec<_>, _) = (others.map(|fired| fired.id).collect(), &self.run.unfired);
+            completes_with(&others)
+                && (unfired.is_empty() || completes_with(&[&others[..], unfired].concat()))
         };
         match self.run.outcome {
             Outcome::Completed => Verdict::Held,
