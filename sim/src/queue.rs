@@ -1,6 +1,6 @@
 //! The event queue: a radix heap, which suits time that only rises.
 //!
-//! An event waits at the level of the highest base-64 digit in which its time differs from now, in
+//! An event waits at the level of the highest base-256 digit in which its time differs from now, in
 //! the bucket of that digit. Buckets keep their order when they are spread over the levels below,
 //! so a tie goes to the earlier insertion without a sequence number.
 
@@ -8,9 +8,10 @@ use std::mem;
 
 use crate::Time;
 
-const DIGIT_BITS: u32 = 6;
+const DIGIT_BITS: u32 = 8;
 const BUCKETS: usize = 1 << DIGIT_BITS;
-const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
+const LEVELS: usize = (u64::BITS / DIGIT_BITS) as usize;
+const WORD: usize = u64::BITS as usize;
 /// A larger bucket is freed once empty, so that one burst does not hold memory for the whole run.
 const LARGEST_KEPT: usize = 1024;
 
@@ -21,8 +22,11 @@ pub struct Queue<E> {
     /// The events at `now`; those before `next_due` have been handed out.
     due: Bucket<E>,
     next_due: usize,
+    /// Level after level, as far as any event has needed. So an earlier bucket has a lower place.
     buckets: Vec<Bucket<E>>,
-    occupied: [u64; LEVELS],
+    /// A bit for each bucket, and one for each word of those.
+    occupied: [u64; LEVELS * BUCKETS / WORD],
+    occupied_words: u32,
     spare: Vec<Bucket<E>>,
     len: usize,
 }
@@ -33,8 +37,9 @@ impl<E: Copy> Default for Queue<E> {
             now: Time::LAUNCH,
             due: Vec::new(),
             next_due: 0,
-            buckets: (0..LEVELS * BUCKETS).map(|_| Vec::new()).collect(),
-            occupied: [0; LEVELS],
+            buckets: Vec::new(),
+            occupied: [0; _],
+            occupied_words: 0,
             spare: Vec::new(),
             len: 0,
         }
@@ -74,13 +79,14 @@ impl<E: Copy> Queue<E> {
     pub fn pop(&mut self) -> Option<E> {
         self.len = self.len.checked_sub(1)?;
         if self.next_due == self.due.len() {
-            let (level, place) = self.vacate_earliest()?;
+            let place = self.vacate_earliest()?;
             if let [(at, event)] = self.buckets[place][..] {
-                self.buckets[place].clear();
+                let emptied = mem::take(&mut self.buckets[place]);
+                self.recycle(emptied);
                 self.now = at;
                 return Some(event);
             }
-            self.spread(level, place);
+            self.spread(place);
         }
         self.next_due += 1;
         Some(self.due[self.next_due - 1].1)
@@ -92,29 +98,40 @@ impl<E: Copy> Queue<E> {
             return self.due.push((at, event));
         };
         let level = highest_bit / DIGIT_BITS;
-        let digit = (at.0 >> (level * DIGIT_BITS)) as usize % BUCKETS;
-        let bucket = &mut self.buckets[level as usize * BUCKETS + digit];
+        let place = level as usize * BUCKETS + (at.0 >> (level * DIGIT_BITS)) as usize % BUCKETS;
+        if place >= self.buckets.len() {
+            self.add_levels(place);
+        }
+        let bucket = &mut self.buckets[place];
         if bucket.capacity() == 0 {
             *bucket = self.spare.pop().unwrap_or_default();
         }
         bucket.push((at, event));
-        self.occupied[level as usize] |= 1 << digit;
+        self.occupied[place / WORD] |= 1 << (place % WORD);
+        self.occupied_words |= 1 << (place / WORD);
     }
 
-    /// The level and the place of the earliest bucket, which the caller must empty.
+    #[cold]
+    fn add_levels(&mut self, place: usize) {
+        self.buckets.resize_with((place + 1).next_multiple_of(BUCKETS), Vec::new);
+    }
+
+    /// The place of the earliest bucket, which the caller must empty.
     #[inline]
-    fn vacate_earliest(&mut self) -> Option<(usize, usize)> {
-        let level = self.occupied.iter().position(|&buckets| buckets != 0)?;
-        let digit = self.occupied[level].trailing_zeros() as usize;
-        self.occupied[level] &= !(1 << digit);
-        Some((level, level * BUCKETS + digit))
+    fn vacate_earliest(&mut self) -> Option<usize> {
+        let word = self.occupied_words.trailing_zeros() as usize;
+        let bits = self.occupied.get_mut(word)?;
+        let place = word * WORD + bits.trailing_zeros() as usize;
+        *bits &= *bits - 1;
+        self.occupied_words ^= u32::from(*bits == 0) << word;
+        Some(place)
     }
 
     /// Moves to the time of the bucket's earliest event, and makes all the events at that time due.
-    fn spread(&mut self, level: usize, place: usize) {
+    fn spread(&mut self, place: usize) {
         let mut earliest = mem::take(&mut self.buckets[place]);
         self.next_due = 0;
-        if level == 0 {
+        if place < BUCKETS {
             self.now = earliest[0].0;
             mem::swap(&mut self.due, &mut earliest);
         } else {
@@ -124,9 +141,14 @@ impl<E: Copy> Queue<E> {
                 self.place(at, event);
             }
         }
-        if earliest.capacity() <= LARGEST_KEPT {
-            earliest.clear();
-            self.spare.push(earliest);
+        self.recycle(earliest);
+    }
+
+    #[inline]
+    fn recycle(&mut self, mut bucket: Bucket<E>) {
+        if bucket.capacity() <= LARGEST_KEPT {
+            bucket.clear();
+            self.spare.push(bucket);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A large job's ranks do not fit the processor's cache, and events come to them in no order.
 //!
-//! Each layer's `warm` reads what it keeps for a rank, and changes nothing. Read together, and for
-//! several events at once, the misses overlap; handling the events would wait for each in turn.
+//! Each layer's `warm` reads what it keeps for a rank, and changes nothing. Done for several events at once,
+//! the misses overlap, where handling the events would wait for each in turn.
 
 use std::hint::black_box;
 
@@ -11,22 +11,14 @@ use crate::event::{Cargo, Event, Parcel};
 const BATCH: usize = 16;
 
 impl World<'_> {
-    /// Before this event is handled.
     #[inline]
-    pub(super) fn look_ahead(&self, event: &Event) {
-        if self.site.cx.queue.due().len() < BATCH {
-            self.warm(event);
-        } else if self.events.is_multiple_of(BATCH as u64) {
-            self.warm_batch();
+    pub(super) fn look_ahead(&self) {
+        if self.events.is_multiple_of(BATCH as u64) && self.site.cx.queue.due().len() >= BATCH {
+            self.site.cx.queue.due().take(BATCH).for_each(|event| self.warm(event));
         }
     }
 
     #[inline(never)]
-    fn warm_batch(&self) {
-        self.site.cx.queue.due().take(BATCH).for_each(|event| self.warm(event));
-    }
-
-    #[inline(always)]
     fn warm(&self, event: &Event) {
         let (rank, packet) = match *event {
             Event::Wake { rank, .. } => (Some(rank), None),

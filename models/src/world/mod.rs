@@ -95,7 +95,7 @@ impl World<'_> {
             if self.events > budget.events || self.events.is_multiple_of(EVENTS_PER_AUDIT) {
                 self.audit(budget)?;
             }
-            self.look_ahead(&event);
+            self.look_ahead();
             (now, event).hash(&mut self.digest);
             self.handle(event);
             while let Some(notice) = self.site.cx.notices.pop_front() {
