@@ -38,7 +38,7 @@ fn counts() -> Result<Vec<Count>, Error> {
     let mut counts = Vec::new();
     let mut count = |name: String, value, bound| counts.push(Count { name, value, bound });
     for (name, repeat, most_events) in
-        [("ring", 100, 1.05), ("allreduce", 10, 1.05), ("alltoall", 1, 1.05), ("halo", 20, 3.2)]
+        [("ring", 200, 1.05), ("allreduce", 25, 1.05), ("alltoall", 4, 1.05), ("halo", 50, 3.2)]
     {
         let scenario = Scenario::built_in(name)?.set("cluster.nodes", 16);
         let short = cost(&scenario.clone().set("step.1.repeat", repeat))?;
@@ -50,15 +50,16 @@ fn counts() -> Result<Vec<Count>, Error> {
             (long.allocations - short.allocations) / added,
             0.01,
         );
-        count(format!("{name}: memory at ten times the repeats"), long.peak_bytes / short.peak_bytes, 1.1);
+        // Buffers creep up to their busiest moment, but nothing may be kept for each message.
+        count(format!("{name}: bytes kept per message"), (long.peak_bytes - short.peak_bytes) / added, 0.5);
     }
-    count("tiny: allocations per run".into(), cost(&Scenario::built_in("tiny")?)?.allocations, 250.0);
+    count("tiny: allocations per run".into(), cost(&Scenario::built_in("tiny")?)?.allocations, 120.0);
     let large = Scenario::built_in("ring")?
         .set("cluster.nodes", 4096)
         .set("cluster.network.mlx5_0.nodes_per_leaf", 64);
     let per_rank = |scenario| cost(&scenario).map(|cost| cost.peak_bytes / 65_536.0);
-    count("65,536 idle ranks: bytes per rank".into(), per_rank(large.clone().unset("step"))?, 770.0);
-    count("65,536 ranks in a ring: bytes per rank".into(), per_rank(large.set("step.1.repeat", 10))?, 1200.0);
+    count("65,536 idle ranks: bytes per rank".into(), per_rank(large.clone().unset("step"))?, 860.0);
+    count("65,536 ranks in a ring: bytes per rank".into(), per_rank(large.set("step.1.repeat", 10))?, 1100.0);
     Ok(counts)
 }
 

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// What `benches/counts.rs` measures for a job that sends nothing, with room to spare.
-const PER_RANK: Bytes = Bytes(750);
+const PER_RANK: Bytes = Bytes(850);
 const PER_NODE: Bytes = Bytes(300);
 /// Below this, the allocator is not asked beforehand.
 const SURE_TO_FIT: Bytes = Bytes::mib(64);

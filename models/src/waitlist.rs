@@ -36,7 +36,7 @@ impl<T: Copy, const INLINE: usize> Waitlist<T, INLINE> {
     pub fn is_empty(&self) -> bool {
         self.few.is_empty() && self.many.is_none()
     }
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, peer: Rank, item: T) {
         if self.many.is_none() && self.few.len() < MOST_SCANNED {
             self.few.push((peer, item));

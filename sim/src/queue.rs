@@ -27,7 +27,8 @@ pub struct Queue<E> {
     /// A bit for each bucket, and one for each word of those.
     occupied: [u64; LEVELS * BUCKETS / WORD],
     occupied_words: u32,
-    spare: Vec<Bucket<E>>,
+    /// Empty buckets. Each level has its own, or all would grow to the size that the highest needs.
+    spare: [Vec<Bucket<E>>; LEVELS],
     len: usize,
 }
 
@@ -40,7 +41,7 @@ impl<E: Copy> Default for Queue<E> {
             buckets: Vec::new(),
             occupied: [0; _],
             occupied_words: 0,
-            spare: Vec::new(),
+            spare: Default::default(),
             len: 0,
         }
     }
@@ -76,20 +77,13 @@ impl<E: Copy> Queue<E> {
     }
 
     #[inline]
-    pub fn pop(&mut self) -> Option<E> {
-        self.len = self.len.checked_sub(1)?;
+    pub fn pop(&mut self) -> Option<&E> {
         if self.next_due == self.due.len() {
-            let place = self.vacate_earliest()?;
-            if let [(at, event)] = self.buckets[place][..] {
-                let emptied = mem::take(&mut self.buckets[place]);
-                self.recycle(emptied);
-                self.now = at;
-                return Some(event);
-            }
-            self.spread(place);
+            self.advance()?;
         }
         self.next_due += 1;
-        Some(self.due[self.next_due - 1].1)
+        self.len -= 1;
+        Some(&self.due[self.next_due - 1].1)
     }
 
     #[inline(always)]
@@ -104,7 +98,7 @@ impl<E: Copy> Queue<E> {
         }
         let bucket = &mut self.buckets[place];
         if bucket.capacity() == 0 {
-            *bucket = self.spare.pop().unwrap_or_default();
+            *bucket = self.spare[level as usize].pop().unwrap_or_default();
         }
         bucket.push((at, event));
         self.occupied[place / WORD] |= 1 << (place % WORD);
@@ -116,19 +110,15 @@ impl<E: Copy> Queue<E> {
         self.buckets.resize_with((place + 1).next_multiple_of(BUCKETS), Vec::new);
     }
 
-    /// The place of the earliest bucket, which the caller must empty.
+    /// Moves to the time of the earliest event, and makes all the events at that time due.
     #[inline]
-    fn vacate_earliest(&mut self) -> Option<usize> {
+    fn advance(&mut self) -> Option<()> {
         let word = self.occupied_words.trailing_zeros() as usize;
         let bits = self.occupied.get_mut(word)?;
         let place = word * WORD + bits.trailing_zeros() as usize;
         *bits &= *bits - 1;
         self.occupied_words ^= u32::from(*bits == 0) << word;
-        Some(place)
-    }
 
-    /// Moves to the time of the bucket's earliest event, and makes all the events at that time due.
-    fn spread(&mut self, place: usize) {
         let mut earliest = mem::take(&mut self.buckets[place]);
         self.next_due = 0;
         if place < BUCKETS {
@@ -141,14 +131,10 @@ impl<E: Copy> Queue<E> {
                 self.place(at, event);
             }
         }
-        self.recycle(earliest);
-    }
-
-    #[inline]
-    fn recycle(&mut self, mut bucket: Bucket<E>) {
-        if bucket.capacity() <= LARGEST_KEPT {
-            bucket.clear();
-            self.spare.push(bucket);
+        if earliest.capacity() <= LARGEST_KEPT {
+            earliest.clear();
+            self.spare[place / BUCKETS].push(earliest);
         }
+        Some(())
     }
 }

@@ -23,7 +23,7 @@ proptest! {
                     sorted.insert((queue.now() + ahead, number));
                     queue.push(queue.now() + ahead, number);
                 }
-                None => prop_assert_eq!(queue.pop().map(|number| (queue.now(), number)), sorted.pop_first()),
+                None => prop_assert_eq!(queue.pop().copied().map(|number| (queue.now(), number)), sorted.pop_first()),
             }
         }
         prop_assert!(queue.is_empty());

@@ -66,7 +66,7 @@ impl Mpi<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn post_receive(&mut self, site: &mut Site, rank: Rank, transfer: Transfer, group: Group) {
         if self.is_refused(site, rank, &transfer, group) {
             return;

@@ -81,7 +81,7 @@ pub fn simulate(
 impl World<'_> {
     fn turn(&mut self, budget: Budget) -> Result<Halt, OverBudget> {
         let mut horizon = self.time_limit;
-        while let Some(event) = self.site.cx.queue.pop() {
+        while let Some(&event) = self.site.cx.queue.pop() {
             let now = self.site.cx.now();
             if now > horizon {
                 // A fault that comes too late is no sign of life.
