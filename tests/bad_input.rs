@@ -128,3 +128,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_run_that_outgrows_the_process_stops_before_an_allocation_fails() {
+    let endless = "--set step.1.op=isend --set step.1.peer=next --set step.1.repeat=9999999999";
+    let capped = Sandbox::new().shell(&format!("ulimit -v 400000; rankfall run tiny {endless}"));
+    capped.exits(3).complains("which this process cannot get");
+}

@@ -15,7 +15,7 @@ use crate::{
 /// What `benches/counts.rs` measures for a job that sends nothing, with room to spare.
 const PER_RANK: Bytes = Bytes(850);
 const PER_NODE: Bytes = Bytes(300);
-/// Below this, the allocator is not asked beforehand.
+
 const SURE_TO_FIT: Bytes = Bytes::mib(64);
 
 /// What is wrong with a scenario, and under which dotted key.
@@ -146,7 +146,7 @@ impl Model {
         if needed > budget.memory {
             return Err(OverBudget::Memory { needed, limit: budget.memory });
         }
-        if needed > SURE_TO_FIT && Vec::<u8>::new().try_reserve_exact(needed.0 as usize).is_err() {
+        if !can_allocate(needed) {
             return Err(OverBudget::Allocation { needed });
         }
         let Extras { program, carrier, .. } = extras;
@@ -174,6 +174,11 @@ impl std::fmt::Debug for Model {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.spec().fmt(f)
     }
+}
+
+/// Asked beforehand, because an allocation that fails ends the process.
+pub(crate) fn can_allocate(size: Bytes) -> bool {
+    size <= SURE_TO_FIT || Vec::<u8>::new().try_reserve_exact(size.0 as usize).is_ok()
 }
 
 fn refuse_unsupported_errors(spec: &Spec, profile: &Profile) -> Result<(), SpecError> {

@@ -1,6 +1,7 @@
 //! A queue of things that wait for a peer: receives, unexpected messages, messages in flight.
 
 use std::collections::BTreeMap;
+use std::hint::black_box;
 
 use smallvec::SmallVec;
 
@@ -33,8 +34,8 @@ impl<T, const INLINE: usize> Default for Waitlist<T, INLINE> {
 
 impl<T: Copy, const INLINE: usize> Waitlist<T, INLINE> {
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.few.is_empty() && self.many.is_none()
+    pub fn warm(&self) {
+        black_box((self.few.first().map(|&(peer, _)| peer), self.many.is_some()));
     }
     #[inline(always)]
     pub fn push(&mut self, peer: Rank, item: T) {

@@ -1,7 +1,5 @@
 //! `exactly-once` and `in-order`, which read one ledger of the messages that are sent and not yet matched.
 
-use std::hint::black_box;
-
 use rankfall_sim::Dense;
 
 use super::held_unless;
@@ -32,7 +30,7 @@ impl Ledger {
 
     #[inline]
     pub fn warm(&self, rank: Rank) {
-        black_box(self.unmatched[rank].is_empty());
+        self.unmatched[rank].warm();
     }
 
     #[inline(always)]

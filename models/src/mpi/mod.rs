@@ -161,12 +161,8 @@ impl<'m> Mpi<'m> {
     #[inline]
     pub fn warm(&self, rank: Rank) {
         let member = &self.members[rank];
-        black_box((
-            member.turn,
-            member.posted.is_empty(),
-            matches!(member.call, Call::Init),
-            member.owed.is_some(),
-        ));
+        black_box((member.turn, matches!(member.call, Call::Init), member.owed.is_some()));
+        member.posted.warm();
         self.program.warm(rank);
     }
 

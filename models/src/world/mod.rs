@@ -13,6 +13,7 @@ use crate::context::Context;
 use crate::event::{Event, Notice};
 use crate::fabric::Fabric;
 use crate::launcher::{self, Launcher};
+use crate::model::can_allocate;
 use crate::mpi::{Mpi, Steps};
 use crate::os::Os;
 use crate::site::Site;
@@ -30,6 +31,8 @@ struct World<'m> {
     launcher: Launcher,
     digest: Digest,
     events: u64,
+    /// The traffic may grow to this before the allocator is asked again.
+    room_for: Bytes,
     /// The time of the last event that was handled.
     time: Time,
     time_limit: Time,
@@ -68,6 +71,7 @@ pub fn simulate(
         launcher: Launcher::new(spec),
         digest: Digest::default(),
         events: 0,
+        room_for: model.footprint(),
         time: Time::LAUNCH,
         time_limit: Time::LAUNCH + site.cx.draw(spec.time_limit, LIMIT, 0u64),
         site,
@@ -112,14 +116,22 @@ impl World<'_> {
     }
 
     #[cold]
-    fn audit(&self, budget: Budget) -> Result<(), OverBudget> {
+    fn audit(&mut self, budget: Budget) -> Result<(), OverBudget> {
         let cx = &self.site.cx;
-        let growth = cx.queue.footprint() + cx.causes.footprint() + self.mpi.footprint();
-        let needed = self.model.footprint() + Bytes(growth as u64);
+        let growth = Bytes((cx.queue.footprint() + cx.causes.footprint() + self.mpi.footprint()) as u64);
+        let needed = self.model.footprint() + growth;
         if self.events > budget.events {
             Err(OverBudget::Events { limit: budget.events, time: cx.now() })
         } else if needed > budget.memory {
             Err(OverBudget::Memory { needed, limit: budget.memory })
+        } else if growth > self.room_for {
+            // Any of the vectors may be about to double.
+            self.room_for = growth + Bytes(growth.0 / 8);
+            if can_allocate(growth) {
+                Ok(())
+            } else {
+                Err(OverBudget::Allocation { needed: needed + growth })
+            }
         } else {
             Ok(())
         }
