@@ -324,23 +324,8 @@ impl Happening {
             | Self::Stalled(stream)
             | Self::Resumed(stream)
             | Self::GaveUp(stream, _) => stream.to.rank(),
-            Self::DisplacementWrapped { peer, .. }
-            | Self::Trouble {
-                trouble:
-                    Trouble::CannotAttach { peer }
-                    | Trouble::NoLane { peer, .. }
-                    | Trouble::ProvidersDiffer { peer }
-                    | Trouble::CmaRead { peer, .. }
-                    | Trouble::Connect { peer, .. }
-                    | Trouble::Accept { peer, .. }
-                    | Trouble::Disconnected { peer, .. }
-                    | Trouble::WriteFailed { peer, .. }
-                    | Trouble::RetriesExceeded { peer, .. }
-                    | Trouble::Unreachable { peer, .. }
-                    | Trouble::Truncated { peer, .. }
-                    | Trouble::PeerFailed { peer },
-                ..
-            } => Some(peer),
+            Self::DisplacementWrapped { peer, .. } => Some(peer),
+            Self::Trouble { trouble, .. } => trouble.peer(),
             _ => None,
         }
     }
@@ -404,4 +389,25 @@ fn fault_kind(effect: &Effect) -> Option<CauseKind> {
         Effect::ConnectionReset(_) => CauseKind::ConnectionReset,
         Effect::NodeDown => CauseKind::NodeFailure,
     })
+}
+
+impl Trouble {
+    /// The other rank that it names.
+    pub fn peer(self) -> Option<Rank> {
+        match self {
+            Self::CannotAttach { peer }
+            | Self::NoLane { peer, .. }
+            | Self::ProvidersDiffer { peer }
+            | Self::CmaRead { peer, .. }
+            | Self::Connect { peer, .. }
+            | Self::Accept { peer, .. }
+            | Self::Disconnected { peer, .. }
+            | Self::WriteFailed { peer, .. }
+            | Self::RetriesExceeded { peer, .. }
+            | Self::Unreachable { peer, .. }
+            | Self::Truncated { peer, .. }
+            | Self::PeerFailed { peer } => Some(peer),
+            _ => None,
+        }
+    }
 }

@@ -6,7 +6,7 @@ use rankfall_sim::CauseId;
 
 use super::names::described;
 use super::page::{Page, joined, say};
-use super::{Met, Speaker, Suspect};
+use super::{Speaker, Suspect};
 use crate::happening::{Happening, LaunchFailure, Loss, Trouble};
 use crate::spec::Signal;
 use crate::{End, NodeId, Rank, Resource};
@@ -90,7 +90,7 @@ fn rank_ended(page: &mut Page, level: &str, id: CauseId, rank: Rank, end: Option
         run.trouble_behind(id).filter(|met| met.rank == rank && !matches!(end, Some(End::Signalled(_))));
     let limit = run.limit_behind(id, rank);
     accuse_rank(page, rank);
-    if let Some(peer) = met.and_then(|met| failed_peer(&met)) {
+    if let Some(peer) = met.and_then(|met| met.trouble.peer()) {
         accuse_rank(page, peer);
     }
     match met.map(|met| met.trouble) {
@@ -134,25 +134,6 @@ fn past_limit(resource: Resource, wanted: u64, limit: u64, f: &mut fmt::Formatte
         resource.amount(limit),
         resource.amount(wanted)
     )
-}
-
-/// The other rank that an error names.
-fn failed_peer(met: &Met) -> Option<Rank> {
-    match met.trouble {
-        Trouble::CannotAttach { peer }
-        | Trouble::NoLane { peer, .. }
-        | Trouble::ProvidersDiffer { peer }
-        | Trouble::CmaRead { peer, .. }
-        | Trouble::Connect { peer, .. }
-        | Trouble::Accept { peer, .. }
-        | Trouble::Disconnected { peer, .. }
-        | Trouble::WriteFailed { peer, .. }
-        | Trouble::RetriesExceeded { peer, .. }
-        | Trouble::Unreachable { peer, .. }
-        | Trouble::Truncated { peer, .. }
-        | Trouble::PeerFailed { peer } => Some(peer),
-        _ => None,
-    }
 }
 
 fn trouble(run: Speaker, trouble: Trouble, f: &mut fmt::Formatter) -> fmt::Result {
