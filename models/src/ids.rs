@@ -68,6 +68,11 @@ impl<I: Id + Ord> IdSet<I> {
         self.0.get(place).is_some_and(|&(first, _)| first <= id)
     }
 
+    /// Without the ids after `end`.
+    pub fn up_to(&self, end: I) -> Self {
+        Self::from_ranges(self.0.iter().map(|&(first, last)| (first, last.min(end))))
+    }
+
     pub fn is_superset(&self, other: &Self) -> bool {
         other.iter().all(|id| self.contains(id))
     }

@@ -37,6 +37,7 @@ impl<T: Copy, const INLINE: usize> Waitlist<T, INLINE> {
     pub fn warm(&self) {
         black_box((self.few.first().map(|&(peer, _)| peer), self.many.is_some()));
     }
+
     #[inline(always)]
     pub fn push(&mut self, peer: Rank, item: T) {
         if self.many.is_none() && self.few.len() < MOST_SCANNED {

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use rankfall_models::spec::{Effect, Fault, FaultKind, Part, Signal, Spec, Trigger};
-use rankfall_models::{Budget, Model, NodeId, NodeSet, Property, Run, Verdict};
+use rankfall_models::{Budget, Model, NodeId, Property, Run, Verdict};
 use rankfall_sim::{Delay, Span};
 
 use super::draft::Draft;
@@ -192,8 +192,7 @@ fn remnant(mut fault: Fault, spec: &Spec) -> Fault {
         && usize::from(network.0) < spec.cluster.networks.len()
         && fault.rank.0 < spec.job.ranks
     {
-        let end = NodeId(spec.cluster.nodes - 1);
-        let left = NodeSet::from_ranges(nodes.ranges().iter().map(|&(first, last)| (first, last.min(end))));
+        let left = nodes.up_to(NodeId(spec.cluster.nodes - 1));
         if !left.is_empty() && left != *nodes {
             *nodes = left;
             return fault;

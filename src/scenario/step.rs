@@ -135,10 +135,7 @@ fn remnant(step: Step, World(count): World) -> Step {
         Op::Pingpong { first, second, .. } => first.max(second),
         _ => last,
     };
-    let cut = |ranks: &RankSet| {
-        RankSet::from_ranges(ranks.ranges().iter().map(|&(low, high)| (low, high.min(last))))
-    };
-    let ranks = step.ranks.as_ref().map(cut);
+    let ranks = step.ranks.as_ref().map(|ranks| ranks.up_to(last));
     if needed > last || ranks.as_ref().is_some_and(RankSet::is_empty) {
         return Step { ranks: None, repeat: 0, op: Op::Waitall, ..step };
     }

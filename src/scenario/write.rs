@@ -4,7 +4,7 @@ use rankfall_models::spec::{Degradation, Effect, Fault, Limits, LinkEnd, Part, S
 use rankfall_models::units::exact_delay;
 use rankfall_models::{Bytes, Model, NetworkId, Odds, StepId, Vocabulary};
 use rankfall_sim::Delay;
-use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value};
+use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
 use super::draft::Draft;
 use super::problem::Key;
@@ -35,19 +35,6 @@ impl Scenario {
                 document["fault"][index]["nodes"] = fault_table(fault, &checked.model)["nodes"].clone();
             }
         }
-        Ok(document)
-    }
-
-    /// A file that repeats one run: it has this seed, these faults in place of its own, and no expectations.
-    #[allow(dead_code)]
-    pub(crate) fn to_document_with(&self, seed: u64, faults: &[Fault]) -> Result<DocumentMut, Error> {
-        let (model, mut document) = (&self.checked()?.model, self.to_document()?);
-        for stale in ["fault", "expect", "variant"] {
-            document.remove(stale);
-        }
-        document["seed"] = number(seed).into();
-        let aimed = faults.iter().filter(|fault| fault.trigger != Trigger::Never);
-        document["fault"] = aimed.map(|fault| fault_table(fault, model)).collect::<ArrayOfTables>().into();
         Ok(document)
     }
 }
@@ -188,16 +175,20 @@ mod tests {
     use std::collections::BTreeSet;
 
     use rankfall_models::spec::FaultKind;
+    use toml_edit::ArrayOfTables;
 
     use super::*;
 
     #[test]
     fn every_kind_of_fault_reads_back_as_it_was_written() {
         let scenario = Scenario::parse(include_str!("../../tests/data/every-fault.toml")).unwrap();
-        let faults = &scenario.checked().unwrap().faults;
+        let crate::scenario::Checked { faults, model, .. } = scenario.checked().unwrap();
         let kinds: BTreeSet<_> = faults.iter().map(|fault| fault.effect.kind()).collect();
         assert_eq!(kinds.len(), FaultKind::ALL.len());
-        let written = scenario.clone().unset("fault").to_document_with(u64::MAX, faults).unwrap();
+        let mut written = scenario.clone().unset("fault").to_document().unwrap();
+        written["seed"] = number(u64::MAX).into();
+        written["fault"] =
+            faults.iter().map(|fault| fault_table(fault, model)).collect::<ArrayOfTables>().into();
         let again = Scenario::parse(&written.to_string()).unwrap();
         assert_eq!(again.checked().unwrap().faults, *faults);
         assert_eq!(again.checked().unwrap().seed, u64::MAX);
