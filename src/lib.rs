@@ -62,37 +62,34 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
-mod campaign;
-#[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
 mod diagnose;
 mod error;
-mod explore;
 mod files;
-mod harness;
 mod hostlist;
 #[cfg(feature = "cli")]
 mod import;
-mod own;
+mod program;
 #[cfg(feature = "cli")]
 mod replay;
 mod report;
 mod scenario;
+mod search;
 mod text;
-#[cfg(feature = "cli")]
-mod trial;
+mod user_code;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::command;
 pub use error::{Error, ErrorKind};
-#[cfg(feature = "proptest")]
-pub use harness::FaultPlans;
-pub use harness::{Check, FaultPlan, Finding, Findings};
-pub use own::{Comm, Judgement, Message, MpiError, Packet, Rank, Request, Transport, Wire};
+pub use program::rust::{Comm, Message, MpiError, Rank, Request};
 /// The release of proptest whose traits [`FaultPlans`] implements.
 #[cfg(feature = "proptest")]
 pub use proptest;
 pub use report::{Outcome, Report};
 pub use scenario::Scenario;
+#[cfg(feature = "proptest")]
+pub use search::library::FaultPlans;
+pub use search::library::{Check, FaultPlan, Finding, Findings};
+pub use user_code::{Judgement, Packet, Transport, Wire};

@@ -26,6 +26,7 @@ mod import;
 mod incidents;
 mod job;
 mod known;
+mod layers;
 mod library;
 mod matching;
 mod overrides;

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 
 use rankfall_sim::{CauseId, Causes, Delay, Purpose, Queue, Random, Span, Time};
 
-use crate::checks::Checks;
 use crate::event::{Envelope, Event, Notice, Token};
 use crate::happening::Happening;
 use crate::machine::State;
+use crate::monitors::Monitors;
 use crate::planted::Bug;
+use crate::profile::Profile;
 use crate::spec::{Effect, Fault, Point, Spec, Trigger};
-use crate::stack::Profile;
 use crate::{FaultId, NodeId, Observation, Rank, Recorder, StepId, Subject, Transition};
 
 pub struct Context<'m> {
@@ -23,7 +23,7 @@ pub struct Context<'m> {
     /// Complete receives that their program has named, and has yet to be told of.
     pub received: Vec<(Token, Envelope)>,
     pub causes: Causes<Happening>,
-    pub checks: Checks,
+    pub monitors: Monitors,
     /// The faults that have fired and not healed, oldest first.
     pub active: Vec<Active<'m>>,
     /// A fault is about to fire, so no rank may act before it has.
@@ -78,7 +78,7 @@ impl<'m> Context<'m> {
             notices: VecDeque::new(),
             received: Vec::new(),
             causes: Causes::default(),
-            checks: Checks::new(spec),
+            monitors: Monitors::new(spec),
             active: Vec::new(),
             fault_due: false,
             watches: plan.iter().zip(0..).filter_map(watch).collect(),
@@ -120,7 +120,7 @@ impl<'m> Context<'m> {
     #[inline(always)]
     pub fn observe(&mut self, observation: Observation) {
         let now = self.now();
-        self.checks.observe(now, &observation);
+        self.monitors.observe(now, &observation);
         if let Some(recorder) = &mut self.recorder {
             show(recorder, now, observation);
         }

@@ -2,7 +2,7 @@
 
 use rankfall_sim::{CauseId, id};
 
-use crate::happening::Errno;
+use crate::errno::Errno;
 use crate::spec::{Spec, Tag};
 use crate::{Bytes, FaultId, NetworkId, NodeId, Rank};
 
@@ -42,7 +42,7 @@ pub enum Event {
         turn: u32,
     },
     /// A gathering on a communicator has run its course.
-    Gathered(CommId, crate::mpi::Gathering),
+    Gathered(CommId, Gathering),
     /// A packet that crosses no network.
     Packet {
         from: Rank,
@@ -303,4 +303,12 @@ pub enum Chore {
     Kill(Rank, CauseId),
     CheckStopped(Rank, CauseId),
     CheckLease,
+}
+
+/// A call in which all the survivors of a communicator meet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Gathering {
+    Shrink,
+    /// On the least of the values, which for flags is their AND.
+    Agree,
 }

@@ -1,12 +1,13 @@
-//! What can go wrong, as types. Machines record these; `stack/` and `run/narrate.rs` put them in words.
+//! What can go wrong, as types. Machines record these; `rankfall-stacks` puts them in words.
 
 use rankfall_sim::{CauseId, Span};
 
+use crate::call::Call;
+use crate::component::{Component, UcxOffer};
+use crate::errno::Errno;
 use crate::event::Stream;
-use crate::mpi::Call;
 use crate::spec::{Effect, Fault, Signal};
-use crate::transport::{Component, UcxOffer};
-use crate::{Bytes, CauseKind, End, FaultId, NetworkId, NodeId, Rank, Resource, Scene};
+use crate::{Bytes, CauseKind, End, FaultId, NetworkId, NodeId, Rank, Resource};
 
 #[derive(Clone, Debug)]
 pub enum Happening {
@@ -218,44 +219,6 @@ pub enum Trouble {
     Revoked,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Errno {
-    NotPermitted = 1,
-    NoSuchFile = 2,
-    NoSuchProcess = 3,
-    NoMemory = 12,
-    BadAddress = 14,
-    TooManyFiles = 24,
-    NetworkUnreachable = 101,
-    ConnectionAborted = 103,
-    ConnectionReset = 104,
-    NotConnected = 107,
-    TimedOut = 110,
-    Refused = 111,
-    HostUnreachable = 113,
-}
-
-/// As `strerror` gives it.
-impl std::fmt::Display for Errno {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::NotPermitted => "Operation not permitted",
-            Self::NoSuchFile => "No such file or directory",
-            Self::NoSuchProcess => "No such process",
-            Self::NoMemory => "Cannot allocate memory",
-            Self::BadAddress => "Bad address",
-            Self::TooManyFiles => "Too many open files",
-            Self::NetworkUnreachable => "Network is unreachable",
-            Self::ConnectionAborted => "Software caused connection abort",
-            Self::ConnectionReset => "Connection reset by peer",
-            Self::NotConnected => "Transport endpoint is not connected",
-            Self::TimedOut => "Connection timed out",
-            Self::Refused => "Connection refused",
-            Self::HostUnreachable => "No route to host",
-        })
-    }
-}
-
 impl Happening {
     /// The kind of a failure that starts here. A fault that only changes a setting has none: what
     /// the setting leads to decides.
@@ -330,21 +293,6 @@ impl Happening {
         }
     }
 
-    pub fn scene(&self) -> Scene {
-        match self {
-            Self::Trouble { .. } | Self::CallFailed { .. } | Self::Aborted { .. } | Self::Revoked { .. } => {
-                Scene::Library
-            }
-            Self::LaunchFailed { .. }
-            | Self::LaunchAbandoned { .. }
-            | Self::Heard { .. }
-            | Self::ProxyLost { .. }
-            | Self::CleanUp { .. }
-            | Self::Summary(_) => Scene::Launcher,
-            _ => Scene::Elsewhere,
-        }
-    }
-
     /// The node that it happened to, where it has no rank.
     pub fn node(&self, faults: &[Fault]) -> Option<NodeId> {
         match *self {
@@ -392,6 +340,14 @@ fn fault_kind(effect: &Effect) -> Option<CauseKind> {
 }
 
 impl Trouble {
+    /// Whether it comes up as a send starts, and not in a later poll.
+    pub fn stops_a_send(self) -> bool {
+        matches!(
+            self,
+            Self::Connect { .. } | Self::Exhausted(_) | Self::CannotPin { .. } | Self::NoLane { .. }
+        )
+    }
+
     /// The other rank that it names.
     pub fn peer(self) -> Option<Rank> {
         match self {

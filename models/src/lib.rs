@@ -2,43 +2,53 @@
 //!
 //! This crate is internal: any release may change it. Depend on `rankfall`.
 
+mod call;
 mod checks;
+mod choice;
+pub mod component;
 mod context;
-mod event;
+pub mod errno;
+pub mod event;
 mod fabric;
 mod grid;
-mod happening;
+pub mod happening;
+mod history;
 mod ids;
 mod launcher;
 mod machine;
-mod model;
+mod machines;
+mod monitors;
 mod mpi;
+mod names;
 mod observation;
 mod os;
 mod outcome;
 mod planted;
+pub mod profile;
 mod run;
+mod setup;
 mod site;
 pub mod spec;
-pub mod stack;
+mod steps;
+pub mod topology;
 mod transport;
 pub mod units;
-mod vocabulary;
 mod waitlist;
 mod world;
 
-pub use event::{CommId, ContextId, DatagramId, Envelope, Group, Serial, Token};
+pub use call::{Call, Failure, Reply, Transfer};
+pub use choice::{Answer, Buffering, Choice, Choices, Question};
+pub use event::{CommId, ContextId, DatagramId, Envelope, Gathering, Group, Serial, Token};
+pub use history::History;
 pub use ids::{FaultId, IdSet, NetworkId, NodeId, NodeSet, Rank, RankSet, StepId, SwitchId};
 pub use machine::{Machine, Subject, Table, Transition, Transitions};
-pub use model::{CarrierMaker, Extras, Model, ProgramMaker, SpecError};
-pub use mpi::{Call, Communicators, Failure, Gathering, Program, Reply, Transfer};
+pub use mpi::{Communicators, Program, Waiter};
+pub use names::Vocabulary;
 pub use observation::{Observation, Recorder};
-pub use outcome::{
-    Budget, CauseKind, End, Link, Log, LogLine, Outcome, OverBudget, Property, Resource, Scene, Stats, Usage,
-    Verdict, Wait,
-};
+pub use outcome::{Budget, CauseKind, End, Outcome, OverBudget, Property, Resource, Stats, Usage, Verdict};
 pub use planted::Bug;
-pub use run::Run;
+pub use run::run;
+pub use setup::{Inputs, Setup};
 pub use transport::{Carrier, Command, Input, Sealed};
 pub use units::{Bandwidth, Bytes, Odds};
-pub use vocabulary::Vocabulary;
+pub use world::{CarrierMaker, Extras, ProgramMaker};

@@ -2,8 +2,8 @@
 
 use std::ops::BitOrAssign;
 
-use crate::vocabulary::vocabulary;
-use crate::{NodeId, Rank, Vocabulary, fabric, launcher, mpi, os, transport};
+use crate::vocabulary;
+use crate::{NodeId, Rank, Vocabulary};
 
 vocabulary! {
     pub enum Machine {
@@ -16,22 +16,6 @@ vocabulary! {
         Stream = "stream",
         Proxy = "proxy",
         Launcher = "launcher",
-    }
-}
-
-impl Machine {
-    pub fn table(self) -> &'static Table {
-        match self {
-            Self::Process => &os::ProcessState::TABLE,
-            Self::Rank => &mpi::RankState::TABLE,
-            Self::Message => &transport::MessageState::TABLE,
-            Self::Connection => &transport::ConnectionState::TABLE,
-            Self::QueuePair => &transport::QueuePairState::TABLE,
-            Self::Session => &transport::SessionState::TABLE,
-            Self::Stream => &fabric::StreamState::TABLE,
-            Self::Proxy => &launcher::ProxyState::TABLE,
-            Self::Launcher => &launcher::LauncherState::TABLE,
-        }
     }
 }
 
@@ -58,13 +42,6 @@ pub struct Transition {
     pub to: u8,
 }
 
-impl std::fmt::Display for Transition {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let states = self.machine.table().states;
-        write!(f, "{}: {} -> {}", self.machine, states[usize::from(self.from)], states[usize::from(self.to)])
-    }
-}
-
 const MOST_STATES: u8 = 8;
 
 pub(crate) const fn bit(from: u8, to: u8) -> u64 {
@@ -74,18 +51,9 @@ pub(crate) const fn bit(from: u8, to: u8) -> u64 {
 
 /// A set of transitions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Transitions([u64; Machine::ALL.len()]);
+pub struct Transitions(pub(crate) [u64; Machine::ALL.len()]);
 
 impl Transitions {
-    /// All that the tables of these machines allow.
-    pub fn legal(machines: &[Machine]) -> Self {
-        let mut legal = Self::default();
-        for &machine in machines {
-            legal.0[machine as usize] = machine.table().legal;
-        }
-        legal
-    }
-
     #[inline]
     pub fn insert(&mut self, Transition { machine, from, to }: Transition) {
         self.0[machine as usize] |= bit(from, to);

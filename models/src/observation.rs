@@ -2,10 +2,10 @@
 
 use rankfall_sim::Time;
 
+use crate::call::Call;
 use crate::event::{Envelope, Serial};
-use crate::mpi::Call;
 use crate::spec::{Point, Tag};
-use crate::{Bytes, FaultId, Rank, Resource, Subject, Transition};
+use crate::{Bytes, Choice, FaultId, Question, Rank, Resource, Subject, Transition};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Observation {
@@ -18,6 +18,8 @@ pub enum Observation {
         call: Call,
         at: Time,
     },
+    /// MPI left something open, and this is how it went. For a receive it comes just before its `Matched`.
+    Chose(Question, Choice),
     Sent(Envelope),
     /// A receive with the tag `wanted` has taken this message.
     Matched {

@@ -5,8 +5,8 @@ use std::fmt;
 use rankfall_sim::Time;
 
 use crate::spec::Signal;
-use crate::vocabulary::vocabulary;
-use crate::{Bytes, NodeId, Rank, RankSet};
+use crate::vocabulary;
+use crate::{Bytes, NodeId, Rank};
 
 vocabulary! {
     pub enum Outcome {
@@ -180,65 +180,6 @@ pub struct Stats {
     /// Point-to-point messages matched, those inside collectives too.
     pub messages: u64,
     pub events: u64,
-}
-
-/// One thing that happened, as a plain sentence.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Link {
-    pub id: rankfall_sim::CauseId,
-    /// The link that led to this one.
-    pub parent: Option<rankfall_sim::CauseId>,
-    pub time: Time,
-    pub rank: Option<Rank>,
-    pub node: Option<NodeId>,
-    /// The rank at the other end of what went wrong.
-    pub peer: Option<Rank>,
-    pub scene: Scene,
-    pub text: String,
-}
-
-/// Where a [`Link`] happened, which tells who knows of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scene {
-    /// In its rank's MPI library.
-    Library,
-    /// In the launcher or a proxy; its rank is only the one that it concerns.
-    Launcher,
-    /// In a kernel or the fabric.
-    Elsewhere,
-}
-
-/// The lines that the user would see.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Log {
-    pub lines: Vec<LogLine>,
-    /// Lines left out after the first half of [`Log::MOST_LINES`].
-    pub omitted: u64,
-}
-
-impl Log {
-    pub const MOST_LINES: usize = 10_000;
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LogLine {
-    pub text: String,
-    pub time: Time,
-    /// Lines that were printed together, such as a banner or an error stack, share a number.
-    pub block: u32,
-    /// What printed it; [`Run::ancestry`](crate::Run::ancestry) leads from it to the first cause.
-    pub cause: rankfall_sim::CauseId,
-}
-
-/// Ranks that wait alike.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Wait {
-    pub ranks: RankSet,
-    /// Such as `MPI_Recv`.
-    pub call: &'static str,
-    /// Empty when they wait for any rank, or for the launcher.
-    pub peers: RankSet,
-    pub text: String,
 }
 
 /// What a run may cost.

@@ -3,7 +3,7 @@
 //! With the `planted-bugs` feature, `job.policy.planted` turns one on. Without it they compile to nothing.
 
 use crate::Property;
-use crate::vocabulary::vocabulary;
+use crate::vocabulary;
 
 vocabulary! {
     pub enum Bug {

@@ -10,8 +10,8 @@ use rankfall_models::Budget;
 use super::options::{BudgetArgs, JobsArgs, ScenarioArgs, positive};
 use super::{Status, junit, output, sweep};
 use crate::Error;
-use crate::explore::check::{Plan, Settings, Summary, Watcher};
-use crate::explore::workers::Workers;
+use crate::search::check::{Plan, Settings, Summary, Watcher};
+use crate::search::workers::Workers;
 
 pub const USUAL_OUT: &str = "findings";
 

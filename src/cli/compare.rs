@@ -1,14 +1,15 @@
 //! `rankfall compare`
 
-use rankfall_models::{Property, Vocabulary, stack};
+use rankfall_models::{Property, Vocabulary};
+use rankfall_stacks::profiles;
 use serde_json::{Map, Value, json};
 
 use super::options::{BudgetArgs, JobsArgs, ScenarioArgs, positive};
 use super::{Status, output, sweep};
 use crate::Error;
-use crate::explore::check::{Plan, Settings, Tally, USUAL_RUNS, Watcher};
-use crate::explore::workers::Workers;
 use crate::report::JSON_FORMAT;
+use crate::search::check::{Plan, Settings, Tally, USUAL_RUNS, Watcher};
+use crate::search::workers::Workers;
 
 const EXAMPLES: &str = "\
 A stack breaks a property if any run does. `rankfall check --set job.stack=NAME` shows how.
@@ -75,7 +76,7 @@ impl Args {
         let scenario = self.scenario.open()?;
         scenario.checked()?;
         let settings = Settings { runs: Some(self.runs), seed: self.seed, ..Settings::default() };
-        let all: Vec<String> = stack::names().into_iter().map(String::from).collect();
+        let all: Vec<String> = profiles::names().into_iter().map(String::from).collect();
         let mut plans = Vec::new();
         for name in if self.stack.is_empty() { &all } else { &self.stack } {
             let scenario = scenario.clone().set("job.stack", name);

@@ -1,7 +1,8 @@
 //! `rankfall list`
 
 use rankfall_models::spec::{FaultKind, Point, UcxRelease};
-use rankfall_models::{CauseKind, Property, Vocabulary, stack};
+use rankfall_models::{CauseKind, Property, Vocabulary};
+use rankfall_stacks::profiles;
 use serde_json::{Map, Value, json};
 
 use super::{Status, output};
@@ -53,8 +54,8 @@ const TOPICS: [Topic; 9] = [
     Topic { name: "properties", heading: "Properties", entries: properties },
     Topic { name: "steps", heading: "Steps", entries: || words(OpName::keys) },
     Topic { name: "causes", heading: "Kinds of cause", entries: || words::<CauseKind>(|_| &[]) },
-    Topic { name: "policies", heading: "Policies, for [job.policy]", entries: || pairs(stack::POLICIES) },
-    Topic { name: "variables", heading: "Variables, for [job.env]", entries: || pairs(stack::VARIABLES) },
+    Topic { name: "policies", heading: "Policies, for [job.policy]", entries: || pairs(profiles::POLICIES) },
+    Topic { name: "variables", heading: "Variables, for [job.env]", entries: || pairs(profiles::VARIABLES) },
 ];
 
 impl Args {
@@ -73,14 +74,14 @@ impl Args {
 
     fn profile(&self, word: &str) -> Result<(), Error> {
         let found =
-            stack_named(word).and_then(|name| Some((name, stack::describe(name, UcxRelease::V1_13)?)));
+            stack_named(word).and_then(|name| Some((name, profiles::describe(name, UcxRelease::V1_13)?)));
         let (name, profile) = found.ok_or_else(|| {
-            let known = TOPICS.iter().map(|topic| topic.name).chain(stack::names());
+            let known = TOPICS.iter().map(|topic| topic.name).chain(profiles::names());
             Error::input(format!("{} is not a topic or a stack", quote(word))).help(suggest(word, known))
         })?;
         if self.json {
             let settings = profile.settings.iter().map(|setting| {
-                let stack::Setting { key, value, source, from } = setting;
+                let profiles::Setting { key, value, source, from } = setting;
                 json!({ "key": key, "value": value, "source": source.name(), "from": from })
             });
             let (summary, inherits, settings) =
@@ -92,14 +93,14 @@ impl Args {
         let mut page = output::page();
         page.heading(&format!("{name}: {}", profile.summary));
         let widest = profile.settings.iter().map(|setting| setting.from.len()).max().unwrap_or(0);
-        for stack::Setting { key, value, source, from } in &profile.settings {
+        for profiles::Setting { key, value, source, from } in &profile.settings {
             page.item(
                 (FAINT, &format!("  {source:8}  {from:widest$}  ")),
                 (PLAIN, &format!("{key} = {value}")),
             );
         }
         page.heading("Sources, each followed above by the profile that sets the value");
-        page.table(STRONG, &rows(&words::<stack::Source>(|_| &[])));
+        page.table(STRONG, &rows(&words::<profiles::Source>(|_| &[])));
         output::print_page(&page)
     }
 }
@@ -165,8 +166,8 @@ fn scenarios() -> Vec<Entry> {
 
 fn stacks() -> Vec<Entry> {
     let summary =
-        |name| stack::describe(name, UcxRelease::V1_13).map(|profile| profile.summary).unwrap_or_default();
-    stack::names()
+        |name| profiles::describe(name, UcxRelease::V1_13).map(|profile| profile.summary).unwrap_or_default();
+    profiles::names()
         .into_iter()
         .map(|name| Entry { name, summary: summary(name), ..Entry::default() })
         .collect()

@@ -6,8 +6,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::options::{BudgetArgs, JobsArgs, ScenarioArgs};
 use super::{Status, output};
-use crate::explore::sweep::{Axis, Method, Plan, Sweep};
-use crate::explore::workers::Workers;
+use crate::search::sweep::{Axis, Method, Plan, Sweep};
+use crate::search::workers::Workers;
 use crate::{Error, files};
 
 const EXAMPLES: &str = "\

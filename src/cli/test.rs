@@ -13,8 +13,8 @@ use super::{Status, output};
 use crate::report::JSON_FORMAT;
 use crate::report::page::{BAD, GOOD, NOTICE, PLAIN};
 use crate::scenario::{BUILT_INS, BuiltIn};
+use crate::search::expectations::{self, Failure, Seeds};
 use crate::text::{count, thousands};
-use crate::trial::{self, Failure, Seeds};
 use crate::{Error, Scenario};
 
 const EXAMPLES: &str = "\
@@ -120,7 +120,7 @@ impl Args {
         let checked = scenario.checked()?;
         output::warn(checked.warnings.iter().map(|warning| format!("{}: {warning}", scenario.arguments())));
         let seeds = Seeds { first: self.seed.unwrap_or(checked.seed), count: self.seeds };
-        let failures = trial::hold(checked, seeds, self.budget.budget())?;
+        let failures = expectations::hold(checked, seeds, self.budget.budget())?;
         let mut lines = Vec::new();
         for failure in &failures {
             lines.push(failure.to_string());

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_models::spec::UcxRelease;
-use rankfall_models::stack::{self, Setting};
+use rankfall_stacks::profiles::{self, Setting};
 use serde::Deserialize;
 
 use super::lexicon::built_in;
@@ -29,7 +29,7 @@ pub struct Marks(Vec<Mark>);
 
 /// The stacks that users run.
 pub fn real_stacks() -> impl Iterator<Item = &'static str> {
-    stack::names().into_iter().filter(|&name| name != "reference")
+    profiles::names().into_iter().filter(|&name| name != "reference")
 }
 
 /// `intel` for `intel-2021.4`.
@@ -52,7 +52,7 @@ impl Marks {
         let mut printers: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
         for name in real_stacks() {
             let settings =
-                stack::describe(name, UcxRelease::V1_13).into_iter().flat_map(|profile| profile.settings);
+                profiles::describe(name, UcxRelease::V1_13).into_iter().flat_map(|profile| profile.settings);
             for place in settings.flat_map(|setting| source_places(&setting)) {
                 printers.entry(place).or_default().insert(name);
             }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_models::spec::{LauncherChoice, UcxRelease};
-use rankfall_models::{Budget, CauseKind, Model};
+use rankfall_models::{Budget, CauseKind, Extras};
+use rankfall_stacks::Model;
 use rayon::prelude::*;
 
 use super::evidence::Reader;
@@ -130,8 +131,9 @@ fn trials_of(scenario: &Scenario) -> Result<Vec<Trial>, Error> {
         // Some stacks lack what a scenario asks for.
         let Ok(model) = Model::compile(spec) else { continue };
         for seed in (0..seeds).map(|offset| checked.seed.wrapping_add(offset)) {
-            let run =
-                model.run(seed, &checked.faults, Budget::default()).map_err(crate::error::over_budget)?;
+            let run = model
+                .run(checked.inputs(seed), Budget::default(), Extras::default())
+                .map_err(crate::error::over_budget)?;
             let lines = run.log().lines;
             let Some(cause) = run.cause_kind().filter(|_| !lines.is_empty()) else { continue };
             let blocks = lines.chunk_by(|a, b| a.block == b.block);

@@ -1,7 +1,7 @@
 //! Which modelled MPI stack is nearest to the job's, and the variables that it takes.
 
 use rankfall_models::spec::{Environment, LauncherChoice};
-use rankfall_models::stack;
+use rankfall_stacks::profiles;
 
 use super::batch::Script;
 use super::facts::{Facts, Stated};
@@ -102,7 +102,7 @@ fn nearest(family: &str, release: &[u32]) -> &'static str {
     let usual = FAMILIES.iter().find(|(name, ..)| *name == family).map_or(&[][..], |&(.., usual)| usual);
     let release = if release.is_empty() { usual } else { release };
     let of_family = |name: &'static str| Some((numbers(name.strip_prefix(family)?.strip_prefix('-')?), name));
-    let mut known: Vec<_> = stack::names().into_iter().filter_map(of_family).collect();
+    let mut known: Vec<_> = profiles::names().into_iter().filter_map(of_family).collect();
     known.sort();
     let no_newer = known.iter().rfind(|(known, _)| known[..known.len().min(release.len())] <= *release);
     no_newer.or(known.first()).map_or("reference", |&(_, name)| name)

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rankfall_models::spec::{Effect, Fault, LinkEnd, Part};
-use rankfall_models::{NetworkId, NodeId, Run, SwitchId, Vocabulary};
+use rankfall_models::{NetworkId, NodeId, SwitchId, Vocabulary};
 use rankfall_sim::{Id, Time};
+use rankfall_stacks::Run;
 use serde::Serialize;
 
 use super::focus::Focus;

@@ -4,8 +4,9 @@
 
 use std::collections::BTreeMap;
 
-use rankfall_models::{Machine, Observation, Outcome, Rank, Run, Scene, Subject, Transition};
+use rankfall_models::{Machine, Observation, Outcome, Rank, Subject, Transition};
 use rankfall_sim::{Dense, Span, Time};
+use rankfall_stacks::{Run, Scene};
 use serde::Serialize;
 
 use super::focus::Focus;

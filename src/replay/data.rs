@@ -1,6 +1,7 @@
 //! One run, as the page's script reads it. `page/data.js` describes the same shapes.
 
-use rankfall_models::{Budget, End, Machine, Rank, RankSet, Run, Subject, Transitions, Vocabulary};
+use rankfall_models::{Budget, End, Machine, Rank, RankSet, Subject, Transitions, Vocabulary};
+use rankfall_stacks::Run;
 use serde_json::{Map, Value, json};
 
 use super::cluster::{self, Survey};

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use rankfall_models::{Budget, Link, Observation, Rank, Run};
+use rankfall_models::{Budget, Observation, Rank};
 use rankfall_sim::Time;
+use rankfall_stacks::{Link, Run};
 
 use super::repeat;
 use super::steps::story;

@@ -13,8 +13,9 @@ mod steps;
 mod thinned;
 mod trace;
 
-use rankfall_models::{Budget, Extras, Observation, Run};
+use rankfall_models::{Budget, Extras, Observation};
 use rankfall_sim::Time;
+use rankfall_stacks::Run;
 
 pub use self::{html::html, trace::trace};
 use crate::Error;
@@ -22,7 +23,7 @@ use crate::error::over_budget;
 
 fn repeat(run: &Run, budget: Budget, mut recorder: impl FnMut(Time, &Observation)) -> Result<(), Error> {
     let extras = Extras { recorder: Some(&mut recorder), ..Extras::default() };
-    let again = run.model.run_with(run.seed, &run.plan, budget, extras).map_err(over_budget)?;
+    let again = run.model.run(run.inputs(), budget, extras).map_err(over_budget)?;
     assert_eq!(again.digest, run.digest, "a recorder must not change a run");
     Ok(())
 }

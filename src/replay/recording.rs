@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use rankfall_models::{
-    Bytes, Call, Envelope, FaultId, Machine, NodeId, Observation, Rank, Run, Serial, StepId, Subject,
-    Transfer, Transition,
+    Bytes, Call, Envelope, FaultId, Machine, NodeId, Observation, Rank, Serial, StepId, Subject, Transfer,
+    Transition,
 };
 use rankfall_sim::Time;
+use rankfall_stacks::Run;
 
 use super::focus::Focus;
 use super::steps::story;

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankfall_models::{Link, Log, LogLine, Outcome, Run, Scene};
+use rankfall_models::Outcome;
 use rankfall_sim::{CauseId, Id, Time};
+use rankfall_stacks::{Link, Log, LogLine, Run, Scene};
 use serde::Serialize;
 
 use super::recording::{Activity, Recording};

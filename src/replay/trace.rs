@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use rankfall_models::{Budget, Link, NodeId, Rank, Run, Scene, Vocabulary};
+use rankfall_models::{Budget, NodeId, Rank, Vocabulary};
 use rankfall_sim::{Id, Span, Time};
+use rankfall_stacks::{Link, Run, Scene};
 use serde_json::{Value, json};
 
 use super::focus::{self, Focus};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rankfall_models::{Log, LogLine};
+use rankfall_stacks::{Log, LogLine};
 
 use crate::text::{count, thousands};
 

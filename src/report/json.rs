@@ -1,6 +1,7 @@
 //! A run as JSON. Scripts rely on these keys: add to them, and rename none.
 
-use rankfall_models::{Link, Run, Verdict, Vocabulary};
+use rankfall_models::{Verdict, Vocabulary};
+use rankfall_stacks::{Link, Run};
 use serde_json::{Map, Value, json};
 
 use super::Report;

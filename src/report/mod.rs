@@ -8,12 +8,13 @@ mod story;
 use std::fmt;
 use std::time::Duration;
 
-use rankfall_models::{Run, Verdict, Vocabulary};
+use rankfall_models::{Verdict, Vocabulary};
+use rankfall_stacks::Run;
 
 use self::page::Page;
 pub(crate) use self::{json::FORMAT as JSON_FORMAT, story::Detail};
 use crate::Scenario;
-use crate::own::{Notes, Record};
+use crate::program::{Notes, Record};
 
 /// What happened in one run. It displays as `rankfall run` prints it.
 pub struct Report {

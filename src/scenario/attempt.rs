@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use rankfall_models::spec::Fault;
-use rankfall_models::{Budget, Model, OverBudget, Property, Recorder, Vocabulary};
+use rankfall_models::{Budget, Inputs, OverBudget, Property, Recorder, Vocabulary};
+use rankfall_stacks::Model;
 
 use super::Scenario;
 use crate::Report;
-use crate::own::OwnCode;
+use crate::user_code::UserCode;
 
 impl Scenario {
     /// `model` is this scenario's, already compiled.
     pub(crate) fn attempt(
         &self,
         model: &Model,
-        (seed, faults): (u64, &[Fault]),
+        inputs: Inputs,
         budget: Budget,
         recorder: Option<Recorder<'_>>,
     ) -> Result<Report, OverBudget> {
-        let (run, notes) = self.code.run(model, (seed, faults), budget, recorder)?;
+        let (run, notes) = self.code.run(model, inputs, budget, recorder)?;
         let mut report = Report { notes, ..Report::new(self.clone(), run) };
         self.code.judge(&mut report);
         Ok(report)
@@ -34,11 +34,11 @@ impl Scenario {
         !self.code.is_empty()
     }
 
-    pub(crate) fn code(&self) -> &OwnCode {
+    pub(crate) fn code(&self) -> &UserCode {
         &self.code
     }
 
-    pub(crate) fn with_code(mut self, change: impl FnOnce(&mut OwnCode)) -> Self {
+    pub(crate) fn with_code(mut self, change: impl FnOnce(&mut UserCode)) -> Self {
         change(&mut self.code);
         Self { checked: Arc::default(), ..self }
     }

@@ -4,8 +4,9 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use rankfall_models::spec::{Effect, Fault, FaultKind, Part, Signal, Spec, Trigger};
-use rankfall_models::{Budget, Model, NodeId, Property, Run, Verdict};
+use rankfall_models::{Budget, Choices, Extras, Inputs, NodeId, Property, Verdict};
 use rankfall_sim::{Delay, Span};
+use rankfall_stacks::{Model, Run};
 
 use super::draft::Draft;
 use super::expect::{self, Expectation, Miss, Runs};
@@ -27,6 +28,7 @@ pub struct Checked {
     pub model: Model,
     /// In the file's order. One whose target an override took away has [`Trigger::Never`].
     pub faults: Vec<Fault>,
+    pub choices: Choices,
     /// The file's or the variant's; none once a flag has changed the scenario.
     pub expectations: Vec<Expectation>,
     pub variants: Vec<Variant>,
@@ -83,6 +85,7 @@ impl Checked {
             seed: file.seed.map_or(1, |seed| seed.0),
             model,
             faults,
+            choices: Choices::default(),
             expectations,
             variants: variants(&file.variant)?,
             search: Search {
@@ -98,9 +101,13 @@ impl Checked {
         })
     }
 
+    pub fn inputs(&self, seed: u64) -> Inputs<'_> {
+        Inputs { seed, faults: &self.faults, choices: &self.choices }
+    }
+
     /// One run, with the scenario's own faults.
     pub fn run(&self, seed: u64, budget: Budget) -> Result<Run, Error> {
-        self.model.run(seed, &self.faults, budget).map_err(over_budget)
+        self.model.run(self.inputs(seed), budget, Extras::default()).map_err(over_budget)
     }
 
     /// The safety properties that a run broke, and how, but for those that an expectation names.

@@ -1,7 +1,8 @@
 //! `[[expect]]`: checked, and held against a run.
 
 use rankfall_models::spec::Signal;
-use rankfall_models::{CauseKind, End, Outcome, Property, RankSet, Run, Verdict};
+use rankfall_models::{CauseKind, End, Outcome, Property, RankSet, Verdict};
+use rankfall_stacks::Run;
 
 use super::file;
 use super::problem::{Flaw, Key, Problem};

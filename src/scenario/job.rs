@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use rankfall_models::Bytes;
 use rankfall_models::spec::{Environment, ErrorMode, Job, LauncherChoice, MAX_RANKS, UcxRelease};
-use rankfall_models::{Bytes, stack};
+use rankfall_stacks::profiles;
 
 use super::file;
 use super::problem::{Flaw, Key, Problem};
@@ -39,15 +40,15 @@ pub fn check(job: &file::Job, nodes: u32) -> Result<Job, Problem> {
 
 pub fn stack_named(name: &str) -> Option<&'static str> {
     let plain = name.trim().replace([' ', '_'], "-");
-    stack::names().into_iter().find(|known| known.eq_ignore_ascii_case(&plain))
+    profiles::names().into_iter().find(|known| known.eq_ignore_ascii_case(&plain))
 }
 
 /// The nearest spelling of a release that is not modelled would be a poor guide, so all of its library's are given.
 fn unknown_stack(key: &Key, name: &str) -> Problem {
     let library = |name: &str| name.trim().split(['-', '_', ' ']).next().map(str::to_ascii_lowercase);
     let releases: Vec<_> =
-        stack::names().into_iter().filter(|known| library(known) == library(name)).collect();
-    let problem = key.unknown(name, "a stack", stack::names());
+        profiles::names().into_iter().filter(|known| library(known) == library(name)).collect();
+    let problem = key.unknown(name, "a stack", profiles::names());
     match releases[..] {
         [] | [_] => problem,
         _ => problem.help(format!("choose from {}", series(releases.into_iter().map(quote), "and"))),
@@ -66,7 +67,7 @@ pub fn environment(key: &Key, variables: &BTreeMap<String, Text>) -> Result<Envi
 }
 
 fn policy(key: &Key, Dotted(policy): &Dotted) -> Result<BTreeMap<String, String>, Problem> {
-    let known = || stack::POLICIES.iter().map(|&(name, _)| name);
+    let known = || profiles::POLICIES.iter().map(|&(name, _)| name);
     match policy.keys().find(|name| known().all(|known| known != *name)) {
         Some(name) => Err(key.join(name).unknown(name, "a policy", known()).because(Flaw::Name)),
         None => Ok(policy.clone()),

@@ -44,8 +44,8 @@ use self::source::Source;
 pub(crate) use self::write::{fault_table, number};
 pub(crate) use self::{fault::keys as fault_keys, job::stack_named, ranks::is, step::OpName, values::whole};
 use crate::error::over_budget;
-use crate::own::OwnCode;
 use crate::text::{quote, shell_word, suggest};
+use crate::user_code::UserCode;
 use crate::{Error, Report, files};
 
 /// A cluster, a job and the faults that it meets. Cloning one is cheap.
@@ -64,7 +64,7 @@ pub struct Scenario {
     source: Arc<Source>,
     variant: Option<String>,
     overrides: Vec<Override>,
-    code: OwnCode,
+    code: UserCode,
     checked: Arc<OnceLock<Result<Checked, Error>>>,
 }
 
@@ -119,8 +119,8 @@ impl Scenario {
     ///
     /// When a change made the scenario invalid, or the run passed the default limits on events or memory.
     pub fn run(&self, seed: u64) -> Result<Report, Error> {
-        let Checked { model, faults, .. } = self.checked()?;
-        self.attempt(model, (seed, faults), Budget::default(), None).map_err(over_budget)
+        let checked = self.checked()?;
+        self.attempt(&checked.model, checked.inputs(seed), Budget::default(), None).map_err(over_budget)
     }
 
     /// [Runs](Self::run) the job with the scenario's own `seed`, which repeats a saved failure.
@@ -135,7 +135,7 @@ impl Scenario {
             source,
             variant: None,
             overrides: Vec::new(),
-            code: OwnCode::default(),
+            code: UserCode::default(),
             checked: Arc::default(),
         }
     }

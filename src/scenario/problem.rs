@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use rankfall_models::SpecError;
+use rankfall_stacks::SpecError;
 
 use crate::text::{quote, series, suggest};
 

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use rankfall_models::spec::Signal;
-use rankfall_models::{Bandwidth, Bytes, Odds, Vocabulary, stack};
+use rankfall_models::{Bandwidth, Bytes, Odds, Vocabulary};
 use rankfall_sim::{Delay, Span};
+use rankfall_stacks::profiles;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -24,12 +25,12 @@ pub fn json_schema() -> Value {
     {
         tables[table]["required"] = json!([key]);
     }
-    tables["Job"]["properties"]["stack"]["enum"] = stack::names().into();
+    tables["Job"]["properties"]["stack"]["enum"] = profiles::names().into();
     let described = |keys: &[(&str, &str)]| -> Value {
         keys.iter().map(|&(key, meaning)| (key, json!({ "description": meaning }))).collect()
     };
-    tables["Job"]["properties"]["env"]["properties"] = described(stack::VARIABLES);
-    tables["Job"]["properties"]["policy"]["properties"] = described(stack::POLICIES);
+    tables["Job"]["properties"]["env"]["properties"] = described(profiles::VARIABLES);
+    tables["Job"]["properties"]["policy"]["properties"] = described(profiles::POLICIES);
     schema
 }
 

@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use rankfall_models::spec::{FaultKind, LinkEnd, Part, Shape};
-use rankfall_models::{Model, NetworkId, NodeId, NodeSet, StepId, SwitchId};
+use rankfall_models::{NetworkId, NodeId, NodeSet, StepId, SwitchId};
 use rankfall_sim::Dense;
+use rankfall_stacks::Model;
 
 use super::file::{self, given};
 use super::hosts::Directory;

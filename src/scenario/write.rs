@@ -2,8 +2,9 @@
 
 use rankfall_models::spec::{Degradation, Effect, Fault, Limits, LinkEnd, Part, Signal, Trigger};
 use rankfall_models::units::exact_delay;
-use rankfall_models::{Bytes, Model, NetworkId, Odds, StepId, Vocabulary};
+use rankfall_models::{Bytes, NetworkId, Odds, StepId, Vocabulary};
 use rankfall_sim::Delay;
+use rankfall_stacks::Model;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
 use super::draft::Draft;

@@ -1,36 +1,24 @@
 //! `cleans-up`
 
-use rankfall_sim::Time;
+use super::Hindsight;
+use crate::{End, FaultId, Rank, RankSet, Verdict};
 
-use crate::{End, FaultId, Rank, RankSet, Run, Verdict};
-
-/// The last death.
-#[derive(Default)]
-pub struct Watch(Option<(Rank, Time)>);
-
-impl Watch {
-    pub fn died(&mut self, rank: Rank, now: Time) {
-        self.0 = Some((rank, now));
+pub fn verdict(hindsight: &Hindsight) -> Verdict {
+    let (run, spec) = (hindsight.run, &hindsight.setup.spec);
+    let Some(due) = run.launcher_end.map(|ending| ending.time + spec.deadline) else {
+        return Verdict::NotApplicable;
+    };
+    if run.outcome == crate::Outcome::TimedOut && run.time < due {
+        return Verdict::NotApplicable;
     }
-
-    pub fn verdict(&self, run: &Run) -> Verdict {
-        let spec = run.model.spec();
-        let Some(due) = run.launcher_end.map(|ending| ending.time + spec.deadline) else {
-            return Verdict::NotApplicable;
-        };
-        if run.outcome == crate::Outcome::TimedOut && run.time < due {
-            return Verdict::NotApplicable;
-        }
-        let fired = run.plan.iter().zip(0..).filter(|&(_, id)| !run.unfired.contains(&FaultId(id)));
-        let stoppers: Vec<_> =
-            fired.map(|(fault, _)| fault).filter(|fault| fault.effect.stops_proxy()).collect();
-        let running = run.rank_ends.entries().filter(|(_, end)| **end == End::Running).map(|(rank, _)| rank);
-        let late = self.0.filter(|&(_, time)| time > due).map(|(rank, _)| rank);
-        let has_a_proxy = |&rank: &Rank| !stoppers.iter().any(|fault| fault.covers(spec.node_of(rank)));
-        let orphans: RankSet = running.chain(late).filter(has_a_proxy).collect();
-        if orphans.is_empty() {
-            return Verdict::Held;
-        }
-        Verdict::Broken(format!("The launcher left {} running for over {}.", orphans.phrase(), spec.deadline))
+    let fired = run.plan.iter().zip(0..).filter(|&(_, id)| !run.unfired.contains(&FaultId(id)));
+    let stoppers: Vec<_> = fired.map(|(fault, _)| fault).filter(|fault| fault.effect.stops_proxy()).collect();
+    let running = run.rank_ends.entries().filter(|(_, end)| **end == End::Running).map(|(rank, _)| rank);
+    let late = hindsight.monitors.last_death.filter(|&(_, time)| time > due).map(|(rank, _)| rank);
+    let has_a_proxy = |&rank: &Rank| !stoppers.iter().any(|fault| fault.covers(spec.node_of(rank)));
+    let orphans: RankSet = running.chain(late).filter(has_a_proxy).collect();
+    if orphans.is_empty() {
+        return Verdict::Held;
     }
+    Verdict::Broken(format!("The launcher left {} running for over {}.", orphans.phrase(), spec.deadline))
 }

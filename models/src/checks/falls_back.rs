@@ -2,8 +2,8 @@
 
 use super::reachability::{Island, islands};
 use super::{Fired, Hindsight};
+use crate::profile::{Restrictions, Tl, TlSet};
 use crate::spec::{Effect, Fault, Medium, Network};
-use crate::stack::{Choices, Tl, TlSet};
 use crate::{NetworkId, Odds, Verdict};
 
 pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
@@ -12,17 +12,17 @@ pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
     if !faults().any(breaks_a_path) || !faults().all(is_of_the_network) {
         return Verdict::NotApplicable;
     }
-    let (model, control) = (&hindsight.run.model, hindsight.run.model.spec().cluster.control_network());
+    let (setup, control) = (hindsight.setup, hindsight.setup.spec.cluster.control_network());
     let for_launcher = fired.iter().filter(|fired| meets_launcher(hindsight.fault(fired), fired));
     let reached =
-        islands(model, control, &for_launcher.map(|fired| hindsight.fault(fired)).collect::<Vec<_>>());
+        islands(setup, control, &for_launcher.map(|fired| hindsight.fault(fired)).collect::<Vec<_>>());
     if reached.len() > 1 && reached.iter().any(|island| island.is_none() || *island != reached[0]) {
         return Verdict::NotApplicable;
     }
-    let networks = model.spec().cluster.networks.entries();
-    let permitted = networks.filter(|&(id, network)| is_permitted(&model.profile().choices, id, network));
+    let networks = setup.spec.cluster.networks.entries();
+    let permitted = networks.filter(|&(id, network)| is_permitted(&setup.profile.restrictions, id, network));
     let faults: Vec<&Fault> = faults().collect();
-    let by_network: Vec<_> = permitted.map(|(id, _)| islands(model, id, &faults)).collect();
+    let by_network: Vec<_> = permitted.map(|(id, _)| islands(setup, id, &faults)).collect();
     if reached.len() > 1 && !joins_every_pair(&by_network, reached.len()) {
         return Verdict::NotApplicable;
     }
@@ -56,24 +56,24 @@ fn meets_launcher(fault: &Fault, fired: &Fired) -> bool {
 }
 
 /// A network that any of the job's variables rules out is not permitted.
-fn is_permitted(choices: &Choices, id: NetworkId, Network { name, medium, .. }: &Network) -> bool {
-    let allows_any = |names: [&str; 2]| names.iter().any(|name| choices.providers.allows(name));
-    let tls = choices.tls.unwrap_or(TlSet::ALL);
+fn is_permitted(restrictions: &Restrictions, id: NetworkId, Network { name, medium, .. }: &Network) -> bool {
+    let allows_any = |names: [&str; 2]| names.iter().any(|name| restrictions.providers.allows(name));
+    let tls = restrictions.tls.unwrap_or(TlSet::ALL);
     match medium {
         Medium::Ethernet => {
-            let mut prefixes = choices.tcp_interface.iter().chain(&choices.sockets_interface);
+            let mut prefixes = restrictions.tcp_interface.iter().chain(&restrictions.sockets_interface);
             allows_any(["tcp", "sockets"])
                 && prefixes.all(|prefix| name.starts_with(prefix))
                 && tls.has(Tl::Tcp)
-                && choices.ucx_devices.allows(name)
-                && choices.btls.allows("tcp")
-                && choices.btl_interfaces.allows_interface(name, Some(id))
+                && restrictions.ucx_devices.allows(name)
+                && restrictions.btls.allows("tcp")
+                && restrictions.btl_interfaces.allows_interface(name, Some(id))
         }
         Medium::Infiniband => {
             allows_any(["mlx", "verbs"])
                 && tls.meets(TlSet::INFINIBAND)
-                && choices.ucx_devices.allows_adapter(name)
-                && choices.pmls.allows("ucx")
+                && restrictions.ucx_devices.allows_adapter(name)
+                && restrictions.pmls.allows("ucx")
         }
     }
 }

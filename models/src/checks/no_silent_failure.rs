@@ -1,10 +1,10 @@
 //! `no-silent-failure`
 
 use crate::happening::Happening;
-use crate::{Outcome, Run, Verdict};
+use crate::{History, Outcome, Verdict};
 
 /// `is_split` says that some rank ran as a job of its own.
-pub fn verdict(run: &Run, is_split: bool) -> Verdict {
+pub fn verdict(run: &History, is_split: bool) -> Verdict {
     let asked_for_it = || {
         let mut causes = run.causes.entries();
         causes.any(|(_, cause)| matches!(cause.what, Happening::Aborted { code, by_program: true, .. } if code as u8 == 0))

@@ -3,7 +3,7 @@
 use petgraph::unionfind::UnionFind;
 
 use crate::spec::{Effect, Fault, LinkEnd, Part};
-use crate::{Model, NetworkId, NodeId, Odds, SwitchId};
+use crate::{NetworkId, NodeId, Odds, Setup, SwitchId};
 
 /// Nodes on one island reach each other with packets of any size.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,8 +14,8 @@ pub struct Island {
 }
 
 /// For each node that has ranks; `None` where its own link does not work.
-pub fn islands(model: &Model, network: NetworkId, faults: &[&Fault]) -> Vec<Option<Island>> {
-    let topology = &model.topologies()[network];
+pub fn islands(setup: &Setup, network: NetworkId, faults: &[&Fault]) -> Vec<Option<Island>> {
+    let topology = &setup.topologies[network];
     let faults = faults.iter().filter(|fault| fault.effect.network() == Some(network));
     let mut joined = UnionFind::new(topology.graph.node_count());
     for (a, b) in topology.trunks() {
@@ -35,7 +35,7 @@ pub fn islands(model: &Model, network: NetworkId, faults: &[&Fault]) -> Vec<Opti
         });
         Some(Island { switch: joined.find(leaf.0), sides })
     };
-    model.spec().nodes_in_use().map(island).collect()
+    setup.spec.nodes_in_use().map(island).collect()
 }
 
 fn cuts_off(fault: &Fault, node: NodeId, leaf: SwitchId) -> bool {

@@ -5,8 +5,8 @@ use rankfall_sim::Span;
 use super::damage::Kind;
 use super::{Fabric, HEADER};
 use crate::context::Context;
+use crate::errno::Errno;
 use crate::event::{Event, Notice, Refusal, Stream};
-use crate::happening::Errno;
 use crate::spec::{Effect, FirewallAction, Medium};
 
 /// SYNs go at 0, 1 and 3 s, and ARP gives up after three seconds.

@@ -7,15 +7,14 @@ mod damage;
 mod dial;
 mod retry;
 mod routes;
-mod topology;
 
 use std::collections::BTreeMap;
 
 use rankfall_sim::{CauseId, Dense, Purpose, Span, Time};
 
+use crate::topology::Topology;
 pub use retry::{Arrival, Patience, StreamState};
-pub use routes::Routes;
-pub use topology::{MOST_TRUNKS, Topology};
+use routes::Routes;
 
 use crate::context::Context;
 use crate::event::{Cargo, Event, Parcel, Stream};

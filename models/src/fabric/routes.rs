@@ -8,8 +8,8 @@ use std::ops::Range;
 use petgraph::graph::EdgeIndex;
 use petgraph::visit::EdgeRef;
 
-use super::topology::{Topology, switch, vertex};
 use crate::SwitchId;
+use crate::topology::{Topology, switch, vertex};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Hop {

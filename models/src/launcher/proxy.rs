@@ -8,9 +8,9 @@ use crate::event::{Chore, Event, Notice, Order, Pmi, Report};
 use crate::happening::{Happening, Killer, LaunchFailure};
 use crate::os::ProcessState;
 use crate::planted::Bug;
+use crate::profile::OnTerm;
 use crate::site::Site;
 use crate::spec::{Effect, ErrorMode, Signal};
-use crate::stack::OnTerm;
 use crate::{End, NodeId, Rank, Resource};
 
 const REAP: Purpose = Purpose::named("reap");

@@ -5,9 +5,9 @@ use rankfall_sim::{CauseId, Purpose};
 use super::Launcher;
 use crate::happening::{Happening, Killer, LaunchFailure, Summary};
 use crate::planted::Bug;
+use crate::profile::StatusRule;
 use crate::site::Site;
 use crate::spec::Signal;
-use crate::stack::StatusRule;
 use crate::{End, Odds, Rank};
 
 const COUNTS_KILLS: Purpose = Purpose::named("counts its own kills");

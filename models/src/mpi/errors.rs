@@ -3,12 +3,13 @@
 use rankfall_sim::{CauseId, Span};
 
 use super::{Call, Failure, Flow, Mpi, OnWake, RankState, Reply, Transfer};
+use crate::component::Component;
 use crate::event::{ContextId, Group, Notice, Pmi};
 use crate::happening::{Happening, Trouble};
+use crate::profile::Reaction;
 use crate::site::Site;
 use crate::spec::{CollectiveKind, ErrorMode};
-use crate::stack::{Reaction, wording};
-use crate::transport::{self, Component};
+use crate::transport;
 use crate::{Bytes, Rank, Subject};
 
 impl Mpi<'_> {
@@ -146,7 +147,7 @@ impl Mpi<'_> {
         }
         let (call, (component, trouble)) = (self.members[rank].call, trouble_of(site, cause));
         let failed = site.cx.record(cause, Happening::CallFailed { rank, call: Box::new(call) });
-        let code = wording::abort_code(site.cx.profile, &call, component, &trouble);
+        let code = site.cx.profile.library.abort_codes.of(&call, component, &trouble).into();
         let aborted = site.cx.record(failed, Happening::Aborted { rank, code, by_program: false });
         self.abort(site, rank, code, (failed, aborted));
         if matches!(trouble, Trouble::NoDevices) && site.cx.profile.library.exits_without_device {

@@ -5,9 +5,9 @@ use rankfall_sim::Span;
 use super::{Call, Flow, Mpi, OnWake, Reply, Transfer};
 use crate::event::{ContextId, Envelope, Group, MessageId, Serial};
 use crate::happening::Trouble;
+use crate::profile::Reaction;
 use crate::site::Site;
 use crate::spec::{Point, Tag};
-use crate::stack::Reaction;
 use crate::transport::{self, Halted, Progress, Receipt, Sending};
 use crate::{Bytes, Observation, Rank};
 

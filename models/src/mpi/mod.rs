@@ -2,16 +2,15 @@
 //!
 //! Not modelled: threads, one-sided calls, derived datatypes, and collectives that know about nodes.
 
-mod call;
+mod abort_code;
 mod collective;
 mod communicators;
 mod errors;
 mod lifetime;
 mod matching;
+mod program;
 mod schedule;
-mod steps;
 mod ulfm;
-mod view;
 mod waits;
 
 use std::collections::BTreeMap;
@@ -19,9 +18,9 @@ use std::hint::black_box;
 
 use rankfall_sim::{CauseId, Dense, Purpose, Span};
 
-pub use call::{Call, Failure, Gathering, Program, Reply, Transfer};
+use crate::{Call, Failure, Gathering, Reply, Transfer};
 pub use communicators::Communicators;
-pub use steps::Steps;
+pub use program::Program;
 pub use waits::Waiter;
 
 use crate::event::{CommId, Event, Group, MessageId, Notice, Serial};

@@ -10,9 +10,9 @@ use super::{Call, Flow, Gathering, Mpi, OnWake, Reply};
 use crate::Rank;
 use crate::event::{CommId, Event, Group};
 use crate::happening::{Happening, Trouble};
+use crate::profile::Reaction;
 use crate::site::Site;
 use crate::spec::Point;
-use crate::stack::Reaction;
 use crate::transport;
 
 /// One level of the tree, up and down. Assumed.

@@ -4,8 +4,9 @@ use rankfall_sim::CauseId;
 
 use super::Os;
 use crate::context::Context;
+use crate::errno::Errno;
 use crate::event::{Envelope, Refusal};
-use crate::happening::{Errno, Happening};
+use crate::happening::Happening;
 use crate::spec::Effect;
 use crate::{Bytes, Rank, StepId};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rankfall_sim::{Delay, Dense, Span};
 
-use crate::vocabulary::vocabulary;
+use crate::vocabulary;
 use crate::{Bandwidth, Bytes, NetworkId, NodeId, SwitchId};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,7 +3,7 @@
 use rankfall_sim::Delay;
 
 use super::{Environment, Limits};
-use crate::vocabulary::vocabulary;
+use crate::vocabulary;
 use crate::{Bandwidth, Bytes, NetworkId, NodeId, NodeSet, Odds, Rank, StepId, SwitchId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

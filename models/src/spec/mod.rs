@@ -14,14 +14,14 @@ pub use fault::{
 };
 pub use step::{Algorithm, Collective, CollectiveKind, Datatype, Mode, OnError, Op, Peer, Step, Tag};
 
-use crate::vocabulary::vocabulary;
+use crate::vocabulary;
 use crate::{Bytes, NodeId, Rank, StepId};
 
 pub const MAX_RANKS: u32 = 1 << 24;
 pub const MAX_NODES: u32 = 1 << 20;
 pub const MAX_NETWORKS: usize = 8;
 
-/// Everything but the faults, which vary from run to run of one compiled [`Model`](crate::Model).
+/// Everything but the faults, which vary from run to run of one compiled [`Setup`](crate::Setup).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Spec {
     pub time_limit: Delay,
@@ -37,7 +37,7 @@ pub type Environment = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
-    /// One of [`stack::names`](crate::stack::names).
+    /// The name of a profile, which only reports read.
     pub stack: String,
     pub ucx: UcxRelease,
     pub launcher: LauncherChoice,
@@ -46,7 +46,7 @@ pub struct Job {
     pub ranks_per_node: u32,
     pub memory_per_rank: Bytes,
     pub env: Environment,
-    /// Keys of [`stack::POLICIES`](crate::stack::POLICIES), with their values as text.
+    /// Values that replace the profile's, as text.
     pub policy: BTreeMap<String, String>,
 }
 

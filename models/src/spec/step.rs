@@ -2,7 +2,7 @@
 
 use rankfall_sim::Delay;
 
-use crate::vocabulary::vocabulary;
+use crate::vocabulary;
 use crate::{Bytes, Rank, RankSet};
 
 #[derive(Clone, Debug, PartialEq)]

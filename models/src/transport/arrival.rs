@@ -6,9 +6,9 @@ use rankfall_sim::{CauseId, Purpose};
 
 use super::Transports;
 use crate::Rank;
+use crate::errno::Errno;
 use crate::event::{Break, Cargo, Event, Notice, Packet, Parcel, Stream};
 use crate::fabric::Arrival;
-use crate::happening::Errno;
 use crate::os::ProcessState;
 use crate::site::Site;
 use crate::spec::Medium;

@@ -4,10 +4,11 @@ use rankfall_sim::CauseId;
 
 use super::connection::Connection;
 use super::{Component, ConnectionState, Halted, Problem, QueuePairState, Transports};
+use crate::errno::Errno;
 use crate::event::{Break, Cargo, Packet, Stream};
-use crate::happening::{Errno, Happening, Trouble};
+use crate::happening::{Happening, Trouble};
+use crate::profile::Reaction;
 use crate::site::Site;
-use crate::stack::Reaction;
 use crate::{Bytes, NetworkId, NodeId, Rank};
 
 impl Transports<'_> {

@@ -7,8 +7,8 @@ use rankfall_sim::{CauseId, Span, Time};
 use super::{Component, Problem, Transports};
 use crate::event::{Cargo, DatagramId, Event, Packet, Parcel, Serial, Stream};
 use crate::happening::{Happening, Trouble};
+use crate::profile::Reaction;
 use crate::site::Site;
-use crate::stack::Reaction;
 use crate::{Bytes, NetworkId, Observation, Rank};
 
 /// One machine for each rank. It runs whether or not its rank is inside MPI, until that is dead.

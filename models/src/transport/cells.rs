@@ -6,8 +6,8 @@ use super::lane::Lane;
 use super::{Component, MessageState, Problem, Transports};
 use crate::event::MessageId;
 use crate::happening::Trouble;
+use crate::profile::Reaction;
 use crate::site::Site;
-use crate::stack::Reaction;
 use crate::{Bytes, Resource};
 
 #[derive(Default)]

@@ -6,12 +6,13 @@ use rankfall_sim::CauseId;
 
 use super::lane::Way;
 use super::{Address, Component, LaneId, Problem, Transports};
+use crate::errno::Errno;
 use crate::event::{Cargo, Envelope, Event, Group, MessageId, Notice, Packet, Refusal, Stream};
-use crate::happening::{Errno, Trouble};
+use crate::happening::Trouble;
 use crate::machine::machine;
+use crate::profile::{Connected, Reaction};
 use crate::site::Site;
 use crate::spec::Point;
-use crate::stack::{Connected, Reaction};
 use crate::{Bytes, NetworkId, Rank, Resource, Subject};
 
 machine! {

@@ -6,9 +6,9 @@ use super::offer::{Offer, Wire};
 use super::{Address, Component, LaneId, OfferId, Problem, Transports, UcxOffer};
 use crate::fabric::Patience;
 use crate::happening::Trouble;
+use crate::profile::{Channel, Cma, Connected, Profile, Reaction, Tl, TlSet};
 use crate::site::Site;
 use crate::spec::Spec;
-use crate::stack::{Channel, Cma, Connected, Profile, Reaction, Tl, TlSet};
 use crate::{Bytes, NetworkId, Rank};
 
 #[derive(Clone, Copy)]

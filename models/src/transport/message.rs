@@ -4,8 +4,9 @@ use rankfall_sim::{CauseId, Span, Time};
 
 use super::lane::Way;
 use super::{Halted, LaneId, Problem, Transports};
+use crate::errno::Errno;
 use crate::event::{Cargo, Envelope, Event, Group, MessageId, Notice, Packet, Stream, Token};
-use crate::happening::{Errno, Killer, Trouble};
+use crate::happening::{Killer, Trouble};
 use crate::machine::machine;
 use crate::site::Site;
 use crate::spec::{Point, Signal};

@@ -7,7 +7,6 @@ mod arrival;
 mod breaks;
 mod carrier;
 mod cells;
-mod component;
 mod connection;
 mod lane;
 mod message;
@@ -21,8 +20,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rankfall_sim::{CauseId, Dense, Slab, id};
 
+use crate::component::{Address, Component, UcxOffer};
 pub use carrier::{Carrier, Command, Input, Sealed};
-pub use component::{Address, Component, UcxOffer};
 pub use connection::ConnectionState;
 pub use message::{MessageState, Progress, Receipt, Sending};
 pub use session::SessionState;
@@ -30,9 +29,9 @@ pub use wireup::QueuePairState;
 
 use crate::event::{MessageId, Notice, Packet, SessionId};
 use crate::happening::{Happening, Killer, Trouble};
+use crate::profile::{Profile, Reaction, ReadVariables};
 use crate::site::Site;
 use crate::spec::Signal;
-use crate::stack::{Profile, Reaction};
 use crate::{Bytes, Rank, Resource, Vocabulary};
 
 id! { struct ProfileId(u32); }
@@ -40,6 +39,7 @@ id! { struct OfferId(u32); }
 id! { struct LaneId(u32); }
 
 pub struct Transports<'m> {
+    read_variables: ReadVariables,
     /// The job's profile, then one for each set of `env` faults that some node has.
     profiles: Dense<ProfileId, (Vec<CauseId>, Cow<'m, Profile>)>,
     offers: Dense<OfferId, lane::Known>,
@@ -132,10 +132,15 @@ pub fn meet(
 }
 
 impl<'m> Transports<'m> {
-    pub fn new(site: &Site<'m>, carrier: Option<Box<dyn Carrier + 'm>>) -> Self {
+    pub fn new(
+        site: &Site<'m>,
+        read_variables: ReadVariables,
+        carrier: Option<Box<dyn Carrier + 'm>>,
+    ) -> Self {
         let ranks = site.cx.spec.job.ranks as usize;
         Self {
             profiles: [(Vec::new(), Cow::Borrowed(site.cx.profile))].into_iter().collect(),
+            read_variables,
             offers: Dense::default(),
             lanes: Dense::default(),
             ports: Dense::from_fn(ranks, |_| Port::default()),

@@ -5,12 +5,12 @@ use std::cmp::Reverse;
 
 use rankfall_sim::CauseId;
 
-use super::component::NetworkSet;
 use super::{Address, Component, Halted, Problem, ProfileId, Transports, UcxOffer};
+use crate::component::NetworkSet;
 use crate::happening::Trouble;
+use crate::profile::{Fabrics, Filter, Profile, Provider, Reaction, Selection, SharedMemory, Tl, TlSet};
 use crate::site::Site;
-use crate::spec::{Effect, ErrorMode, LauncherChoice, Medium, Network};
-use crate::stack::{self, Fabrics, Filter, Profile, Provider, Reaction, Selection, SharedMemory, Tl, TlSet};
+use crate::spec::{Effect, ErrorMode, Medium, Network};
 use crate::{Bytes, NetworkId, NodeId, Rank, Resource, Vocabulary};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,8 +74,7 @@ impl<'m> Transports<'m> {
         self.profiles.ids().find(|&id| self.profiles[id].0 == causes).unwrap_or_else(|| {
             let mut profile = cx.profile.clone();
             for (_, env) in changes {
-                // `Model::vet` has refused a value that cannot be read.
-                _ = stack::apply(&mut profile, env, cx.spec.job.launcher == LauncherChoice::Srun);
+                (self.read_variables)(&mut profile, env, cx.spec.job.launcher);
             }
             self.profiles.push((causes, Cow::Owned(profile)))
         })
@@ -99,20 +98,21 @@ impl<'m> Opener<'_, 'm> {
     }
 
     fn open_ofi(&mut self) -> Result<(), Halted> {
-        let Profile { choices, library, .. } = self.profile;
-        if choices.fabrics != Fabrics::Ofi && !choices.shm_off {
+        let Profile { restrictions, library, .. } = self.profile;
+        if restrictions.fabrics != Fabrics::Ofi && !restrictions.shm_off {
             self.open_shm()?;
         }
-        let shm_will_do = match choices.fabrics {
+        let shm_will_do = match restrictions.fabrics {
             Fabrics::Shm => true,
             Fabrics::ShmAndOfi => !library.provider_on_one_node,
             Fabrics::Ofi => false,
         };
-        if shm_will_do && !choices.shm_off && self.site.cx.spec.busy_nodes() == 1 {
+        if shm_will_do && !restrictions.shm_off && self.site.cx.spec.busy_nodes() == 1 {
             return Ok(());
         }
-        let is_named = matches!(choices.providers, Filter::Only(_));
-        for &provider in library.providers.iter().filter(|provider| choices.providers.allows(provider.name()))
+        let is_named = matches!(restrictions.providers, Filter::Only(_));
+        for &provider in
+            library.providers.iter().filter(|provider| restrictions.providers.allows(provider.name()))
         {
             let (component, address, settings) = match provider {
                 Provider::Mlx if self.lists_adapter() || (is_named && !library.mlx_needs_adapter) => {
@@ -124,11 +124,13 @@ impl<'m> Opener<'_, 'm> {
                     (Component::RxmVerbs, adapter.map(Address::on), &self.profile.verbs)
                 }
                 Provider::Tcp => {
-                    (Component::RxmTcp, self.by_prefix(&choices.tcp_interface), &self.profile.rxm)
+                    (Component::RxmTcp, self.by_prefix(&restrictions.tcp_interface), &self.profile.rxm)
                 }
-                Provider::Sockets => {
-                    (Component::Sockets, self.by_prefix(&choices.sockets_interface), &self.profile.sockets)
-                }
+                Provider::Sockets => (
+                    Component::Sockets,
+                    self.by_prefix(&restrictions.sockets_interface),
+                    &self.profile.sockets,
+                ),
             };
             if let Some(address) = address {
                 self.offer.wire = Wire::Connected(component, address);
@@ -139,11 +141,11 @@ impl<'m> Opener<'_, 'm> {
     }
 
     fn open_pml(&mut self) -> Result<(), Halted> {
-        let choices = &self.profile.choices;
+        let restrictions = &self.profile.restrictions;
         let tolerant = self.site.cx.spec.job.errors == ErrorMode::Ulfm;
         let has_adapter = self.networks(Some(Medium::Infiniband)).any(|(id, _)| self.mismatch(id).is_none());
-        if choices.pmls.allows("ucx") && !tolerant {
-            if has_adapter || !choices.pmls.allows("ob1") {
+        if restrictions.pmls.allows("ucx") && !tolerant {
+            if has_adapter || !restrictions.pmls.allows("ob1") {
                 return match self.lists_adapter() {
                     true => self.open_ucx(),
                     false => Err(self.fail(Component::Library, Trouble::NoDevices)),
@@ -152,20 +154,20 @@ impl<'m> Opener<'_, 'm> {
             // UCX is asked first, and reports the adapters that it cannot query.
             self.adapter(Component::Ucx, &Filter::All);
         }
-        let is_bad = match &choices.btls {
+        let is_bad = match &restrictions.btls {
             Filter::All => false,
             Filter::Only(names) => names.iter().any(|name| !self.profile.library.btls.contains(name)),
             Filter::Except(names) => names.iter().any(|name| name.contains('^')),
         };
-        if is_bad || !choices.pmls.allows("ob1") {
+        if is_bad || !restrictions.pmls.allows("ob1") {
             return Err(self.fail(Component::Library, Trouble::BadComponentList));
         }
-        self.offer.loopback = choices.btls.allows("self");
-        if choices.btls.allows_where(|name| name == "vader" || name == "sm") {
+        self.offer.loopback = restrictions.btls.allows("self");
+        if restrictions.btls.allows_where(|name| name == "vader" || name == "sm") {
             self.open_shm()?;
         }
-        let address = self.addresses(|name, id| choices.btl_interfaces.allows_interface(name, id));
-        if let Some(address) = address.filter(|_| choices.btls.allows("tcp")) {
+        let address = self.addresses(|name, id| restrictions.btl_interfaces.allows_interface(name, id));
+        if let Some(address) = address.filter(|_| restrictions.btls.allows("tcp")) {
             self.offer.wire = Wire::Connected(Component::BtlTcp, address);
             self.hold(Component::BtlTcp, Resource::Descriptors, self.profile.btl.descriptors)?;
         }
@@ -173,18 +175,18 @@ impl<'m> Opener<'_, 'm> {
     }
 
     fn open_ucx(&mut self) -> Result<(), Halted> {
-        let Profile { choices, ucx, .. } = self.profile;
-        let adapter = self.adapter(Component::Ucx, &choices.ucx_devices);
+        let Profile { restrictions, ucx, .. } = self.profile;
+        let adapter = self.adapter(Component::Ucx, &restrictions.ucx_devices);
         // UCX leaves out an interface that has no carrier.
         let unplugged: Vec<(NetworkId, CauseId)> = self
             .networks(Some(Medium::Ethernet))
-            .filter(|(_, network)| choices.ucx_devices.allows(&network.name))
+            .filter(|(_, network)| restrictions.ucx_devices.allows(&network.name))
             .filter_map(|(id, _)| {
                 Some((id, self.site.cx.afflicts(self.node, |effect| *effect == Effect::LinkDown(id))?))
             })
             .collect();
         let address = self.addresses(|name, id| {
-            choices.ucx_devices.allows(name) && unplugged.iter().all(|&(down, _)| id != Some(down))
+            restrictions.ucx_devices.allows(name) && unplugged.iter().all(|&(down, _)| id != Some(down))
         });
         if address.is_none() {
             self.offer.blame = self.offer.blame.or(unplugged.first().map(|&(_, cause)| cause));
@@ -198,11 +200,14 @@ impl<'m> Opener<'_, 'm> {
             .without(lacks(!self.can_read(&ucx.shm), TlSet::of(&[Tl::Cma])));
         let by_default =
             || if adapter.is_some() { TlSet::parse(&ucx.default_tls, ucx).0 } else { TlSet::ALL };
-        let tls = choices.tls.unwrap_or_else(by_default).within(there);
+        let tls = restrictions.tls.unwrap_or_else(by_default).within(there);
         self.offer.wire = Wire::Ucx(UcxOffer { tls, adapter, address });
 
-        let names =
-            choices.tls_text.iter().filter(|list| !list.starts_with('^')).flat_map(|list| list.split(','));
+        let names = restrictions
+            .tls_text
+            .iter()
+            .filter(|list| !list.starts_with('^'))
+            .flat_map(|list| list.split(','));
         let names_absent_transport = names.into_iter().any(|name| !TlSet::parse(name, ucx).0.meets(there));
         if names_absent_transport || (adapter, address) == (None, None) {
             Problem::new(Component::Ucx, Trouble::Unavailable, self.offer.blame).meet(

@@ -5,9 +5,9 @@ use super::{Halted, LaneId, MessageState, Problem, Transports};
 use crate::event::{Envelope, Event, MessageId, Notice, Packet};
 use crate::happening::{Killer, Trouble};
 use crate::planted::Bug;
+use crate::profile::{Cma, Reaction};
 use crate::site::Site;
 use crate::spec::{Point, Signal};
-use crate::stack::{Cma, Reaction};
 use crate::{Bytes, Resource};
 
 /// Several small reads share an event, up to this much.

@@ -13,9 +13,9 @@ use crate::event::{Cargo, Event, Packet, Parcel, Sequence, SessionId, Stream};
 use crate::happening::{Happening, Trouble};
 use crate::machine::machine;
 use crate::planted::Bug;
+use crate::profile::Reaction;
 use crate::site::Site;
 use crate::spec::{Medium, Point};
-use crate::stack::Reaction;
 use crate::{Bytes, NetworkId, NodeId, Observation, Rank, Resource, Subject};
 
 machine! {

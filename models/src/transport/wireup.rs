@@ -7,9 +7,9 @@ use super::offer::Wire;
 use super::{Component, ConnectionState, Halted, LaneId, Problem, Progress, Transports};
 use crate::happening::Trouble;
 use crate::machine::machine;
+use crate::profile::Selection;
 use crate::site::Site;
 use crate::spec::{Effect, Point};
-use crate::stack::Selection;
 use crate::{NodeId, Rank, Resource, Subject};
 
 machine! {

@@ -5,14 +5,14 @@ use std::hash::Hasher;
 
 use rankfall_sim::CauseId;
 
-use super::{Halt, World};
-use crate::checks::Checks;
+use super::{Halt, Inputs, World};
 use crate::happening::{Happening, Trouble};
+use crate::monitors::Monitors;
 use crate::spec::{Effect, ErrorMode};
-use crate::{End, FaultId, Outcome, Rank, Run, Stats};
+use crate::{End, FaultId, History, Outcome, Rank, Stats};
 
 impl World<'_> {
-    pub(super) fn conclude(mut self, halt: Halt, seed: u64) -> (Run, Checks) {
+    pub(super) fn conclude(mut self, halt: Halt, inputs: Inputs) -> (History, Monitors) {
         let (spec, ending) = (self.site.cx.spec, self.launcher.ending);
         let exit = ending.and_then(|ending| ending.status);
         let outcome = match (exit, halt) {
@@ -39,9 +39,9 @@ impl World<'_> {
         let is_stuck = matches!(outcome, Outcome::Hung | Outcome::TimedOut);
         let waiters = if is_stuck { self.mpi.waiters(&self.site) } else { Vec::new() };
         let (cx, os) = (self.site.cx, self.site.os);
-        let run = Run {
-            model: self.model.clone(),
-            seed,
+        let run = History {
+            seed: inputs.seed,
+            choices: inputs.choices.clone(),
             plan: cx.plan.to_vec(),
             digest: self.digest.finish(),
             outcome,
@@ -49,9 +49,12 @@ impl World<'_> {
             time,
             stats: Stats { ranks: spec.job.ranks, messages: self.mpi.matched, events: self.events },
             resources: os.usage(),
-            unfired: (0..cx.plan.len() as u32).map(FaultId).filter(|&id| !cx.checks.has_fired(id)).collect(),
+            unfired: (0..cx.plan.len() as u32)
+                .map(FaultId)
+                .filter(|&id| !cx.monitors.has_fired(id))
+                .collect(),
             verdicts: Vec::new(),
-            transitions: cx.checks.transitions(),
+            transitions: cx.monitors.transitions(),
             causes: cx.causes,
             printed: self.launcher.printed,
             rank_ends: (0..spec.job.ranks).map(|rank| os.end(Rank(rank))).collect(),
@@ -59,7 +62,7 @@ impl World<'_> {
             last,
             waiters,
         };
-        (run, cx.checks)
+        (run, cx.monitors)
     }
 
     fn ranks(&self) -> impl Iterator<Item = Rank> + use<> {

@@ -30,7 +30,7 @@ impl World<'_> {
         };
         let Some(rank) = rank else { return };
         black_box(self.site.os.state(rank));
-        self.site.cx.checks.warm(rank);
+        self.site.cx.monitors.warm(rank);
         self.mpi.warm(rank);
         self.mpi.transports.warm(rank, packet);
     }

@@ -8,24 +8,38 @@ use std::hash::Hash;
 
 use rankfall_sim::{Digest, Purpose, Time};
 
-use crate::checks::Checks;
 use crate::context::Context;
 use crate::event::{Event, Notice};
 use crate::fabric::Fabric;
 use crate::launcher::{self, Launcher};
-use crate::model::can_allocate;
-use crate::mpi::{Mpi, Steps};
+use crate::monitors::Monitors;
+use crate::mpi::Mpi;
 use crate::os::Os;
 use crate::site::Site;
-use crate::spec::Fault;
+use crate::spec::Spec;
+use crate::steps::Steps;
 use crate::transport::{self, Transports};
-use crate::{Budget, Bytes, Extras, Model, OverBudget, Run};
+use crate::{Budget, Bytes, Carrier, History, Inputs, OverBudget, Program, Recorder, Setup};
 
 /// Memory is estimated this often.
 const EVENTS_PER_AUDIT: u64 = 256;
+const SURE_TO_FIT: Bytes = Bytes::mib(64);
+
+/// Makes a program from the scenario and the seed.
+pub type ProgramMaker<'a> = &'a dyn Fn(&Spec, u64) -> Box<dyn Program + 'a>;
+pub type CarrierMaker<'a> = &'a dyn Fn() -> Box<dyn Carrier + 'a>;
+
+/// What a library user adds to a run. Makers are called again if a check reruns the job without a fault.
+#[derive(Default)]
+pub struct Extras<'a> {
+    /// In place of the steps.
+    pub program: Option<ProgramMaker<'a>>,
+    pub carrier: Option<CarrierMaker<'a>>,
+    pub recorder: Option<Recorder<'a>>,
+}
 
 struct World<'m> {
-    model: &'m Model,
+    setup: &'m Setup,
     site: Site<'m>,
     mpi: Mpi<'m>,
     launcher: Launcher,
@@ -48,30 +62,29 @@ enum Halt {
 }
 
 /// One run, with what the checks saw of it. It has no verdicts yet.
-pub fn simulate(
-    model: &Model,
-    seed: u64,
-    plan: &[Fault],
+pub(crate) fn simulate(
+    setup: &Setup,
+    inputs: Inputs,
     budget: Budget,
     extras: Extras,
-) -> Result<(Run, Checks), OverBudget> {
+) -> Result<(History, Monitors), OverBudget> {
     const LIMIT: Purpose = Purpose::named("time limit");
-    let spec = model.spec();
+    let (spec, Inputs { seed, faults: plan, .. }) = (&setup.spec, inputs);
     let recorder = extras.recorder.map(|recorder| recorder as _);
-    let cx = Context::new(spec, model.profile(), plan, seed, recorder);
-    let site = Site { os: Os::new(spec), fabric: Fabric::new(&cx, model.topologies()), cx };
+    let cx = Context::new(spec, &setup.profile, plan, seed, recorder);
+    let site = Site { os: Os::new(spec), fabric: Fabric::new(&cx, &setup.topologies), cx };
     let program = match extras.program {
         Some(make) => make(spec, seed),
         None => Box::new(Steps::new(spec, site.cx.random)),
     };
-    let transports = Transports::new(&site, extras.carrier.map(|make| make() as _));
+    let transports = Transports::new(&site, setup.read_variables, extras.carrier.map(|make| make() as _));
     let mut world = World {
-        model,
+        setup,
         mpi: Mpi::new(&site, transports, program),
         launcher: Launcher::new(spec),
         digest: Digest::default(),
         events: 0,
-        room_for: model.footprint(),
+        room_for: setup.footprint(),
         time: Time::LAUNCH,
         time_limit: Time::LAUNCH + site.cx.draw(spec.time_limit, LIMIT, 0u64),
         site,
@@ -79,7 +92,7 @@ pub fn simulate(
     world.arm_faults();
     world.launcher.start(&mut world.site);
     let halt = world.turn(budget)?;
-    Ok(world.conclude(halt, seed))
+    Ok(world.conclude(halt, inputs))
 }
 
 impl World<'_> {
@@ -119,7 +132,7 @@ impl World<'_> {
     fn audit(&mut self, budget: Budget) -> Result<(), OverBudget> {
         let cx = &self.site.cx;
         let growth = Bytes((cx.queue.footprint() + cx.causes.footprint() + self.mpi.footprint()) as u64);
-        let needed = self.model.footprint() + growth;
+        let needed = self.setup.footprint() + growth;
         if self.events > budget.events {
             Err(OverBudget::Events { limit: budget.events, time: cx.now() })
         } else if needed > budget.memory {
@@ -156,7 +169,7 @@ impl World<'_> {
             Event::Sweep(network) => site.fabric.sweep(&mut site.cx, network),
             Event::SessionTimer(id) => mpi.transports.session_timer(site, id),
             // A machine that has got nowhere by the deadline is taken to retry for ever.
-            Event::CarrierTimer(..) if site.cx.checks.is_overdue(site.cx.now()) => {}
+            Event::CarrierTimer(..) if site.cx.monitors.is_overdue(site.cx.now()) => {}
             Event::CarrierTimer(rank, token) => {
                 mpi.transports.drive(site, rank, transport::Input::Timer(token))
             }
@@ -206,4 +219,9 @@ impl World<'_> {
             Notice::Declared(..) => {}
         }
     }
+}
+
+/// Asked beforehand, because an allocation that fails ends the process.
+pub(crate) fn can_allocate(size: Bytes) -> bool {
+    size <= SURE_TO_FIT || Vec::<u8>::new().try_reserve_exact(size.0 as usize).is_ok()
 }

@@ -7,9 +7,9 @@ use super::work::Plan;
 use crate::Error;
 use crate::cli::options::JobsArgs;
 use crate::cli::{Status, check, output, sweep};
-use crate::explore::check::Tally;
-use crate::explore::sweep::{Sample, Sweep};
-use crate::explore::workers::Workers;
+use crate::search::check::Tally;
+use crate::search::sweep::{Sample, Sweep};
+use crate::search::workers::Workers;
 
 /// Give the result and the status that one machine would have given; 3 if a run is missing
 #[derive(clap::Args)]

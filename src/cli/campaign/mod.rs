@@ -13,7 +13,7 @@ use clap::{Subcommand, ValueHint};
 use self::work::Work;
 use super::Status;
 use crate::Error;
-use crate::campaign::Campaign;
+use crate::search::campaign::Campaign;
 
 const EXAMPLES: &str = "\
 Examples:

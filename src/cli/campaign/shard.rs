@@ -5,11 +5,11 @@ use indicatif::ProgressBar;
 use super::Folder;
 use super::work::Plan;
 use crate::Error;
-use crate::campaign::Shard;
 use crate::cli::options::JobsArgs;
 use crate::cli::{Status, output, sweep};
-use crate::explore::check::Watcher;
-use crate::explore::workers::Workers;
+use crate::search::campaign::Shard;
+use crate::search::check::Watcher;
+use crate::search::workers::Workers;
 use crate::text::{count, thousands};
 
 /// Run what is left of one shard, here. What its runs found is for `merge` to say

@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::Folder;
 use crate::Error;
-use crate::campaign::slurm::Queued;
-use crate::campaign::{Campaign, Progress, Shard, shard_list};
 use crate::cli::{Status, output};
 use crate::report::page::{FAINT, PLAIN, STRONG};
+use crate::search::campaign::slurm::Queued;
+use crate::search::campaign::{Campaign, Progress, Shard, shard_list};
 use crate::text::{count, shorten, thousands};
 
 /// Say how far each shard has come. The status is 3 until all are done

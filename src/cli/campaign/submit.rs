@@ -3,10 +3,10 @@
 use super::Folder;
 use super::work::{self, Nothing, Work};
 use crate::Error;
-use crate::campaign::slurm::{Answer, Request};
-use crate::campaign::{Campaign, Layout, MOST_SHARDS, Manifest, shard_list};
 use crate::cli::{Status, output};
 use crate::report::page::{FAINT, PLAIN};
+use crate::search::campaign::slurm::{Answer, Request};
+use crate::search::campaign::{Campaign, Layout, MOST_SHARDS, Manifest, shard_list};
 use crate::text::{count, shorten};
 
 /// Write a campaign's manifest and submit nothing, to run its shards by hand

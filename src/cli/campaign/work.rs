@@ -5,10 +5,10 @@ use rankfall_models::Budget;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::campaign::Campaign;
 use crate::cli::options::{BudgetArgs, ScenarioArgs};
 use crate::cli::{check, sweep};
-use crate::explore;
+use crate::search;
+use crate::search::campaign::Campaign;
 
 #[derive(clap::Subcommand, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -38,8 +38,8 @@ pub struct Flags<Own: clap::Args, More: clap::Args + Default> {
 pub struct Nothing {}
 
 pub enum Plan {
-    Sweep(explore::sweep::Plan),
-    Check(Box<explore::check::Plan>),
+    Sweep(search::sweep::Plan),
+    Check(Box<search::check::Plan>),
 }
 
 impl<More: clap::Args + Default> Work<More> {
@@ -63,7 +63,7 @@ impl<More: clap::Args + Default> Work<More> {
     /// Writes in the seeds that were left to their defaults, so that the manifest names them.
     pub fn settle_seeds(&mut self) -> Result<(), Error> {
         match self {
-            Self::Sweep(flags) => flags.own.seeds = Some(flags.own.seeds(explore::sweep::Method::Grid)),
+            Self::Sweep(flags) => flags.own.seeds = Some(flags.own.seeds(search::sweep::Method::Grid)),
             Self::Check(flags) => {
                 _ = flags.own.seed.get_or_insert(flags.own.scenario.open()?.checked()?.seed)
             }
@@ -73,7 +73,7 @@ impl<More: clap::Args + Default> Work<More> {
 
     pub fn plan(&self) -> Result<Plan, Error> {
         Ok(match self {
-            Self::Sweep(flags) => Plan::Sweep(flags.own.plan(explore::sweep::Method::Grid)?),
+            Self::Sweep(flags) => Plan::Sweep(flags.own.plan(search::sweep::Method::Grid)?),
             Self::Check(flags) => Plan::Check(flags.own.plan(self.budget())?.into()),
         })
     }

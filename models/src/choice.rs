@@ -1,0 +1,59 @@
+//! What MPI leaves open. In a plain run the clock decides it; a search or a saved finding says otherwise.
+
+use crate::event::ContextId;
+use crate::spec::Tag;
+use crate::{Rank, vocabulary};
+
+/// Each is a wish. One that the run cannot grant, such as for a sender that never sends, is passed over.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Choices {
+    /// For the standard sends that no choice names.
+    pub buffering: Buffering,
+    pub made: Vec<Choice>,
+}
+
+vocabulary! {
+    pub enum Buffering {
+        /// As the stack's eager limits have it
+        Stack = "stack",
+        /// A send waits for its receive
+        Zero = "zero",
+        /// A send never waits
+        Infinite = "infinite",
+    }
+}
+
+#[allow(clippy::derivable_impls, reason = "a vocabulary's variants take no attributes")]
+impl Default for Buffering {
+    fn default() -> Self {
+        Self::Stack
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Choice {
+    pub rank: Rank,
+    /// Counts the rank's questions of this kind, from 1.
+    pub nth: u64,
+    pub answer: Answer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Answer {
+    /// Whose message a receive or a probe from any source meets.
+    Sender(Rank),
+    /// Which of its requests `MPI_Waitany` gives, counted from 0.
+    Request(u32),
+    /// Whether a standard send ends without waiting for its receive.
+    Buffered(bool),
+}
+
+/// What else could have been answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Question {
+    /// Any sender of a message with this context that the tag accepts.
+    Sender(ContextId, Tag),
+    /// Any of so many requests.
+    Request(u32),
+    Buffered,
+}

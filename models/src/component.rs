@@ -1,0 +1,71 @@
+//! The upstream components that are modelled.
+
+use crate::NetworkId;
+use crate::profile::TlSet;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Component {
+    /// The MPI library itself, above its transports.
+    Library,
+    /// The library's own shared memory: Intel's, vader or sm.
+    Shm,
+    UcxShm,
+    UcxTcp,
+    UcxRc,
+    UcxDc,
+    UcxUd,
+    /// UCX before it has chosen a lane.
+    Ucx,
+    RxmTcp,
+    RxmVerbs,
+    Sockets,
+    BtlTcp,
+    Session,
+    /// A user's own transport.
+    Carrier,
+}
+
+/// The transports that a UCX worker opened, and their devices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UcxOffer {
+    pub tls: TlSet,
+    pub adapter: Option<NetworkId>,
+    pub address: Option<Address>,
+}
+
+/// What a rank advertises for TCP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub network: NetworkId,
+    /// It is that of a local bridge, not of the network's own device.
+    pub stray: bool,
+    /// Further networks on which it advertises an address, and expects to be reached.
+    pub(crate) others: NetworkSet,
+}
+
+impl Address {
+    pub(crate) fn on(network: NetworkId) -> Self {
+        Self { network, stray: false, others: NetworkSet::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct NetworkSet(u8);
+
+impl NetworkSet {
+    pub fn has(self, network: NetworkId) -> bool {
+        self.0 >> network.0 & 1 == 1
+    }
+}
+
+impl FromIterator<NetworkId> for NetworkSet {
+    fn from_iter<I: IntoIterator<Item = NetworkId>>(networks: I) -> Self {
+        Self(networks.into_iter().fold(0, |set, network| set | 1 << network.0))
+    }
+}
+
+impl Component {
+    pub fn is_ucx(self) -> bool {
+        matches!(self, Self::Ucx | Self::UcxShm | Self::UcxTcp | Self::UcxRc | Self::UcxDc | Self::UcxUd)
+    }
+}

@@ -1,0 +1,116 @@
+//! What is watched while a job runs, one property to a file. A monitor sees only observations.
+
+mod delivery;
+mod intact;
+mod legal_transitions;
+mod no_leaks;
+mod progress;
+#[cfg(test)]
+mod tests;
+
+use rankfall_sim::Time;
+
+use crate::spec::Spec;
+use crate::{FaultId, Observation, Rank, Transitions, Verdict};
+
+pub struct Monitors {
+    pub delivery: delivery::Ledger,
+    pub intact: intact::Watch,
+    pub transitions: legal_transitions::Watch,
+    pub leaks: no_leaks::Balances,
+    pub progress: progress::Progress,
+    pub last_death: Option<(Rank, Time)>,
+    pub is_split: bool,
+    pub has_bootstrapped: bool,
+    pub fired: Vec<Fired>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Fired {
+    pub id: FaultId,
+    pub at: Time,
+    pub heals: Option<Time>,
+    pub after_bootstrap: bool,
+}
+
+impl Monitors {
+    pub fn new(spec: &Spec) -> Self {
+        Self::sized(spec.job.ranks as usize, spec.deadline)
+    }
+
+    fn sized(ranks: usize, deadline: rankfall_sim::Span) -> Self {
+        Self {
+            delivery: delivery::Ledger::new(ranks),
+            intact: intact::Watch::default(),
+            transitions: legal_transitions::Watch::new(ranks),
+            leaks: no_leaks::Balances::new(ranks),
+            progress: progress::Progress::new(deadline),
+            last_death: None,
+            is_split: false,
+            has_bootstrapped: false,
+            fired: Vec::new(),
+        }
+    }
+
+    /// Inlined, so that each caller keeps only the arm for its own observation.
+    #[inline(always)]
+    pub fn observe(&mut self, now: Time, observation: &Observation) {
+        match *observation {
+            Observation::Moved(_, transition) => self.transitions.moved(transition),
+            Observation::Passed(..) => self.progress.note(now, now),
+            Observation::Called { rank, at, .. } => {
+                self.transitions.acted(rank, "made a call");
+                self.progress.note(now, at);
+            }
+            Observation::Sent(envelope) => {
+                self.transitions.acted(envelope.from, "sent a message");
+                self.delivery.sent(&envelope);
+            }
+            Observation::Matched { envelope, wanted } => {
+                self.transitions.acted(envelope.to, "matched a message");
+                self.delivery.matched(&envelope, wanted);
+            }
+            Observation::Received { envelope, bytes } => self.intact.received(&envelope, bytes),
+            Observation::Redelivered { to, .. } => self.delivery.redelivered(to),
+            Observation::Acquired(rank, resource, amount) => self.leaks.add(rank, resource, amount),
+            Observation::Released(rank, resource, amount) => {
+                self.leaks.add(rank, resource, amount.wrapping_neg())
+            }
+            Observation::Alone(_) => self.is_split = true,
+            Observation::Finalized(rank) => self.leaks.settle(rank),
+            Observation::Died(rank) => {
+                self.transitions.died(rank);
+                self.progress.note(now, now);
+                self.last_death = Some((rank, now));
+            }
+            Observation::BusyUntil(time) => self.progress.note(now, time),
+            Observation::Fired { fault: id, heals } => {
+                self.progress.fault(now, heals);
+                self.fired.push(Fired { id, at: now, heals, after_bootstrap: self.has_bootstrapped });
+            }
+            Observation::Chose(..) => {}
+            Observation::Bootstrapped => self.has_bootstrapped = true,
+        }
+    }
+
+    pub fn is_overdue(&self, now: Time) -> bool {
+        self.progress.is_overdue(now)
+    }
+
+    #[inline]
+    pub fn warm(&self, rank: Rank) {
+        self.delivery.warm(rank);
+    }
+
+    pub fn has_fired(&self, id: FaultId) -> bool {
+        self.fired.iter().any(|fired| fired.id == id)
+    }
+
+    pub fn transitions(&self) -> Transitions {
+        self.transitions.seen
+    }
+}
+
+fn held_unless(breach: Option<String>) -> Verdict {
+    breach.map_or(Verdict::Held, Verdict::Broken)
+}

@@ -1,0 +1,55 @@
+//! When the job stood still. While any rank computes or moves data, those that wait for it are merely slow.
+
+use rankfall_sim::{Span, Time};
+
+pub struct Progress {
+    deadline: Span,
+    /// Until when something is known to be going on.
+    busy_until: Time,
+    /// The same plus the deadline, once a fault has fired.
+    alarm: Time,
+    patience: Span,
+    /// The start and length of the first silence that outlasted the deadline.
+    silence: Option<(Time, Span)>,
+}
+
+const FOR_EVER: Span = Span(u64::MAX);
+
+impl Progress {
+    pub fn new(deadline: Span) -> Self {
+        Self { deadline, busy_until: Time::LAUNCH, alarm: Time::NEVER, patience: FOR_EVER, silence: None }
+    }
+
+    #[inline]
+    pub fn note(&mut self, now: Time, until: Time) {
+        if now > self.alarm {
+            self.silence.get_or_insert((self.busy_until, now - self.busy_until));
+        }
+        self.busy_until = self.busy_until.max(until);
+        self.alarm = self.busy_until + self.patience;
+    }
+
+    /// Whether nothing has happened for a whole deadline, since a fault.
+    pub fn is_overdue(&self, now: Time) -> bool {
+        now > self.alarm
+    }
+
+    /// The clock of a fault that heals starts when it has.
+    pub fn fault(&mut self, now: Time, heals: Option<Time>) {
+        self.patience = self.deadline;
+        self.note(now, heals.unwrap_or(now));
+    }
+
+    pub fn has_met_fault(&self) -> bool {
+        self.patience != FOR_EVER
+    }
+
+    pub fn is_busy_at(&self, time: Time) -> bool {
+        time <= self.busy_until
+    }
+
+    /// The length of the first silence that outlasted the deadline, in a run that ended then.
+    pub fn silence(&self, end: Time) -> Option<Span> {
+        self.silence.map(|(_, length)| length).or((end > self.alarm).then(|| end - self.busy_until))
+    }
+}

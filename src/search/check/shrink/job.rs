@@ -1,0 +1,221 @@
+//! Smaller jobs, with the same faults aimed at what is left.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rankfall_models::spec::{Effect, Fault, LinkEnd, Op, Part, Peer, Spec, Step, Trigger};
+use rankfall_models::{Bytes, NetworkId, NodeId, Rank, RankSet, StepId, SwitchId};
+use rankfall_stacks::Model;
+
+use crate::Scenario;
+use crate::search::check::{Case, Job};
+
+/// A longer program is first cut in halves and quarters only.
+const MOST_SINGLE_STEPS: u32 = 64;
+
+pub enum Cut {
+    Layout { nodes: u32, per_node: u32 },
+    Steps(Range<u32>),
+    Repeat(StepId, u64),
+    Size(StepId, Bytes),
+}
+
+/// The boldest of each sort first.
+pub fn cuts(spec: &Spec) -> Vec<Cut> {
+    let (nodes, per_node) = (spec.cluster.nodes, spec.count_on(NodeId::HEAD));
+    let lower = |count: u32| {
+        smaller(count.into(), &[1, 2, 3, 4, u64::from(count / 2), u64::from(count - 1)])
+            .map(|fewer| fewer as u32)
+    };
+    let mut cuts: Vec<_> = lower(nodes).map(|nodes| Cut::Layout { nodes, per_node }).collect();
+    cuts.extend(lower(per_node).map(|per_node| Cut::Layout { nodes, per_node }));
+
+    let steps = spec.steps.len() as u32;
+    let widths = std::iter::successors(Some(steps), |&width| (width > 2).then(|| width.div_ceil(2)));
+    for width in widths.filter(|&width| width > 2 && steps / width <= MOST_SINGLE_STEPS) {
+        cuts.extend(
+            (0..steps).step_by(width as usize).map(|first| Cut::Steps(first..steps.min(first + width))),
+        );
+    }
+    if steps <= MOST_SINGLE_STEPS {
+        // A send and its receive can only go together.
+        cuts.extend(
+            [2, 1]
+                .into_iter()
+                .flat_map(|width| (width..=steps).rev().map(move |end| Cut::Steps(end - width..end))),
+        );
+    }
+
+    for (id, step) in spec.steps.entries().take(MOST_SINGLE_STEPS as usize) {
+        cuts.extend(smaller(step.repeat, &[1, 2, 3, step.repeat / 2]).map(|repeat| Cut::Repeat(id, repeat)));
+        let Some(Bytes(size)) = size(step) else { continue };
+        let halved = size.next_power_of_two() / 2;
+        let sizes = smaller(size, &[8, 1 << 10, 1 << 14, 1 << 17, 1 << 20, halved.max(8)]);
+        cuts.extend(sizes.map(|size| Cut::Size(id, Bytes(size))));
+    }
+    cuts
+}
+
+/// Those of the candidates that are from 1 to below `than`, rising.
+fn smaller(than: u64, candidates: &[u64]) -> impl Iterator<Item = u64> + use<> {
+    let fitting = candidates.iter().copied().filter(|candidate| (1..than).contains(candidate));
+    fitting.collect::<std::collections::BTreeSet<_>>().into_iter()
+}
+
+impl Cut {
+    /// `None` if what is left is no scenario, or lacks the target of a fault.
+    pub fn apply(&self, case: &Case) -> Option<Case> {
+        let (old, scenario) = (&case.job.model, case.job.scenario.clone());
+        let job = Job::of(&match *self {
+            Self::Layout { nodes, per_node } => laid_out(&case.job, nodes, per_node),
+            Self::Steps(ref steps) if steps.len() == old.spec().steps.len() => scenario.unset("step"),
+            Self::Steps(ref steps) => {
+                steps.clone().fold(scenario, |scenario, step| scenario.unset(&format!("step.{}", step + 1)))
+            }
+            Self::Repeat(step, repeat) => {
+                alike(old.spec(), step, |step| step.repeat).fold(scenario, |scenario, step| match repeat {
+                    1 => scenario.unset(&key(step, "repeat")),
+                    _ => scenario.set(&key(step, "repeat"), repeat),
+                })
+            }
+            Self::Size(step, bytes) => alike(old.spec(), step, size)
+                .fold(scenario, |scenario, step| scenario.set(&key(step, "size"), bytes.exact())),
+        })
+        .ok()?;
+        let aim = |fault: &Fault| self.renumbered(moved(fault.clone(), old, &job.model)?, job.model.spec());
+        let faults = case.faults.iter().map(aim).collect::<Option<_>>()?;
+        Some(Case { job: Arc::new(job), seed: case.seed, faults })
+    }
+
+    /// A fault that waited for a dropped step waits for the next, or else for the last.
+    fn renumbered(&self, mut fault: Fault, spec: &Spec) -> Option<Fault> {
+        let Self::Steps(dropped) = self else { return Some(fault) };
+        let renumber = |step: &mut StepId| {
+            let place =
+                if step.0 >= dropped.end { step.0 - dropped.len() as u32 } else { step.0.min(dropped.start) };
+            *step = StepId(place).min(spec.steps.ids().next_back()?);
+            Some(())
+        };
+        if let Trigger::Step(step) = &mut fault.trigger {
+            renumber(step)?;
+        }
+        if let Effect::Unmap { step, .. } = &mut fault.effect {
+            renumber(step)?;
+        }
+        Some(fault)
+    }
+}
+
+fn key(step: StepId, name: &str) -> String {
+    format!("step.{}.{name}", step.0 + 1)
+}
+
+/// The step and, if it is a send or a receive, the others of those with the same value, which must keep in step.
+fn alike<T: PartialEq>(spec: &Spec, id: StepId, value: fn(&Step) -> T) -> impl Iterator<Item = StepId> {
+    let is_half = |step: &Step| matches!(step.op, Op::Send { .. } | Op::Recv { .. });
+    let step = &spec.steps[id];
+    let pairs = move |other: &Step| is_half(step) && is_half(other) && value(step) == value(other);
+    spec.steps.entries().filter(move |&(other, its)| other == id || pairs(its)).map(|(other, _)| other)
+}
+
+fn size(step: &Step) -> Option<Bytes> {
+    match step.op {
+        Op::Allocate { size, .. }
+        | Op::Send { size, .. }
+        | Op::Recv { size, .. }
+        | Op::Pingpong { size, .. }
+        | Op::Ring { size }
+        | Op::Halo { size, .. } => Some(size),
+        Op::Collective(collective) => Some(collective.size),
+        _ => None,
+    }
+}
+
+/// The ranks that a step singles out.
+pub fn named_ranks(step: &Step) -> impl Iterator<Item = Rank> {
+    let firsts = step.ranks.iter().flat_map(|ranks| ranks.ranges()).map(|&(first, _)| first);
+    firsts.chain(counterpart(step).map(|(_, rank)| rank))
+}
+
+/// The key by which a step names one other rank, and that rank.
+fn counterpart(step: &Step) -> Option<(&'static str, Rank)> {
+    match step.op {
+        Op::Send { peer: Peer::Rank(peer), .. }
+        | Op::Recv { peer: Peer::Rank(peer), .. }
+        | Op::Iprobe { peer: Peer::Rank(peer), .. }
+        | Op::Pingpong { second: peer, .. } => Some(("peer", peer)),
+        Op::Collective(collective) => Some(("root", collective.root)),
+        _ => None,
+    }
+}
+
+fn laid_out(job: &Job, nodes: u32, per_node: u32) -> Scenario {
+    let old = job.model.spec();
+    let mut new = old.clone();
+    (new.cluster.nodes, new.job.ranks_per_node) = (nodes, per_node);
+    new.job.ranks = old.job.ranks.min(nodes.saturating_mul(per_node));
+    let mut scenario = job.scenario.clone().set("cluster.nodes", nodes);
+    if per_node != old.job.ranks_per_node {
+        scenario = scenario.set("job.ranks_per_node", per_node);
+    }
+    if job.gives("job", "ranks") {
+        scenario = scenario.set("job.ranks", new.job.ranks);
+    }
+    for (id, step) in old.steps.entries() {
+        if let Some((name, rank)) = counterpart(step).filter(|&(_, rank)| rank != Rank(0)) {
+            scenario = scenario.set(&key(id, name), heir(rank, old, &new));
+        }
+        if let Some(ranks) = &step.ranks {
+            let ranges =
+                ranks.ranges().iter().map(|&(first, last)| (heir(first, old, &new), heir(last, old, &new)));
+            scenario = scenario.set(&key(id, "ranks"), RankSet::from_ranges(ranges));
+        }
+    }
+    scenario
+}
+
+/// The rank of the new job that sits nearest to where this one sat.
+fn heir(rank: Rank, old: &Spec, new: &Spec) -> Rank {
+    if (old.job.ranks, old.job.ranks_per_node) == (new.job.ranks, new.job.ranks_per_node) {
+        return rank;
+    }
+    let node = old.node_of(rank).0.min(new.busy_nodes() - 1);
+    let seat = (rank.0 % old.job.ranks_per_node).min(new.job.ranks_per_node - 1);
+    Rank((node * new.job.ranks_per_node + seat).min(new.job.ranks - 1))
+}
+
+fn moved(mut fault: Fault, old: &Model, new: &Model) -> Option<Fault> {
+    let last = NodeId(new.spec().cluster.nodes - 1);
+    fault.rank = heir(fault.rank, old.spec(), new.spec());
+    fault.node = fault.node.map(|node| node.min(last));
+    match &mut fault.effect {
+        Effect::Unmap { peer: Some(peer), .. } => *peer = heir(*peer, old.spec(), new.spec()),
+        Effect::SwitchDown(network, part)
+        | Effect::LinkDegraded(network, part, _)
+        | Effect::Partition(network, part) => {
+            *part = moved_part(part, *network, old, new)?;
+        }
+        _ => {}
+    }
+    Some(fault)
+}
+
+/// A smaller fabric numbers its switches afresh, so they are found by name.
+fn moved_part(part: &Part, network: NetworkId, old: &Model, new: &Model) -> Option<Part> {
+    let last = NodeId(new.spec().cluster.nodes - 1);
+    let switch = |switch: SwitchId| {
+        let name = &old.switch_names(network)[switch.0 as usize];
+        new.switch_names(network).iter().position(|known| known == name).map(|place| SwitchId(place as u32))
+    };
+    let end = |end| match end {
+        LinkEnd::Node(node) => Some(LinkEnd::Node(node.min(last))),
+        LinkEnd::Switch(id) => switch(id).map(LinkEnd::Switch),
+    };
+    Some(match *part {
+        Part::Switch(id) => Part::Switch(switch(id).or(new.leaf_of(network, last))?),
+        Part::Link(a, b) => {
+            end(a).zip(end(b)).filter(|&(a, b)| new.has_link(network, a, b)).map(|(a, b)| Part::Link(a, b))?
+        }
+        Part::Nodes(ref nodes) => Part::Nodes(nodes.iter().map(|node| node.min(last)).collect()),
+    })
+}

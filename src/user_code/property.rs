@@ -1,0 +1,124 @@
+//! The properties that come with the user's own code.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use rankfall_models::spec::ErrorMode;
+use rankfall_models::{Outcome, Property, Verdict, Vocabulary};
+
+use super::UserCode;
+use crate::program::guard::{guarded, in_one_line};
+use crate::text::quote;
+use crate::{Error, Report};
+
+const NO_PANIC: &str = "no-panic";
+const RECOVERS: &str = "recovers";
+/// Of the groups of ranks that wait in a hang, so many are told.
+const MOST_WAITS: usize = 3;
+
+pub(super) type Judge = Arc<dyn Fn(&Report) -> Verdict + Send + Sync>;
+
+/// What a [property](crate::Scenario::property) may give.
+///
+/// | Type | It holds | It is broken | It does not apply |
+/// |---|---|---|---|
+/// | `()` | if nothing panics | | |
+/// | `bool` | `true` | `false` | |
+/// | `Result<(), impl Display>` | `Ok` | `Err`, which says how | |
+/// | `Option` of any of these | | | `None` |
+pub trait Judgement: sealed::Sealed {}
+
+impl<J: sealed::Sealed> Judgement for J {}
+
+mod sealed {
+    pub trait Sealed {
+        fn judgement(self) -> Option<Result<(), String>>;
+    }
+}
+
+impl sealed::Sealed for () {
+    fn judgement(self) -> Option<Result<(), String>> {
+        Some(Ok(()))
+    }
+}
+
+impl sealed::Sealed for bool {
+    fn judgement(self) -> Option<Result<(), String>> {
+        self.then_some(()).ok_or("It gave false.").judgement()
+    }
+}
+
+impl<E: Display> sealed::Sealed for Result<(), E> {
+    fn judgement(self) -> Option<Result<(), String>> {
+        Some(self.map_err(|how| in_one_line(&how.to_string())))
+    }
+}
+
+impl<J: Judgement> sealed::Sealed for Option<J> {
+    fn judgement(self) -> Option<Result<(), String>> {
+        self?.judgement()
+    }
+}
+
+pub(super) fn judge<J: Judgement>(judge: impl Fn(&Report) -> J + Send + Sync + 'static) -> Judge {
+    Arc::new(move |report| match guarded(|| judge(report).judgement()) {
+        Ok(Some(Ok(()))) => Verdict::Held,
+        Ok(Some(Err(how))) => Verdict::Broken(how),
+        Ok(None) => Verdict::NotApplicable,
+        Err(panicked) => Verdict::Broken(format!("It {panicked}")),
+    })
+}
+
+impl UserCode {
+    /// Those that it adds to the simulator's.
+    pub fn properties(&self) -> impl Iterator<Item = &'static str> {
+        let implied = [self.acts().then_some(NO_PANIC), self.has_program().then_some(RECOVERS)];
+        implied.into_iter().flatten().chain(self.properties.iter().map(|&(name, _)| name))
+    }
+
+    pub fn vet(&self) -> Result<(), Error> {
+        let mut taken: Vec<_> = Property::ALL.iter().map(|property| property.name()).collect();
+        taken.extend([NO_PANIC, RECOVERS]);
+        for &(name, _) in &self.properties {
+            if name.trim().is_empty() {
+                return Err(Error::input("a property needs a name"));
+            }
+            if taken.contains(&name) {
+                return Err(Error::input(format!("two properties are named {}", quote(name))));
+            }
+            taken.push(name);
+        }
+        Ok(())
+    }
+
+    /// Gives the report a verdict for each of [`Self::properties`].
+    pub fn judge(&self, report: &mut Report) {
+        let held_unless = |breach: &Option<String>| breach.clone().map_or(Verdict::Held, Verdict::Broken);
+        if self.acts() {
+            judge_hang(report);
+            report.own_verdicts.push((NO_PANIC, held_unless(&report.notes.panicked)));
+        }
+        if self.has_program() {
+            let verdict = match report.run.model.spec().job.errors {
+                ErrorMode::Ulfm if report.notes.has_met_error => held_unless(&report.notes.gave_up),
+                _ => Verdict::NotApplicable,
+            };
+            report.own_verdicts.push((RECOVERS, verdict));
+        }
+        for (name, judge) in &self.properties {
+            let verdict = judge(report);
+            report.own_verdicts.push((name, verdict));
+        }
+    }
+}
+
+/// A deadlock that needs no fault is not held against a stack, but here the code that made it is under test.
+fn judge_hang(Report { run, notes, .. }: &mut Report) {
+    if run.outcome != Outcome::Hung && notes.spun.is_none() {
+        return;
+    }
+    let waits = run.waiting().into_iter().take(MOST_WAITS).map(|wait| wait.text);
+    let first = notes.spun.clone().unwrap_or_else(|| "The job waits for ever.".into());
+    let how = [first].into_iter().chain(waits).collect::<Vec<_>>().join(" ");
+    run.set_verdict(Property::NoHang, Verdict::Broken(how));
+}

@@ -1,0 +1,15 @@
+//! The MPI stacks of rankfall: each release's profile, the words that it prints, and the story of a run.
+//!
+//! This crate is internal: any release may change it. Depend on `rankfall`.
+
+mod error;
+mod model;
+pub mod profiles;
+mod run;
+mod story;
+mod wording;
+
+pub use error::SpecError;
+pub use model::Model;
+pub use story::{Link, Run, Scene, Wait};
+pub use wording::{Log, LogLine};

@@ -1,0 +1,147 @@
+//! Where the log would lead its reader astray.
+
+use rankfall_sim::CauseId;
+
+use super::Run;
+use super::names_the_cause::names;
+use crate::wording::Suspect;
+use rankfall_models::happening::{Happening, Killer, Trouble};
+use rankfall_models::spec::Effect;
+use rankfall_models::{End, Outcome, Rank, Resource};
+
+impl Run {
+    pub fn misleading(&self) -> Vec<String> {
+        let Some(cause) = self.first_cause().filter(|_| self.outcome != Outcome::Completed) else {
+            return Vec::new();
+        };
+        if self.first_words().is_none() {
+            let is_hung = self.outcome == Outcome::Hung;
+            return Vec::from_iter(is_hung.then(|| "It is empty, so the job looks merely slow.".into()));
+        }
+        [self.healthy_in_banner(), self.witness(cause), self.unspoken_oom(cause), self.borrowed_status()]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn healthy_in_banner(&self) -> Option<String> {
+        let summary = self.launcher_end?.cause;
+        let named = first_rank(&self.speaker().accuses(summary)?)?;
+        let was_cleaned_up = self.causes.entries().any(|(_, cause)| {
+            let was_stopped = cause
+                .parent
+                .is_some_and(|parent| matches!(self.causes[parent].what, Happening::Stopped { .. }));
+            matches!(cause.what, Happening::Died { rank, by: Killer::Launcher, .. } if rank == named)
+                && !was_stopped
+        });
+        let has_failed = self.ancestry(self.last?).iter().any(|link| link.rank == Some(named));
+        (was_cleaned_up && !has_failed).then(|| {
+            format!("The banner names rank {named}, which was healthy until the launcher itself killed it.")
+        })
+    }
+
+    /// The first error comes from a rank that only noticed.
+    fn witness(&self, cause: CauseId) -> Option<String> {
+        let (words, suspects) = self.first_words()?;
+        let speaker = self.causes[words].what.rank(&self.plan)?;
+        let culprit = self.causes[cause].what.rank(&self.plan);
+        if culprit.is_none() && names(self, cause, &suspects) {
+            return None;
+        }
+        let is_named = culprit.is_some_and(|rank| suspects.contains(&Suspect::Rank(rank)));
+        let mention = if is_named { "" } else { ", which that error does not mention" };
+        (culprit != Some(speaker) && self.origin(words) == Some(cause)).then(|| {
+            let culprit = self.culprit(cause);
+            format!("The first error comes from rank {speaker}, which only noticed. What failed was {culprit}{mention}.")
+        })
+    }
+
+    fn unspoken_oom(&self, cause: CauseId) -> Option<String> {
+        let Happening::LimitHit { rank, resource: Resource::Memory, .. } = self.causes[cause].what else {
+            return None;
+        };
+        let accuses_memory = |&id: &CauseId| {
+            self.speaker()
+                .accuses(id)
+                .is_some_and(|suspects| suspects.contains(&Suspect::Limit(Resource::Memory)))
+        };
+        let host = self.host(self.model.spec().node_of(rank));
+        (!self.printed.iter().any(accuses_memory))
+            .then(|| format!("Nothing in it says that memory ran out. Only `dmesg` on {host} would."))
+    }
+
+    /// A status above 128 reads as a signal.
+    fn borrowed_status(&self) -> Option<String> {
+        let status = self.exit.filter(|status| (129..160).contains(status))?;
+        let is_signal = |end: &End| matches!(end, End::Signalled(signal) if signal.number() == status - 128);
+        let is_abort_code = self.printed.iter().any(|&id| {
+            matches!(self.causes[id].what, Happening::Aborted { code, by_program: false, .. } if code as u8 == status)
+        });
+        (is_abort_code && !self.rank_ends.iter().any(is_signal)).then(|| {
+            format!(
+                "Status {status} looks like signal {}, but it is the low byte of an MPI error code.",
+                status - 128
+            )
+        })
+    }
+
+    /// What failed, as the object of a sentence.
+    pub(crate) fn culprit(&self, cause: CauseId) -> String {
+        let what = &self.causes[cause].what;
+        let (rank, node) = (what.rank(&self.plan), what.node(&self.plan));
+        let place = node.map_or("every node".into(), |node| self.host(node));
+        match (what, rank) {
+            (&Happening::LimitHit { rank, resource: Resource::Memory, .. }, _) => {
+                format!("{}, for want of memory", self.who(rank))
+            }
+            (&Happening::LimitHit { rank, resource, .. }, _) => {
+                format!("the {resource} limit of {}", self.who(rank))
+            }
+            (&Happening::NoRoute(stream), _) => format!("the cabling of {}", self.device(stream.network)),
+            (
+                Happening::Trouble {
+                    trouble:
+                        Trouble::NoProvider
+                        | Trouble::ProvidersDiffer { .. }
+                        | Trouble::BadComponentList
+                        | Trouble::NoDevices
+                        | Trouble::NoLane { .. },
+                    ..
+                },
+                _,
+            ) => "the choice of transports".into(),
+            (_, Some(rank)) => self.who(rank),
+            (&Happening::Fault(id), _) => match &self.plan[id.0 as usize].effect {
+                Effect::PmiMismatch => "the choice of PMI".into(),
+                Effect::CmaDenied | Effect::Isolated => format!("access between processes on {place}"),
+                Effect::StrayInterface { name } => format!("the choice of {name} on {place}"),
+                Effect::ProxyKill(_) | Effect::ProxyStall => format!("the launcher's proxy on {place}"),
+                Effect::SwitchDown(network, part)
+                | Effect::Partition(network, part)
+                | Effect::LinkDegraded(network, part, _) => self.part(*network, part),
+                effect => effect
+                    .network()
+                    .map_or(place.clone(), |network| format!("{} on {place}", self.device(network))),
+            },
+            _ if node.is_some() => place,
+            _ => "the program".into(),
+        }
+    }
+
+    pub(crate) fn suspect(&self, suspect: Suspect) -> String {
+        match suspect {
+            Suspect::Rank(rank) => format!("rank {rank}"),
+            Suspect::Node(node) => self.host(node),
+            Suspect::Device(network) => self.device(network).into(),
+            Suspect::Limit(resource) => format!("the {resource} limit"),
+            Suspect::Pmi => "PMI".into(),
+        }
+    }
+}
+
+fn first_rank(suspects: &[Suspect]) -> Option<Rank> {
+    suspects.iter().find_map(|suspect| match suspect {
+        Suspect::Rank(rank) => Some(*rank),
+        _ => None,
+    })
+}

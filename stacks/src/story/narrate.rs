@@ -1,0 +1,177 @@
+//! One plain sentence for each happening.
+
+use rankfall_sim::CauseId;
+
+use super::{Run, capitalized};
+use rankfall_models::event::Stream;
+use rankfall_models::happening::{Happening, Killer, LaunchFailure, Loss, Summary};
+use rankfall_models::spec::Signal;
+use rankfall_models::{End, NetworkId, NodeId, Rank, Resource};
+
+impl Run {
+    pub(super) fn narrate(&self, id: CauseId) -> String {
+        match self.causes[id].what {
+            Happening::Fault(fault) => self.describe(fault),
+            Happening::LimitHit { rank, resource, wanted, limit } => {
+                self.limit_hit(rank, resource, wanted, limit)
+            }
+            Happening::ReadCapped { rank, size } => format!(
+                "Rank {rank} asks process_vm_readv for {size} at once, and Linux moves at most 2 GiB less a page."
+            ),
+            Happening::DisplacementWrapped { rank, peer, displacement } => format!(
+                "Rank {rank}'s offset for rank {peer} overflows an int and wraps to {displacement}, outside the buffer."
+            ),
+            Happening::Died { rank, end, by, teardown } => {
+                let what = match (end, by) {
+                    (End::Signalled(signal), Killer::Launcher) => {
+                        format!("is killed by the launcher's SIG{signal}")
+                    }
+                    (End::Signalled(signal), Killer::Itself) => format!("ends itself with SIG{signal}"),
+                    (End::Signalled(signal), _) => format!("dies of SIG{signal}"),
+                    (End::Exited(code), _) if self.follows_trouble(id) => {
+                        return format!("Rank {rank}'s MPI library gives up, and exits with status {code}.");
+                    }
+                    (End::Exited(code), _) => {
+                        return format!(
+                            "Rank {rank} exits with status {code}, without calling MPI_Finalize."
+                        );
+                    }
+                    _ => "is lost".into(),
+                };
+                format!(
+                    "Rank {rank} {what}. Its memory is gone at once; its sockets stay open for {teardown}."
+                )
+            }
+            Happening::Stopped { rank } => {
+                format!("Rank {rank} stops. Its sockets stay open, so it looks alive.")
+            }
+            Happening::SocketsClosed { rank } => format!("The kernel closes rank {rank}'s sockets."),
+            Happening::Caught { rank, signal, .. } => {
+                format!("A handler in rank {rank} reports SIG{signal}.")
+            }
+            Happening::NoRoute(stream) => format!("No cable or switch leads {}.", self.route(stream)),
+            Happening::Stalled(stream) => {
+                format!("Packets {} get no answer, and are retried.", self.route(stream))
+            }
+            Happening::Dropped(stream) => format!("A datagram {} is lost.", self.route(stream)),
+            Happening::Resumed(stream) => format!("Packets {} get through.", self.route(stream)),
+            Happening::GaveUp(stream, waited) => {
+                format!("After {waited}, the retries {} run out.", self.route(stream))
+            }
+            Happening::Trouble { rank, component, trouble } => self.trouble(rank, component, trouble),
+            Happening::CallFailed { rank, ref call } => format!("Rank {rank}'s {} fails.", call.label()),
+            Happening::Aborted { rank, code, by_program: true } => {
+                format!("Rank {rank} calls MPI_Abort with code {code}.")
+            }
+            Happening::Aborted { rank, .. } => {
+                format!("Errors are fatal, so rank {rank} asks to abort the job.")
+            }
+            Happening::Revoked { rank } => format!("Rank {rank} revokes the communicator."),
+            Happening::Deadlock => {
+                "The ranks wait for each other in calls that cannot finish: a deadlock.".into()
+            }
+            Happening::LaunchFailed { node, why } => self.launch_failed(node, why),
+            Happening::LaunchAbandoned { node, .. } => {
+                format!("The launcher sees its shell to {} end, and gives up the launch.", self.host(node))
+            }
+            Happening::Heard { rank, end: End::Signalled(Signal::Stop), .. } => {
+                format!("The launcher hears that rank {rank} has been stopped for a whole lease.")
+            }
+            Happening::Heard { rank, end } => {
+                format!("The launcher hears that rank {rank} has ended ({end}).")
+            }
+            Happening::ProxyLost { node, how: Loss::Hangup } => {
+                format!("The launcher's connection to its proxy on {} closes.", self.host(node))
+            }
+            Happening::ProxyLost { node, how: Loss::Silence } => {
+                format!("The launcher has waited long enough for {}, and gives it up.", self.host(node))
+            }
+            Happening::LauncherLost { node } => {
+                format!("The ranks on {} lose their launcher.", self.host(node))
+            }
+            Happening::CleanUp { node: Some(node), signal } => {
+                format!(
+                    "The proxy on {} sends SIG{signal} to its other ranks, one at a time.",
+                    self.host(node)
+                )
+            }
+            Happening::CleanUp { node: None, signal } => {
+                format!("The launcher has every rank sent SIG{signal}.")
+            }
+            Happening::Summary(ref summary) => {
+                let Summary { status, .. } = **summary;
+                format!("The launcher exits with status {status}.")
+            }
+            Happening::Hang => "No error comes and no timer is left, so the job waits for ever.".into(),
+        }
+    }
+
+    fn follows_trouble(&self, id: CauseId) -> bool {
+        self.causes[id]
+            .parent
+            .is_some_and(|parent| matches!(self.causes[parent].what, Happening::Trouble { .. }))
+    }
+
+    fn limit_hit(&self, rank: Rank, resource: Resource, wanted: u64, limit: u64) -> String {
+        let host = self.host(self.model.spec().node_of(rank));
+        let (wanted, limit) = match [wanted, limit].map(|amount| resource.amount(amount)) {
+            [rounded, same] if rounded == same => (format!("{wanted} bytes"), format!("{limit} bytes")),
+            [wanted, limit] => (wanted, limit),
+        };
+        let who = capitalized(&self.who(rank));
+        match resource {
+            Resource::Memory => format!(
+                "The ranks on {host} need {wanted} of its {limit}. The OOM killer takes the largest, rank {rank}."
+            ),
+            Resource::DevShm => format!("{who} would bring /dev/shm to {wanted}, and its size is {limit}."),
+            Resource::Descriptors => {
+                format!("{who} needs {wanted} open descriptors, and `ulimit -n` is {limit}.")
+            }
+            Resource::Pinned => format!("{who} needs {wanted} pinned, and `ulimit -l` is {limit}."),
+            Resource::QueuePairs => {
+                format!("{who} would bring its adapter to {wanted} queue pairs, and it has {limit}.")
+            }
+        }
+    }
+
+    fn launch_failed(&self, node: NodeId, why: LaunchFailure) -> String {
+        let (host, head) = (self.host(node), self.host(NodeId::HEAD));
+        match why {
+            LaunchFailure::UnknownHost => format!("The remote shell cannot resolve {host}."),
+            LaunchFailure::ShellRefused => {
+                format!("The remote shell to {host} ends without starting a proxy.")
+            }
+            LaunchFailure::ShellUnreachable(errno) => {
+                format!("The remote shell cannot reach {host} ({errno}).")
+            }
+            LaunchFailure::CallBack(errno) => {
+                format!("The proxy on {host} cannot call {head} back ({errno}).")
+            }
+            LaunchFailure::Killed(signal) => {
+                format!("The proxy on {host} dies of SIG{signal} before it reports.")
+            }
+            LaunchFailure::Silent => format!("No proxy reports from {host} within the lease."),
+        }
+    }
+
+    /// `from rank 0 to rank 1 over eth0`
+    fn route(&self, stream: Stream) -> String {
+        let (near, far) = stream.nodes(self.model.spec());
+        let [from, to] = [(stream.from, near), (stream.to, far)]
+            .map(|(end, node)| end.rank().map_or_else(|| self.host(node), |rank| format!("rank {rank}")));
+        format!("from {from} to {to} over {}", self.device(stream.network))
+    }
+
+    pub(super) fn host(&self, node: NodeId) -> String {
+        self.model.spec().host(node)
+    }
+
+    pub(super) fn device(&self, network: NetworkId) -> &str {
+        &self.model.spec().cluster.networks[network].name
+    }
+
+    /// `rank 3 on n2`
+    pub(super) fn who(&self, rank: Rank) -> String {
+        format!("rank {rank} on {}", self.host(self.model.spec().node_of(rank)))
+    }
+}

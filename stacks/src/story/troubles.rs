@@ -1,0 +1,95 @@
+//! The sentence for each error in a transport or in the library.
+
+use super::Run;
+use rankfall_models::component::Component;
+use rankfall_models::errno::Errno;
+use rankfall_models::happening::Trouble;
+use rankfall_models::{Rank, Resource};
+
+impl Run {
+    pub(super) fn trouble(&self, rank: Rank, component: Component, trouble: Trouble) -> String {
+        let by = name(component);
+        let what = match trouble {
+            Trouble::NoPmi => "finds no PMI server that it can speak to".into(),
+            Trouble::NoProvider => "finds no allowed provider that has a device".into(),
+            Trouble::BadComponentList => "is given a list of components that it cannot use".into(),
+            Trouble::Unavailable => "is told to use a transport or device that its node lacks".into(),
+            Trouble::NoDevices => "is left with no transport that can carry messages".into(),
+            Trouble::QueryFailed(network) => {
+                format!("cannot query {}, and leaves it out", self.device(network))
+            }
+            Trouble::Exhausted(resource) => format!("cannot open {by} for want of {}", plural(resource)),
+            Trouble::SegmentTooLarge { wanted } => format!("cannot make its shared segment of {wanted}"),
+            Trouble::CannotAttach { peer } => format!("cannot attach the shared memory of rank {peer}"),
+            Trouble::NoLane { peer, .. } if peer == rank => {
+                "has no allowed transport that reaches itself".into()
+            }
+            Trouble::NoLane { peer, .. } => {
+                format!("has no allowed transport that reaches {}", self.who(peer))
+            }
+            Trouble::ProvidersDiffer { peer } => {
+                format!("cannot use the address of {}, which chose another provider", self.who(peer))
+            }
+            Trouble::CannotPin { size } => format!("cannot pin a buffer of {size}"),
+            Trouble::CmaRead { peer, errno, asked, .. } => {
+                let result = match errno {
+                    None => "gets fewer bytes than it asked for".into(),
+                    Some(Errno::NoSuchProcess) => "the kernel sees no such process".into(),
+                    Some(errno) => format!("the kernel refuses ({errno})"),
+                };
+                format!("reads {asked} straight from rank {peer}'s memory, and {result}")
+            }
+            Trouble::Connect { peer, network, errno } => {
+                format!("cannot connect to {} over {} ({errno})", self.who(peer), self.device(network))
+            }
+            Trouble::Accept { peer, errno } => format!("cannot accept rank {peer}'s connection ({errno})"),
+            Trouble::Disconnected { peer, errno: Errno::NotConnected } => {
+                format!("is in the middle of a message from {} when the connection closes", self.who(peer))
+            }
+            Trouble::Disconnected { peer, errno } => {
+                format!("loses its connection to {} ({errno})", self.who(peer))
+            }
+            Trouble::WriteFailed { peer, errno } => {
+                format!("cannot write to its connection to {} ({errno})", self.who(peer))
+            }
+            Trouble::RetriesExceeded { peer, network } => {
+                format!("loses its queue pair to {} over {}", self.who(peer), self.device(network))
+            }
+            Trouble::Unreachable { peer, .. } => {
+                format!("has tried every path to {}, and gives up", self.who(peer))
+            }
+            Trouble::Truncated { peer, sent, room } => {
+                format!("has room for {room}, and rank {peer} sends {sent}")
+            }
+            Trouble::InvalidRank => "names a rank that its communicator does not have".into(),
+            Trouble::PeerFailed { peer } => format!("needs rank {peer}, which is known to have failed"),
+            Trouble::Revoked => "uses a communicator that has been revoked".into(),
+        };
+        format!("Rank {rank} {what}.")
+    }
+}
+
+fn name(component: Component) -> &'static str {
+    match component {
+        Component::Library => "the MPI library",
+        Component::Shm | Component::UcxShm => "its shared memory",
+        Component::Ucx => "UCX",
+        Component::UcxTcp => "UCX's TCP endpoints",
+        Component::UcxRc => "its RC endpoints",
+        Component::UcxDc => "its DC endpoints",
+        Component::UcxUd => "its UD endpoint",
+        Component::RxmTcp | Component::Sockets | Component::BtlTcp => "a socket",
+        Component::RxmVerbs => "a verbs endpoint",
+        Component::Session | Component::Carrier => "its transport",
+    }
+}
+
+fn plural(resource: Resource) -> &'static str {
+    match resource {
+        Resource::Memory => "memory",
+        Resource::DevShm => "room in /dev/shm",
+        Resource::Descriptors => "descriptors",
+        Resource::Pinned => "pinned memory",
+        Resource::QueuePairs => "queue pairs",
+    }
+}

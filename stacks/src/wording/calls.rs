@@ -1,0 +1,147 @@
+//! A call and its arguments, as the outermost frame of an error stack shows them.
+
+use std::fmt::{self, Display};
+
+use super::Speaker;
+use super::names::Region;
+use super::page::fill;
+use rankfall_models::event::{CommId, Group};
+use rankfall_models::spec::{CollectiveKind, Datatype, Tag};
+use rankfall_models::{Bytes, Rank};
+use rankfall_models::{Call, Transfer};
+
+/// The arguments as they were written by hand, and as they are generated in later releases.
+fn arguments(call: &Call) -> [&'static str; 2] {
+    match call {
+        Call::Init => ["(argc={stack}, argv={stack2})"; 2],
+        Call::Send(_, Group::Call) | Call::Ssend(_) => [
+            "(buf={buf}, count={count}, {type}, dest={peer}, tag={tag}, {comm})",
+            "(buf={buf}, count={count}, {type}, {peer}, {tag}, {comm})",
+        ],
+        Call::Send(..) => [
+            "(buf={buf}, count={count}, {type}, dest={peer}, tag={tag}, {comm}, request={heap})",
+            "(buf={buf}, count={count}, {type}, {peer}, {tag}, {comm}, request={heap})",
+        ],
+        Call::Recv(_, Group::Call) => [
+            "(buf={buf}, count={count}, {type}, src={peer}, tag={tag}, {comm}, status={stack})",
+            "(buf={buf}, count={count}, {type}, {peer}, {tag}, {comm}, status={stack})",
+        ],
+        Call::Recv(..) => [
+            "(buf={buf}, count={count}, {type}, src={peer}, tag={tag}, {comm}, request={heap})",
+            "(buf={buf}, count={count}, {type}, {peer}, {tag}, {comm}, request={heap})",
+        ],
+        Call::Sendrecv(..) => [
+            "(sbuf={buf}, scount={count}, {type}, dest={peer}, stag={tag}, rbuf={buf2}, rcount={count}, {type}, \
+             src={source}, rtag={tag}, {comm}, status={stack})",
+            "(sendbuf={buf}, sendcount={count}, {type}, {peer}, {tag}, recvbuf={buf2}, recvcount={count}, {type}, \
+             {source}, {tag}, {comm}, status={stack})",
+        ],
+        Call::Iprobe(..) => [
+            "(src={peer}, tag={tag}, {comm}, flag={stack}, status={stack2})",
+            "({peer}, {tag}, {comm}, flag={stack}, status={stack2})",
+        ],
+        Call::Wait(_) => ["(count={requests}, req_array={stack}, status_array={stack2})"; 2],
+        Call::Collective(_, collective) => collective_arguments(collective.kind),
+        Call::WaitFor(_) => ["(request={heap}, status={stack})"; 2],
+        Call::Gather(..) | Call::Revoke(_) => ["({comm})"; 2],
+        _ => [""; 2],
+    }
+}
+
+fn collective_arguments(kind: CollectiveKind) -> [&'static str; 2] {
+    match kind {
+        CollectiveKind::Barrier => ["(comm={comm})", "({comm})"],
+        CollectiveKind::Bcast => [
+            "(buf={buf}, count={count}, {type}, root={peer}, comm={comm})",
+            "(buffer={buf}, count={count}, {type}, {peer}, {comm})",
+        ],
+        CollectiveKind::Reduce => [
+            "(sbuf={buf}, rbuf={buf2}, count={count}, datatype={type}, op=MPI_SUM, root={peer}, comm={comm})",
+            "(sendbuf={buf}, recvbuf={buf2}, count={count}, {type}, MPI_SUM, {peer}, {comm})",
+        ],
+        CollectiveKind::Allreduce => [
+            "(sbuf={buf}, rbuf={buf2}, count={count}, datatype={type}, op=MPI_SUM, comm={comm})",
+            "(sendbuf={buf}, recvbuf={buf2}, count={count}, {type}, MPI_SUM, {comm})",
+        ],
+        CollectiveKind::Gatherv => [
+            " failed(sbuf={buf}, scount={count}, {type}, rbuf={buf2}, rcnts={stack}, displs={stack2}, \
+             datatype={type}, root={peer}, comm={comm})",
+            "(sendbuf={buf}, sendcount={count}, {type}, recvbuf={buf2}, recvcounts={stack}, displs={stack2}, \
+             {type}, {peer}, {comm})",
+        ],
+        CollectiveKind::Scatterv => [
+            "(sbuf={buf}, scnts={stack}, displs={stack2}, {type}, rbuf={buf2}, rcount={count}, {type}, \
+             root={peer}, comm={comm})",
+            "(sendbuf={buf}, sendcounts={stack}, displs={stack2}, {type}, recvbuf={buf2}, recvcount={count}, \
+             {type}, {peer}, {comm})",
+        ],
+        CollectiveKind::Allgather | CollectiveKind::Alltoall => [
+            "(sbuf={buf}, scount={count}, {type}, rbuf={buf2}, rcount={count}, datatype={type}, comm={comm})",
+            "(sendbuf={buf}, sendcount={count}, {type}, recvbuf={buf2}, recvcount={count}, {type}, {comm})",
+        ],
+    }
+}
+
+pub fn transfer_of(call: &Call) -> Option<Transfer> {
+    match *call {
+        Call::Send(transfer, _)
+        | Call::Ssend(transfer)
+        | Call::Recv(transfer, _)
+        | Call::Sendrecv(transfer, _)
+        | Call::WaitFor(transfer)
+        | Call::Iprobe(transfer, _) => Some(transfer),
+        _ => None,
+    }
+}
+
+pub fn comm_of(call: &Call) -> CommId {
+    match *call {
+        Call::Collective(comm, _) | Call::Revoke(comm) | Call::Gather(comm, ..) => comm,
+        _ => transfer_of(call).map_or(CommId(0), |transfer| transfer.context.comm()),
+    }
+}
+
+/// `MPI_Recv(buf=0x7f484a81c000, count=4, MPI_CHAR, src=1, tag=0, MPI_COMM_WORLD, status=0x7ffcae86c930) failed`
+pub fn failed<'a>(run: Speaker<'a>, rank: Rank, call: &'a Call, generated: bool) -> impl Display + 'a {
+    fmt::from_fn(move |f| {
+        let (peer, tag, size, datatype) = match (transfer_of(call), *call) {
+            (Some(transfer), _) => (transfer.peer, transfer.tag, transfer.size, transfer.datatype),
+            (_, Call::Collective(_, collective)) => {
+                (collective.root, Tag(0), collective.size, Datatype::Char)
+            }
+            _ => (rank, Tag(0), Bytes::ZERO, Datatype::Char),
+        };
+        let (type_name, width) = match datatype {
+            Datatype::Char => ("MPI_CHAR", 1),
+            Datatype::Int => ("MPI_INT", 4),
+            Datatype::Double => ("MPI_DOUBLE", 8),
+        };
+        let peer_name = |peer: Rank| match peer {
+            Rank::ANY => "MPI_ANY_SOURCE".to_owned(),
+            Transfer::NOBODY => run.spec.job.ranks.to_string(),
+            _ => peer.to_string(),
+        };
+        let comm = match comm_of(call) {
+            CommId(0) => "MPI_COMM_WORLD".to_owned(),
+            CommId(other) => format!("comm={:#x}", 0x8400_0000_u32 + other),
+        };
+        let pointer = |region, nth| format!("{:#x}", run.pointer(rank, region, nth));
+        let fields: [(&str, &dyn Display); _] = [
+            ("buf", &pointer(Region::Mapped, 0)),
+            ("buf2", &pointer(Region::Mapped, 1)),
+            ("stack", &pointer(Region::Stack, 0)),
+            ("stack2", &pointer(Region::Stack, 1)),
+            ("heap", &pointer(Region::Heap, 0)),
+            ("count", &(size.0 / width)),
+            ("type", &type_name),
+            ("peer", &peer_name(peer)),
+            ("source", &peer_name(if let Call::Sendrecv(_, source) = *call { source } else { peer })),
+            ("tag", &if tag == Tag::ANY { "MPI_ANY_TAG".to_owned() } else { tag.0.to_string() }),
+            ("comm", &comm),
+            // A wait does not carry its count. A halo in one dimension has four requests.
+            ("requests", &if let Call::Wait(Group::Exchange) = call { 4 } else { 1 }),
+        ];
+        let name = call.name().unwrap_or_default();
+        write!(f, "MPI_{name}{} failed", fill(arguments(call)[usize::from(generated)], &fields))
+    })
+}

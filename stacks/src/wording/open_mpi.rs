@@ -1,0 +1,318 @@
+//! The words of Open MPI's library: help blocks, the BTLs' lines, fatal errors and its signal handler.
+
+use std::fmt::{self, Display};
+
+use rankfall_sim::CauseId;
+use serde::Deserialize;
+
+use super::help::{self, Topic};
+use super::names::{Region, described};
+use super::page::{Fields, Page, joined, say};
+use super::{Met, Speaker, Suspect, calls, ucx};
+use rankfall_models::Call;
+use rankfall_models::component::Component;
+use rankfall_models::errno::Errno;
+use rankfall_models::event::CommId;
+use rankfall_models::happening::{Happening, Trouble};
+use rankfall_models::spec::{LauncherChoice, Signal};
+use rankfall_models::{NodeId, Rank, Resource};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Words {
+    /// The names of its run-time environment, and of its shared-memory BTL.
+    pub runtime: String,
+    shm: String,
+    /// Whether `mpirun` starts with the block about the primary job, and knows the pid of a rank.
+    pub primary_job: bool,
+    pub knows_pids: bool,
+    reports_failed_reads: bool,
+}
+
+const RULE: &str = "--------------------------------------------------------------------------";
+const TCP_SOURCES: &str = "../../../../../../opal/mca/btl/tcp";
+
+pub fn block(page: &mut Page, template: &str, fields: &Fields) {
+    page.line(RULE);
+    page.text(template, fields);
+    page.line(RULE);
+}
+
+pub fn process_name(run: Speaker, rank: Rank) -> impl Display {
+    fmt::from_fn(move |f| write!(f, "[[{},1],{rank}]", run.job_id()))
+}
+
+/// The class of an error, and its text.
+fn class(component: Component, trouble: &Trouble) -> (i32, &'static str) {
+    match trouble {
+        Trouble::InvalidRank => (6, "MPI_ERR_RANK: invalid rank"),
+        Trouble::Truncated { .. } => (15, "MPI_ERR_TRUNCATE: message truncated"),
+        Trouble::PeerFailed { .. } => (75, "MPI_ERR_PROC_FAILED: Process Failure"),
+        Trouble::Revoked => (77, "MPI_ERR_REVOKED: Communication Object Revoked"),
+        _ if component.is_ucx() => (16, "MPI_ERR_OTHER: known error not in list"),
+        _ => (17, "MPI_ERR_INTERN: internal error"),
+    }
+}
+
+/// One rank's library.
+struct Voice<'p, 'a> {
+    page: &'p mut Page<'a>,
+    run: Speaker<'a>,
+    words: &'a Words,
+    rank: Rank,
+}
+
+pub fn speak(page: &mut Page, id: CauseId) {
+    let (run, what) = (page.run, &page.run.causes[id].what);
+    let (Some(words), Some(rank)) = (&run.words.open_mpi, what.rank(run.plan)) else { return };
+    let mut voice = Voice { page, run, words, rank };
+    match (what, run.trouble_behind(id)) {
+        (Happening::Trouble { .. }, Some(met)) => voice.trouble(met),
+        (Happening::CallFailed { call, .. }, Some(met)) => voice.call_failed(call, met),
+        (&Happening::Caught { signal, .. }, _) => voice.caught(id, signal),
+        (Happening::Aborted { code, by_program: true, .. }, _) => {
+            voice.page.accuse(Suspect::Rank(rank));
+            voice.help(help::ABORT, rank, [code, &""]);
+        }
+        _ => {}
+    }
+}
+
+/// `mpirun` prints each topic once, and later how many more there were.
+pub fn count_repeats(page: &mut Page) {
+    let (host, pid) = (page.run.node_name(NodeId::HEAD), page.run.proxy_pid(NodeId::HEAD));
+    let mut repeats = std::mem::take(&mut page.repeats);
+    repeats.retain(|&(_, count)| count > 0);
+    page.new_block();
+    for &(topic, count) in &repeats {
+        let who = if count == 1 { "process has" } else { "processes have" };
+        say!(page, "[{host}:{pid:05}] {count} more {who} sent help message {topic}");
+    }
+    if !repeats.is_empty() {
+        say!(
+            page,
+            "[{host}:{pid:05}] Set MCA parameter \"orte_base_help_aggregate\" to 0 to see all help / error messages"
+        );
+    }
+}
+
+impl Voice<'_, '_> {
+    fn line(&mut self, text: impl Display) {
+        say!(self.page, "[{}:{:05}] {text}", self.run.host(self.rank), self.run.pid(self.rank));
+    }
+
+    fn is_news(&mut self, topic: &'static str) -> bool {
+        self.run.spec.job.launcher == LauncherChoice::Srun || self.page.first_time(topic)
+    }
+
+    fn help(&mut self, topic: Topic, peer: Rank, [detail, more]: [&dyn Display; 2]) {
+        let (run, rank) = (self.run, self.rank);
+        let fields: &Fields = &[
+            ("rank", &rank),
+            ("name", &process_name(run, rank)),
+            ("host", &run.host(rank)),
+            ("pid", &run.pid(rank)),
+            ("peer name", &process_name(run, peer)),
+            ("peer host", &run.host(peer)),
+            ("job", &format_args!("{:x}0001", run.job_id())),
+            ("shm", &self.words.shm),
+            ("detail", detail),
+            ("more", more),
+        ];
+        if self.is_news(topic.name) {
+            block(self.page, topic.text, fields);
+        }
+    }
+
+    fn no_help(&mut self, file: &str, topic: &str) {
+        self.page.accuse(Suspect::Limit(Resource::Descriptors));
+        block(self.page, help::NO_HELP, &[("file", &file), ("topic", &topic)]);
+    }
+
+    fn trouble(&mut self, met: Met) {
+        let (run, rank) = (self.run, self.rank);
+        let (host, name) = (run.host(rank), process_name(run, rank));
+        match met.trouble {
+            Trouble::NoPmi => {
+                self.page.accuse(Suspect::Pmi);
+                block(self.page, help::DIRECT_LAUNCH, &[]);
+                self.page.text(help::FATAL_BEFORE_INIT, &[]);
+            }
+            Trouble::BadComponentList => self.bad_list(),
+            Trouble::NoProvider | Trouble::NoDevices => {
+                self.help(help::NO_PML, rank, [&"", &""]);
+                self.line(format_args!(
+                    "PML {} cannot be selected",
+                    run.variable(rank, "OMPI_MCA_pml").unwrap_or("ob1")
+                ));
+            }
+            Trouble::ProvidersDiffer { peer } => {
+                let uses_ob1 =
+                    run.variable(rank, "OMPI_MCA_pml").is_some_and(|list| ["ob1", "^ucx"].contains(&list));
+                let (own, other) = if uses_ob1 { ("ob1", "ucx") } else { ("ucx", "ob1") };
+                let peer_is = format_args!("{} on {}", process_name(run, peer), run.host(peer));
+                self.page.accuse(Suspect::Rank(rank));
+                self.page.accuse(Suspect::Rank(peer));
+                self.line(format_args!("{name} selected pml {own}, but peer {peer_is} selected pml {other}"));
+            }
+            Trouble::NoLane { peer, .. } => {
+                let allowed = &run.profile.restrictions.btls;
+                let btls = ["self", &self.words.shm, "tcp"];
+                self.page.accuse(Suspect::Rank(rank));
+                self.page.accuse(Suspect::Rank(peer));
+                self.help(
+                    help::UNREACHABLE,
+                    peer,
+                    [&joined(btls.iter().filter(|btl| allowed.allows(btl)), " "), &""],
+                );
+            }
+            Trouble::SegmentTooLarge { wanted } => {
+                let free = run
+                    .limit_behind(met.id, rank)
+                    .map_or(0, |(_, total, limit)| (limit + wanted.0).saturating_sub(total));
+                self.page.accuse(Suspect::Limit(Resource::DevShm));
+                self.help(help::SEGMENT, rank, [&wanted.0, &free]);
+            }
+            Trouble::CmaRead { errno, size, .. } if self.words.reports_failed_reads => {
+                let errno = errno.unwrap_or(Errno::BadAddress) as i32;
+                self.line(format_args!("Read -1, expected {}, errno = {errno}", size.0));
+            }
+            Trouble::Accept { .. } => self.no_help("help-mpi-btl-tcp.txt", "accept failed"),
+            Trouble::Connect { errno: Errno::TooManyFiles, .. } => {}
+            Trouble::Connect { peer, network, errno } => {
+                let address = run.address(run.spec.node_of(peer), network);
+                let port = 1024 + run.pid(peer)
+                    - run.pid(run.spec.ranks_on(run.spec.node_of(peer)).next().unwrap_or(peer));
+                self.page.accuse(Suspect::Node(run.spec.node_of(peer)));
+                if errno != Errno::NetworkUnreachable {
+                    // It prints the errno that the nonblocking connect left behind, not the socket's error.
+                    let error = "Operation now in progress (115)";
+                    return self.help(help::CONNECT, peer, [&format_args!("{address}:{port}"), &error]);
+                }
+                let place =
+                    format_args!("{TCP_SOURCES}/btl_tcp_endpoint.c:793:mca_btl_tcp_endpoint_start_connect");
+                let route = format_args!("from {host} to: {}", run.host(peer));
+                say!(
+                    self.page,
+                    "{name}[{place}] {route} Unable to connect to the peer {address} on port {port}: {errno}"
+                );
+                self.page.line("");
+                self.line("../../../../../../ompi/mca/pml/ob1/pml_ob1_sendreq.c:190 FATAL");
+            }
+            Trouble::WriteFailed { errno, .. } => self.write_failed(errno),
+            Trouble::Disconnected { peer, errno: Errno::ConnectionReset } => {
+                self.page.accuse(Suspect::Node(run.spec.node_of(peer)));
+                self.help(help::HUNG_UP, peer, [&"", &""]);
+            }
+            Trouble::Disconnected { errno, .. } => {
+                let place = format_args!("{TCP_SOURCES}/btl_tcp_frag.c:242:mca_btl_tcp_frag_recv");
+                say!(
+                    self.page,
+                    "[{host}]{name}[{place}] mca_btl_tcp_frag_recv: readv failed: {errno} ({})",
+                    errno as i32
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn write_failed(&mut self, errno: Errno) {
+        let (host, name) = (self.run.host(self.rank), process_name(self.run, self.rank));
+        let line = if errno == Errno::BadAddress { 128 } else { 135 };
+        let head = format_args!(
+            "[{host}]{name}[{TCP_SOURCES}/btl_tcp_frag.c:{line}:mca_btl_tcp_frag_send] mca_btl_tcp_frag_send"
+        );
+        if errno != Errno::BadAddress {
+            return say!(self.page, "{head}: writev failed: {errno} ({})", errno as i32);
+        }
+        say!(self.page, "{head}: writev error ({:#x}, 8)", self.run.pointer(self.rank, Region::Mapped, 0));
+        say!(self.page, "        {errno}(1)");
+        self.line("../../../../../../ompi/mca/pml/ob1/pml_ob1_sendreq.c:317 FATAL");
+    }
+
+    fn bad_list(&mut self) {
+        let Some(list) = self.run.variable(self.rank, "OMPI_MCA_btl") else {
+            return self.help(help::NO_PML, self.rank, [&"", &""]);
+        };
+        let known = &self.run.profile.library.btls;
+        let unknown = list.split(',').find(|name| known.iter().all(|btl| btl != name.trim()));
+        match list.rfind('^') {
+            Some(1..) => self.help(help::MISPLACED_NEGATION, self.rank, [&list, &""]),
+            _ => self.help(help::UNKNOWN_COMPONENT, self.rank, [&unknown.unwrap_or(list), &""]),
+        }
+    }
+
+    fn call_failed(&mut self, call: &Call, met: Met) {
+        let (run, rank, in_init) = (self.run, self.rank, matches!(call, Call::Init));
+        if run.limit_behind(met.id, rank).is_some_and(|(resource, ..)| resource == Resource::Descriptors) {
+            return match in_init {
+                true => self.no_help("help-orte-runtime.txt", "orte_init:startup:internal-failure"),
+                false => self.no_help("help-mpi-errors.txt", "mpi_errors_are_fatal"),
+            };
+        }
+        self.page.accuse(Suspect::Rank(rank));
+        match met.trouble {
+            Trouble::NoLane { peer, .. } | Trouble::CannotAttach { peer } | Trouble::Connect { peer, .. }
+                if met.component.is_ucx() =>
+            {
+                let status = ucx::status(&met.trouble);
+                self.line(format_args!("pml_ucx.c:424  Error: ucp_ep_create(proc={peer}) failed: {status}"));
+            }
+            _ if in_init && met.component.is_ucx() => {
+                self.line("pml_ucx.c:309  Error: Failed to create UCP worker")
+            }
+            _ => {}
+        }
+        match met.trouble {
+            _ if !in_init => {}
+            Trouble::NoProvider | Trouble::NoDevices => return,
+            Trouble::NoLane { .. } | Trouble::ProvidersDiffer { .. } => {
+                self.help(help::INIT_UNREACHABLE, rank, [&"", &""])
+            }
+            Trouble::BadComponentList => {
+                self.help(help::INIT_FAILED, rank, [&"mca_bml_base_open() failed", &""])
+            }
+            _ => self.help(help::INIT_FAILED, rank, [&"PML add procs failed", &""]),
+        }
+        if !self.is_news("help-mpi-errors.txt / mpi_errors_are_fatal") {
+            return;
+        }
+        self.line(format_args!("*** An error occurred in MPI_{}", call.name().unwrap_or_default()));
+        self.line(format_args!("*** reported by process [{},{rank}]", run.job_id() << 16 | 1));
+        match calls::comm_of(call) {
+            _ if in_init => self.line("*** on a NULL communicator"),
+            CommId(0) => self.line("*** on communicator MPI_COMM_WORLD"),
+            CommId(other) => {
+                self.line(format_args!("*** on communicator MPI COMMUNICATOR {} SPLIT FROM 0", other + 2))
+            }
+        }
+        self.line(format_args!(
+            "*** {}",
+            if in_init { "Unknown error" } else { class(met.component, &met.trouble).1 }
+        ));
+        self.line("*** MPI_ERRORS_ARE_FATAL (processes in this communicator will now abort,");
+        self.line("***    and potentially your MPI job)");
+    }
+
+    fn caught(&mut self, id: CauseId, signal: Signal) {
+        let (number, name) = described(signal);
+        let was_sent = signal == Signal::Abrt || self.run.was_sent(id);
+        self.page.accuse(Suspect::Rank(self.rank));
+        self.line("*** Process received signal ***");
+        self.line(format_args!("Signal: {name} ({number})"));
+        self.line(match signal {
+            _ if was_sent => "Signal code:  (-6)",
+            Signal::Bus => "Signal code: Non-existant physical address (2)",
+            _ => "Signal code: Address not mapped (1)",
+        });
+        if signal != Signal::Abrt {
+            let address = if was_sent {
+                self.run.pid(self.rank)
+            } else {
+                self.run.pointer(self.rank, Region::Mapped, 0)
+            };
+            self.line(format_args!("Failing at address: {address:#x}"));
+        }
+        self.line("*** End of error message ***");
+    }
+}
