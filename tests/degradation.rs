@@ -168,3 +168,23 @@ fn cleans_up_breaks_when_ranks_outlive_the_launcher_unless_their_proxy_is_stoppe
     judge("cleans-up", HELD, intel(stalled).set("job.policy", "{ 'launcher.orphans_die' = true }"));
     judge("cleans-up", IDLE, intel(STOP));
 }
+
+#[test]
+fn no_deadlock_breaks_when_steps_wait_with_no_fault_to_blame() {
+    let (circle, unsent) = ("[{ op = 'recv', peer = 'next' }]", "[{ op = 'recv', ranks = 0, peer = 1 }]");
+    judge("no-deadlock", BROKEN, intel("").set("step", circle));
+    judge("no-deadlock", BROKEN, reference("").set("step", unsent));
+    judge("no-deadlock", BROKEN, intel("{ kind = 'cma-denied' }").set("step", circle));
+    judge("no-deadlock", HELD, intel(""));
+    judge("no-deadlock", IDLE, intel(STOP));
+    judge("no-deadlock", IDLE, intel(KILL));
+}
+
+#[test]
+fn no_deadlock_gives_way_to_the_users_own_code() {
+    let steps = || intel("").set("step", "[{ op = 'recv', peer = 'next' }]");
+    judge("no-deadlock", HELD, steps().property("no-deadlock", |_| true));
+    let program = steps().program(|rank| async move { rank.world().recv::<u8>(0, 0).await.map(drop) });
+    let report = program.run(1).unwrap();
+    assert_eq!(Vec::from_iter(report.violations().iter().map(|broken| broken.0)), ["no-hang"]);
+}

@@ -1,6 +1,6 @@
 //! `check` catches each bug that is planted in `reference`, and names the property that the bug breaks.
 
-use rankfall_models::{Bug, Property, Vocabulary};
+use rankfall_models::{Bug, Owner, Property, Vocabulary};
 
 use crate::sandbox::Sandbox;
 
@@ -38,6 +38,7 @@ fn every_planted_bug_is_caught_within_3000_runs() {
 }
 
 #[test]
-fn every_property_has_a_planted_bug() {
-    assert!(Property::ALL.iter().all(|&property| Bug::ALL.iter().any(|bug| bug.breaks() == property)));
+fn every_property_of_the_stack_has_a_planted_bug() {
+    let mut of_the_stack = Property::ALL.iter().filter(|property| property.owner() == Owner::Stack);
+    assert!(of_the_stack.all(|&property| Bug::ALL.iter().any(|bug| bug.breaks() == property)));
 }

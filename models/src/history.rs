@@ -6,7 +6,7 @@ use crate::happening::Happening;
 use crate::launcher::Ending;
 use crate::mpi::Waiter;
 use crate::spec::Fault;
-use crate::{Choices, End, FaultId, Inputs, Outcome, Property, Rank, Stats, Transitions, Usage, Verdict};
+use crate::{Choices, End, FaultId, Inputs, Outcome, Rank, Stats, Transitions, Usage};
 
 #[derive(Clone, Debug)]
 pub struct History {
@@ -20,7 +20,6 @@ pub struct History {
     pub stats: Stats,
     pub resources: Vec<Usage>,
     pub unfired: Vec<FaultId>,
-    pub verdicts: Vec<(Property, Verdict)>,
     pub transitions: Transitions,
     pub causes: Causes<Happening>,
     pub printed: Vec<CauseId>,
@@ -32,6 +31,11 @@ pub struct History {
 }
 
 impl History {
+    /// Whether it hangs by the program's own calls, with no fault to blame.
+    pub fn is_deadlocked(&self) -> bool {
+        self.last.is_some_and(|last| matches!(self.causes[last].what, Happening::Deadlock))
+    }
+
     /// What repeats the run.
     pub fn inputs(&self) -> Inputs<'_> {
         Inputs { seed: self.seed, faults: &self.plan, choices: &self.choices }

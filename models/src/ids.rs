@@ -106,15 +106,3 @@ impl fmt::Display for RankSet {
         Ok(())
     }
 }
-
-impl RankSet {
-    /// For a sentence: `rank 3`, `ranks 0-7,9`, or `ranks 0,2,4,6 and 508 more`.
-    pub fn phrase(&self) -> String {
-        let shown = Self(self.0.iter().copied().take(4).collect());
-        match (self.len(), self.len() - shown.len()) {
-            (1, _) => format!("rank {shown}"),
-            (_, 0) => format!("ranks {shown}"),
-            (_, more) => format!("ranks {shown} and {more} more"),
-        }
-    }
-}

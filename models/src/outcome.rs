@@ -70,48 +70,6 @@ vocabulary! {
     }
 }
 
-vocabulary! {
-    pub enum Property {
-        /// No message is matched twice, invented, or skipped while a later one arrives
-        ExactlyOnce = "exactly-once",
-        /// No message overtakes an earlier one that the same receive would take
-        InOrder = "in-order",
-        /// A receive that succeeds holds all the bytes that were sent
-        Intact = "intact",
-        /// Each machine moves only as its table allows; the dead do nothing
-        LegalTransitions = "legal-transitions",
-        /// A completed job gives back every descriptor, cell, queue pair and pinned byte
-        NoLeaks = "no-leaks",
-        /// After a fault, no rank waits past the deadline with nothing happening
-        NoHang = "no-hang",
-        /// The launcher gives 0 only if the work was done
-        NoSilentFailure = "no-silent-failure",
-        /// A network fault that heals within 30 s does not fail the job
-        SurvivesTransients = "survives-transients",
-        /// While a permitted path still works, a broken one does not fail the job
-        FallsBack = "falls-back",
-        /// The first error names the rank, node, device or limit that failed
-        NamesTheCause = "names-the-cause",
-        /// No rank outlives the launcher by more than the deadline
-        CleansUp = "cleans-up",
-    }
-}
-
-impl Property {
-    /// Safety holds for every stack; the rest is what `reference` promises.
-    pub fn is_safety(self) -> bool {
-        self <= Self::NoLeaks
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Held,
-    /// With a sentence that says how.
-    Broken(String),
-    NotApplicable,
-}
-
 /// How a rank ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum End {

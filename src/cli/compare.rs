@@ -1,6 +1,6 @@
 //! `rankfall compare`
 
-use rankfall_models::{Property, Vocabulary};
+use rankfall_models::{Owner, Property, Vocabulary};
 use rankfall_stacks::profiles;
 use serde_json::{Map, Value, json};
 
@@ -128,7 +128,8 @@ impl Row {
 
 /// The safety properties share a column, since every stack must keep them all.
 fn table(rows: &[Row]) -> String {
-    let (safety, degradation): (Vec<Property>, Vec<_>) = Property::ALL.iter().partition(|it| it.is_safety());
+    let of_the_stack = Property::ALL.iter().filter(|it| it.owner() == Owner::Stack);
+    let (safety, degradation): (Vec<Property>, Vec<_>) = of_the_stack.partition(|it| it.is_safety());
     let columns =
         [("safety", safety)].into_iter().chain(degradation.into_iter().map(|it| (it.name(), vec![it])));
     let mut cells = vec![["stack"].into_iter().chain(rows.iter().map(|row| &*row.stack)).collect::<Vec<_>>()];

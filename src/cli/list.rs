@@ -1,7 +1,7 @@
 //! `rankfall list`
 
 use rankfall_models::spec::{FaultKind, Point, UcxRelease};
-use rankfall_models::{CauseKind, Property, Vocabulary};
+use rankfall_models::{CauseKind, Owner, Property, Vocabulary};
 use rankfall_stacks::profiles;
 use serde_json::{Map, Value, json};
 
@@ -175,7 +175,11 @@ fn stacks() -> Vec<Entry> {
 
 fn properties() -> Vec<Entry> {
     let grouped = |(entry, property): (Entry, &Property)| Entry {
-        group: Some(if property.is_safety() { "safety" } else { "degradation" }),
+        group: Some(match property.owner() {
+            Owner::Program => "program",
+            Owner::Stack if property.is_safety() => "safety",
+            Owner::Stack => "degradation",
+        }),
         ..entry
     };
     words::<Property>(|_| &[]).into_iter().zip(Property::ALL).map(grouped).collect()

@@ -22,7 +22,7 @@ pub struct Report {
     pub(crate) run: Run,
     pub(crate) notes: Notes,
     /// Of the properties that the user's code adds.
-    pub(crate) own_verdicts: Vec<(&'static str, Verdict)>,
+    pub(crate) own_verdicts: Vec<(&'static str, Verdict<String>)>,
 }
 
 /// How a job ended.
@@ -45,13 +45,13 @@ impl Report {
     }
 
     /// How each of [`Scenario::properties`] fared.
-    pub(crate) fn verdicts(&self) -> impl Iterator<Item = (&'static str, &Verdict)> {
+    pub(crate) fn verdicts(&self) -> impl Iterator<Item = (&'static str, &Verdict<String>)> {
         let own = self.own_verdicts.iter().map(|(name, verdict)| (*name, verdict));
         self.run.verdicts.iter().map(|(property, verdict)| (property.name(), verdict)).chain(own)
     }
 
     /// What the same run must give again.
-    pub(crate) fn essence(&self) -> (u64, Vec<Verdict>) {
+    pub(crate) fn essence(&self) -> (u64, Vec<Verdict<String>>) {
         (self.run.digest, self.verdicts().map(|(_, verdict)| verdict.clone()).collect())
     }
 

@@ -2,8 +2,9 @@
 
 use anstyle::Style;
 use rankfall_models::spec::Trigger;
-use rankfall_models::{FaultId, Outcome, Usage, Verdict};
+use rankfall_models::{FaultId, Outcome, Owner, Usage, Verdict};
 use rankfall_sim::Time;
+use rankfall_stacks::Phrase;
 
 use super::Report;
 use super::fold::{self, Row};
@@ -142,7 +143,8 @@ impl Report {
             .run
             .verdicts
             .iter()
-            .filter(|(property, verdict)| !property.is_safety() && *verdict == Verdict::Held);
+            .filter(|(property, _)| !property.is_safety() && property.owner() == Owner::Stack)
+            .filter(|(_, verdict)| *verdict == Verdict::Held);
         let held = series(held.map(|(property, _)| property), "and");
         if !broken.is_empty() {
             page.heading("Broken properties");

@@ -45,6 +45,7 @@ impl Scenario {
 
     /// The names of those that its runs are judged by.
     pub(crate) fn properties(&self) -> Vec<&'static str> {
-        Property::ALL.iter().map(|property| property.name()).chain(self.code.properties()).collect()
+        let built_in = Property::ALL.iter().filter(|&&property| self.code.is_judged_by(property));
+        built_in.map(|property| property.name()).chain(self.code.properties()).collect()
     }
 }

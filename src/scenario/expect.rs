@@ -2,7 +2,7 @@
 
 use rankfall_models::spec::Signal;
 use rankfall_models::{CauseKind, End, Outcome, Property, RankSet, Verdict};
-use rankfall_stacks::Run;
+use rankfall_stacks::{Phrase, Run};
 
 use super::file;
 use super::problem::{Flaw, Key, Problem};

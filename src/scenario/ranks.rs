@@ -1,6 +1,7 @@
 //! Ranks and sets of them, as a file writes them.
 
 use rankfall_models::{Rank, RankSet};
+use rankfall_stacks::Phrase;
 
 use super::problem::{Flaw, Key, Problem};
 use crate::text::quote;

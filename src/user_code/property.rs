@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use rankfall_models::spec::ErrorMode;
-use rankfall_models::{Outcome, Property, Verdict, Vocabulary};
+use rankfall_models::{Outcome, Owner, Property, Verdict, Vocabulary};
 
 use super::UserCode;
 use crate::program::guard::{guarded, in_one_line};
@@ -16,7 +16,7 @@ const RECOVERS: &str = "recovers";
 /// Of the groups of ranks that wait in a hang, so many are told.
 const MOST_WAITS: usize = 3;
 
-pub(super) type Judge = Arc<dyn Fn(&Report) -> Verdict + Send + Sync>;
+pub(super) type Judge = Arc<dyn Fn(&Report) -> Verdict<String> + Send + Sync>;
 
 /// What a [property](crate::Scenario::property) may give.
 ///
@@ -76,8 +76,16 @@ impl UserCode {
         implied.into_iter().flatten().chain(self.properties.iter().map(|&(name, _)| name))
     }
 
+    /// Whether runs are judged by this one of the simulator's. A deadlock of the user's own code breaks `no-hang`,
+    /// and a property of theirs may take the name of one of the program's.
+    pub fn is_judged_by(&self, property: Property) -> bool {
+        let is_replaced = || self.properties.iter().any(|&(name, _)| name == property.name());
+        property.owner() == Owner::Stack || !self.acts() && !is_replaced()
+    }
+
     pub fn vet(&self) -> Result<(), Error> {
-        let mut taken: Vec<_> = Property::ALL.iter().map(|property| property.name()).collect();
+        let of_the_stack = Property::ALL.iter().filter(|property| property.owner() == Owner::Stack);
+        let mut taken: Vec<_> = of_the_stack.map(|property| property.name()).collect();
         taken.extend([NO_PANIC, RECOVERS]);
         for &(name, _) in &self.properties {
             if name.trim().is_empty() {
@@ -93,7 +101,8 @@ impl UserCode {
 
     /// Gives the report a verdict for each of [`Self::properties`].
     pub fn judge(&self, report: &mut Report) {
-        let held_unless = |breach: &Option<String>| breach.clone().map_or(Verdict::Held, Verdict::Broken);
+        let held_unless = |breach: &Option<String>| Verdict::held_unless(breach.clone());
+        report.run.verdicts.retain(|&(property, _)| self.is_judged_by(property));
         if self.acts() {
             judge_hang(report);
             report.own_verdicts.push((NO_PANIC, held_unless(&report.notes.panicked)));

@@ -11,5 +11,5 @@ mod wording;
 
 pub use error::SpecError;
 pub use model::Model;
-pub use story::{Link, Run, Scene, Wait};
+pub use story::{Link, Phrase, Run, Scene, Wait};
 pub use wording::{Log, LogLine};

@@ -7,6 +7,6 @@ use crate::{Model, Run};
 impl Model {
     pub fn run(&self, inputs: Inputs, budget: Budget, extras: Extras) -> Result<Run, OverBudget> {
         rankfall_models::run(self.setup(), inputs, budget, extras)
-            .map(|history| Run::new(self.clone(), history))
+            .map(|(history, verdicts)| Run::new(self.clone(), history, verdicts))
     }
 }

@@ -1,7 +1,7 @@
 //! `cleans-up`
 
 use super::Hindsight;
-use crate::{End, FaultId, Rank, RankSet, Verdict};
+use crate::{Breach, End, FaultId, Rank, RankSet, Verdict};
 
 pub fn verdict(hindsight: &Hindsight) -> Verdict {
     let (run, spec) = (hindsight.run, &hindsight.setup.spec);
@@ -17,8 +17,5 @@ pub fn verdict(hindsight: &Hindsight) -> Verdict {
     let late = hindsight.monitors.last_death.filter(|&(_, time)| time > due).map(|(rank, _)| rank);
     let has_a_proxy = |&rank: &Rank| !stoppers.iter().any(|fault| fault.covers(spec.node_of(rank)));
     let orphans: RankSet = running.chain(late).filter(has_a_proxy).collect();
-    if orphans.is_empty() {
-        return Verdict::Held;
-    }
-    Verdict::Broken(format!("The launcher left {} running for over {}.", orphans.phrase(), spec.deadline))
+    Verdict::held_unless((!orphans.is_empty()).then_some(Breach::Orphans(orphans)))
 }

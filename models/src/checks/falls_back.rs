@@ -4,7 +4,7 @@ use super::reachability::{Island, islands};
 use super::{Fired, Hindsight};
 use crate::profile::{Restrictions, Tl, TlSet};
 use crate::spec::{Effect, Fault, Medium, Network};
-use crate::{NetworkId, Odds, Verdict};
+use crate::{Breach, NetworkId, Odds, Verdict};
 
 pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
     let faults = || fired.iter().map(|fired| hindsight.fault(fired));
@@ -28,12 +28,7 @@ pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
     }
     // A job that a reset alone would fail says nothing about its paths.
     let others = fired.iter().filter(|fired| !breaks_a_path(hindsight.fault(fired)));
-    hindsight.must_complete(others, || {
-        format!(
-            "The job {}, though a permitted, working path still joined all its ranks.",
-            hindsight.run.outcome
-        )
-    })
+    hindsight.must_complete(others, Breach::WorkingPathUnused)
 }
 
 fn breaks_a_path(fault: &Fault) -> bool {

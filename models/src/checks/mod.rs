@@ -2,6 +2,7 @@
 
 mod cleans_up;
 mod falls_back;
+mod no_deadlock;
 mod no_hang;
 mod no_silent_failure;
 mod reachability;
@@ -9,7 +10,9 @@ mod survives_transients;
 
 use crate::monitors::{Fired, Monitors};
 use crate::spec::Fault;
-use crate::{FaultId, History, Machine, Outcome, Property, Setup, Transitions, Verdict, Vocabulary};
+use crate::{
+    Breach, FaultId, History, Machine, Outcome, Property, Setup, Transitions, Verdict, Verdicts, Vocabulary,
+};
 
 /// A finished run, and the means to ask what other faults would have done.
 pub struct Hindsight<'a> {
@@ -22,7 +25,7 @@ pub struct Hindsight<'a> {
 
 impl Hindsight<'_> {
     /// `names-the-cause` is about the words of the log, so whoever has those judges it.
-    pub fn verdicts(&self) -> Vec<(Property, Verdict)> {
+    pub fn verdicts(&self) -> Verdicts {
         let Self { run, monitors, .. } = self;
         let verdict = |property| match property {
             Property::ExactlyOnce => monitors.delivery.exactly_once(),
@@ -36,6 +39,7 @@ impl Hindsight<'_> {
             Property::FallsBack => falls_back::verdict(self, &monitors.fired),
             Property::NamesTheCause => Verdict::NotApplicable,
             Property::CleansUp => cleans_up::verdict(self),
+            Property::NoDeadlock => no_deadlock::verdict(run),
         };
         Property::ALL.iter().map(|&property| (property, verdict(property))).collect()
     }
@@ -45,11 +49,7 @@ impl Hindsight<'_> {
     }
 
     /// For a property which promises that some faults do not fail a job that completes with only `others`.
-    fn must_complete<'f>(
-        &self,
-        others: impl Iterator<Item = &'f Fired>,
-        how: impl Fn() -> String,
-    ) -> Verdict {
+    fn must_complete<'f>(&self, others: impl Iterator<Item = &'f Fired>, breach: Breach) -> Verdict {
         let completes_with = |ids: &[FaultId]| {
             let faults: Vec<Fault> = ids.iter().map(|id| self.run.plan[id.0 as usize].clone()).collect();
             (self.rerun)(&faults).is_none_or(|outcome| outcome == Outcome::Completed)
@@ -63,7 +63,7 @@ impl Hindsight<'_> {
         match self.run.outcome {
             Outcome::Completed => Verdict::Held,
             Outcome::TimedOut => Verdict::NotApplicable,
-            _ if would_complete() => Verdict::Broken(how()),
+            _ if would_complete() => Verdict::Broken(breach),
             _ => Verdict::NotApplicable,
         }
     }

@@ -1,7 +1,7 @@
 //! `no-silent-failure`
 
 use crate::happening::Happening;
-use crate::{History, Outcome, Verdict};
+use crate::{Breach, History, Outcome, Verdict};
 
 /// `is_split` says that some rank ran as a job of its own.
 pub fn verdict(run: &History, is_split: bool) -> Verdict {
@@ -11,11 +11,9 @@ pub fn verdict(run: &History, is_split: bool) -> Verdict {
     };
     match (run.exit, run.outcome) {
         (None, _) => Verdict::NotApplicable,
-        (Some(0), Outcome::Completed) if is_split && run.stats.ranks > 1 => {
-            Verdict::Broken("The launcher gave 0, but ranks ran alone, each as rank 0 of 1.".into())
-        }
+        (Some(0), Outcome::Completed) if is_split && run.stats.ranks > 1 => Verdict::Broken(Breach::RanAlone),
         (Some(0), Outcome::Completed) | (Some(1..), _) => Verdict::Held,
         (Some(0), _) if asked_for_it() => Verdict::NotApplicable,
-        (Some(0), _) => Verdict::Broken("The launcher gave 0, though not every rank finished.".into()),
+        (Some(0), _) => Verdict::Broken(Breach::Unfinished),
     }
 }

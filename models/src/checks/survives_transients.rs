@@ -4,7 +4,7 @@ use rankfall_sim::{Span, Time};
 
 use super::{Fired, Hindsight};
 use crate::spec::{Effect, Fault};
-use crate::{Odds, Verdict};
+use crate::{Breach, Odds, Verdict};
 
 /// For all the transients of a run together, since one after another they are one long outage.
 const GRACE: Span = Span::secs(30);
@@ -21,13 +21,7 @@ pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
     };
     match transients.reduce(|sum, length| sum + length) {
         Some(total) if total <= GRACE && others.clone().all(is_fixed) => {
-            hindsight.must_complete(&mut others, || {
-                let over = if total == Span::ZERO { "at once".into() } else { format!("in {total}") };
-                format!(
-                    "The job {} from a network fault that was over {over}; it completes without it.",
-                    hindsight.run.outcome
-                )
-            })
+            hindsight.must_complete(&mut others, Breach::FailedByTransient(total))
         }
         _ => Verdict::NotApplicable,
     }

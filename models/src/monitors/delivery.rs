@@ -2,16 +2,15 @@
 
 use rankfall_sim::Dense;
 
-use super::held_unless;
 use crate::event::{ContextId, Envelope, Serial};
 use crate::spec::Tag;
 use crate::waitlist::Waitlist;
-use crate::{Rank, Verdict};
+use crate::{Breach, Rank, Verdict};
 
 pub struct Ledger {
     /// By receiver.
     unmatched: Dense<Rank, Waitlist<Entry, 3>>,
-    repeated: Option<String>,
+    repeated: Option<Breach>,
     /// The first message that a later one passed, with its sender and receiver.
     passed: Option<(Serial, Rank, Rank)>,
 }
@@ -51,9 +50,7 @@ impl Ledger {
     fn matched_another(&mut self, &Envelope { serial, from, to, .. }: &Envelope, oldest: Option<Entry>) {
         let unmatched = &mut self.unmatched[to];
         if unmatched.take(from, |entry| entry.serial == serial).is_none() {
-            self.repeated.get_or_insert_with(|| {
-                format!("Rank {to} matched a message from rank {from} twice, or one never sent.")
-            });
+            self.repeated.get_or_insert(Breach::MatchedTwice { from, to });
         } else if let Some(oldest) = oldest {
             self.passed.get_or_insert((oldest.serial, from, to));
         }
@@ -61,26 +58,18 @@ impl Ledger {
     }
 
     pub fn redelivered(&mut self, to: Rank) {
-        self.repeated.get_or_insert_with(|| {
-            format!("The transport handed rank {to} a packet twice, or one that was for another rank.")
-        });
+        self.repeated.get_or_insert(Breach::DeliveredTwice { to });
     }
 
     pub fn exactly_once(&self) -> Verdict {
         let lost = self.passed.filter(|&(serial, from, to)| self.is_unmatched(serial, from, to));
-        let skipped = |(_, from, to)| {
-            format!("A message from rank {from} never reached rank {to}, though a later one did.")
-        };
-        held_unless(self.repeated.clone().or(lost.map(skipped)))
+        let skipped = |(_, from, to)| Breach::Skipped { from, to };
+        Verdict::held_unless(self.repeated.clone().or(lost.map(skipped)))
     }
 
     pub fn in_order(&self) -> Verdict {
         let late = self.passed.filter(|&(serial, from, to)| !self.is_unmatched(serial, from, to));
-        held_unless(
-            late.map(|(_, from, to)| {
-                format!("A message from rank {from} to rank {to} overtook an earlier one.")
-            }),
-        )
+        Verdict::held_unless(late.map(|(_, from, to)| Breach::Overtaken { from, to }))
     }
 
     fn is_unmatched(&self, serial: Serial, from: Rank, to: Rank) -> bool {

@@ -1,8 +1,7 @@
 //! `intact`
 
-use super::held_unless;
 use crate::event::Envelope;
-use crate::{Bytes, Verdict};
+use crate::{Breach, Bytes, Verdict};
 
 #[derive(Default)]
 pub struct Watch(Option<(Envelope, Bytes)>);
@@ -16,11 +15,11 @@ impl Watch {
     }
 
     pub fn verdict(&self) -> Verdict {
-        held_unless(self.0.map(|(Envelope { from, to, size, .. }, bytes)| {
-            format!(
-                "A receive of rank {to} succeeded with {} of the {} bytes that rank {from} sent.",
-                bytes.0, size.0
-            )
+        Verdict::held_unless(self.0.map(|(Envelope { from, to, size, .. }, received)| Breach::ShortReceive {
+            from,
+            to,
+            sent: size,
+            received,
         }))
     }
 }

@@ -2,18 +2,17 @@
 
 use rankfall_sim::Dense;
 
-use super::held_unless;
-use crate::{Rank, Transition, Transitions, Verdict};
+use crate::{Action, Breach, Rank, Transition, Transitions, Verdict};
 
 pub struct Watch {
     pub seen: Transitions,
     is_dead: Dense<Rank, bool>,
-    ghost: Option<(Rank, &'static str)>,
+    after_death: Option<Breach>,
 }
 
 impl Watch {
     pub fn new(ranks: usize) -> Self {
-        Self { seen: Transitions::default(), is_dead: Dense::from_fn(ranks, |_| false), ghost: None }
+        Self { seen: Transitions::default(), is_dead: Dense::from_fn(ranks, |_| false), after_death: None }
     }
 
     #[inline]
@@ -26,16 +25,14 @@ impl Watch {
     }
 
     #[inline]
-    pub fn acted(&mut self, rank: Rank, deed: &'static str) {
+    pub fn acted(&mut self, rank: Rank, action: Action) {
         if self.is_dead[rank] {
-            self.ghost.get_or_insert((rank, deed));
+            self.after_death.get_or_insert(Breach::ActedAfterDeath(rank, action));
         }
     }
 
     pub fn verdict(&self, legal: Transitions) -> Verdict {
         let illegal = self.seen.without(legal).iter().next();
-        let moved =
-            illegal.map(|transition| format!("A machine made a move that its table lacks ({transition})."));
-        held_unless(moved.or(self.ghost.map(|(rank, deed)| format!("Rank {rank} {deed} after its death."))))
+        Verdict::held_unless(illegal.map(Breach::IllegalTransition).or(self.after_death.clone()))
     }
 }

@@ -11,7 +11,7 @@ mod tests;
 use rankfall_sim::Time;
 
 use crate::spec::Spec;
-use crate::{FaultId, Observation, Rank, Transitions, Verdict};
+use crate::{Action, FaultId, Observation, Rank, Transitions};
 
 pub struct Monitors {
     pub delivery: delivery::Ledger,
@@ -59,15 +59,15 @@ impl Monitors {
             Observation::Moved(_, transition) => self.transitions.moved(transition),
             Observation::Passed(..) => self.progress.note(now, now),
             Observation::Called { rank, at, .. } => {
-                self.transitions.acted(rank, "made a call");
+                self.transitions.acted(rank, Action::Call);
                 self.progress.note(now, at);
             }
             Observation::Sent(envelope) => {
-                self.transitions.acted(envelope.from, "sent a message");
+                self.transitions.acted(envelope.from, Action::Send);
                 self.delivery.sent(&envelope);
             }
             Observation::Matched { envelope, wanted } => {
-                self.transitions.acted(envelope.to, "matched a message");
+                self.transitions.acted(envelope.to, Action::Match);
                 self.delivery.matched(&envelope, wanted);
             }
             Observation::Received { envelope, bytes } => self.intact.received(&envelope, bytes),
@@ -109,8 +109,4 @@ impl Monitors {
     pub fn transitions(&self) -> Transitions {
         self.transitions.seen
     }
-}
-
-fn held_unless(breach: Option<String>) -> Verdict {
-    breach.map_or(Verdict::Held, Verdict::Broken)
 }

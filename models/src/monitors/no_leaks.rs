@@ -2,8 +2,7 @@
 
 use rankfall_sim::Dense;
 
-use super::held_unless;
-use crate::{Outcome, Rank, Resource, Verdict, Vocabulary};
+use crate::{Breach, Outcome, Rank, Resource, Verdict, Vocabulary};
 
 pub struct Balances {
     /// They wrap, so that giving back too much shows too.
@@ -31,12 +30,9 @@ impl Balances {
         if outcome != Outcome::Completed {
             return Verdict::NotApplicable;
         }
-        held_unless(self.leak.map(|(rank, resource, held)| match held.cast_signed() {
-            ..0 => format!("Rank {rank} gave back more of `{resource}` than it took."),
-            _ => format!(
-                "Rank {rank} still held {} of `{resource}` after MPI_Finalize.",
-                resource.amount(held)
-            ),
+        Verdict::held_unless(self.leak.map(|(rank, resource, held)| match held.cast_signed() {
+            ..0 => Breach::ReleasedTooMuch { rank, resource },
+            _ => Breach::Leaked { rank, resource, amount: held },
         }))
     }
 }

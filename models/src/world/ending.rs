@@ -53,7 +53,6 @@ impl World<'_> {
                 .map(FaultId)
                 .filter(|&id| !cx.monitors.has_fired(id))
                 .collect(),
-            verdicts: Vec::new(),
             transitions: cx.monitors.transitions(),
             causes: cx.causes,
             printed: self.launcher.printed,

@@ -1,10 +1,12 @@
 //! A finished run. It holds typed happenings, and puts them in words only when asked.
 
+mod breaches;
 mod faults;
 mod link;
 mod misleading;
 mod names_the_cause;
 mod narrate;
+mod phrase;
 mod troubles;
 mod waiting;
 
@@ -13,10 +15,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 
 use rankfall_models::happening::Happening;
-use rankfall_models::{CauseKind, End, FaultId, History, Property, Rank, RankSet, Verdict};
+use rankfall_models::{CauseKind, End, FaultId, History, Property, Rank, RankSet, Verdict, Verdicts};
 use rankfall_sim::CauseId;
 
 pub use self::link::{Link, Scene};
+pub use self::phrase::Phrase;
 pub use self::waiting::Wait;
 use crate::Model;
 use crate::wording::{Log, Speaker, Suspect};
@@ -25,6 +28,8 @@ use crate::wording::{Log, Speaker, Suspect};
 pub struct Run {
     pub model: Model,
     history: History,
+    /// A broken one has a sentence that says how.
+    pub verdicts: Verdicts<String>,
 }
 
 impl Deref for Run {
@@ -35,15 +40,17 @@ impl Deref for Run {
 }
 
 impl Run {
-    pub(crate) fn new(model: Model, history: History) -> Self {
-        let mut run = Self { model, history };
+    pub(crate) fn new(model: Model, history: History, verdicts: Verdicts) -> Self {
+        let mut run = Self { model, history, verdicts: Vec::new() };
+        let word = |(property, verdict): (_, Verdict)| (property, verdict.map(|breach| run.breach(breach)));
+        run.verdicts = verdicts.into_iter().map(word).collect();
         let verdict = names_the_cause::verdict(&run);
         run.set_verdict(Property::NamesTheCause, verdict);
         run
     }
 
-    pub fn set_verdict(&mut self, property: Property, verdict: Verdict) {
-        if let Some((_, known)) = self.history.verdicts.iter_mut().find(|(known, _)| *known == property) {
+    pub fn set_verdict(&mut self, property: Property, verdict: Verdict<String>) {
+        if let Some((_, known)) = self.verdicts.iter_mut().find(|(known, _)| *known == property) {
             *known = verdict;
         }
     }

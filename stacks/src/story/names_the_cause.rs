@@ -8,7 +8,7 @@ use rankfall_models::happening::Happening;
 use rankfall_models::spec::{Effect, Fault, Part};
 use rankfall_models::{Outcome, Resource, Verdict};
 
-pub fn verdict(run: &Run) -> Verdict {
+pub fn verdict(run: &Run) -> Verdict<String> {
     let is_launcher_lost = run.launcher_end.is_some_and(|ending| ending.status.is_none());
     let Some(cause) = run.first_cause().filter(|_| run.outcome != Outcome::Completed && !is_launcher_lost)
     else {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Run, capitalized};
+use super::{Phrase, Run, capitalized};
 use rankfall_models::Waiter;
 use rankfall_models::{End, Outcome, Rank, RankSet};
 
