@@ -76,8 +76,8 @@ mod replay;
 mod report;
 mod scenario;
 mod search;
+mod simulation;
 mod text;
-mod user_code;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -88,8 +88,7 @@ pub use program::rust::{Comm, Message, MpiError, Rank, Request};
 #[cfg(feature = "proptest")]
 pub use proptest;
 pub use report::{Outcome, Report};
-pub use scenario::Scenario;
 #[cfg(feature = "proptest")]
 pub use search::library::FaultPlans;
 pub use search::library::{Check, FaultPlan, Finding, Findings};
-pub use user_code::{Judgement, Packet, Transport, Wire};
+pub use simulation::{Judgement, Packet, Scenario, Transport, Wire};

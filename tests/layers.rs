@@ -85,7 +85,7 @@ fn source(name: &str) -> Imports {
 
 #[test]
 fn no_folder_imports_itself_through_others() {
-    for name in ["sim/src", "models/src", "stacks/src"] {
+    for name in ["sim/src", "models/src", "stacks/src", "src"] {
         assert_eq!(circles(source(name)), Imports::new(), "in {name}");
     }
 }

@@ -10,7 +10,7 @@ use rankfall_models::Budget;
 use super::options::{BudgetArgs, JobsArgs, ScenarioArgs, positive};
 use super::{Status, junit, output, sweep};
 use crate::Error;
-use crate::search::check::{Plan, Settings, Summary, Watcher};
+use crate::search::check::{Observer, Search, Settings, Summary};
 use crate::search::workers::Workers;
 
 pub const USUAL_OUT: &str = "findings";
@@ -76,23 +76,23 @@ pub struct ResultArgs {
 impl Args {
     pub(super) fn run(self) -> Result<Status, Error> {
         self.results.vet()?;
-        let plan = self.plan.plan(self.budget.budget())?;
-        output::warn(plan.warnings());
+        let search = self.plan.plan(self.budget.budget())?;
+        output::warn(search.warnings());
         let workers = Workers::new(self.jobs.pool()?, self.budget.budget());
-        let terminal = Terminal::new(plan.units())?;
-        let tally = plan.run(0..plan.units(), &workers, &terminal);
+        let terminal = Terminal::new(search.units())?;
+        let tally = search.run(0..search.units(), &workers, &terminal);
         terminal.show_shrinking();
-        let summary = plan.conclude(&tally, &workers, &terminal);
+        let summary = search.conclude(&tally, &workers, &terminal);
         terminal.bar.finish_and_clear();
         self.results.give(summary)
     }
 }
 
 impl PlanArgs {
-    pub(super) fn plan(&self, budget: Budget) -> Result<Plan, Error> {
+    pub(super) fn plan(&self, budget: Budget) -> Result<Search, Error> {
         let Self { runs, seed, systematic, .. } = *self;
         let settings = Settings { runs, seed, systematic, allow: self.allow.clone(), ..Settings::default() };
-        Plan::new(self.scenario.load()?, &settings, budget)
+        Search::new(self.scenario.load()?, &settings, budget)
     }
 }
 
@@ -143,10 +143,10 @@ fn cases(summary: &Summary) -> Vec<junit::Case> {
         took: Duration::ZERO,
     };
     let mut cases = Vec::new();
-    for standing in &summary.properties {
-        let findings = summary.findings_of(standing.property);
+    for result in &summary.properties {
+        let findings = summary.findings_of(result.property);
         let lines = findings.flat_map(|finding| [finding.title()].into_iter().chain(finding.lines()));
-        cases.push(case(standing.property, standing.has_failed().then_some(Status::Failed), lines.collect()));
+        cases.push(case(result.property, result.has_failed().then_some(Status::Failed), lines.collect()));
     }
     let divergence = summary.divergence();
     cases.push(case(
@@ -191,7 +191,7 @@ impl Terminal {
     }
 }
 
-impl Watcher for Terminal {
+impl Observer for Terminal {
     fn ran(&self) {
         self.bar.inc(1);
     }

@@ -8,7 +8,7 @@ use super::options::{BudgetArgs, JobsArgs, ScenarioArgs, positive};
 use super::{Status, output, sweep};
 use crate::Error;
 use crate::report::JSON_FORMAT;
-use crate::search::check::{Plan, Settings, Tally, USUAL_RUNS, Watcher};
+use crate::search::check::{Observer, Search, Settings, Tally, USUAL_RUNS};
 use crate::search::workers::Workers;
 
 const EXAMPLES: &str = "\
@@ -47,7 +47,7 @@ struct Row {
     tally: Tally,
 }
 
-impl Watcher for indicatif::ProgressBar {
+impl Observer for indicatif::ProgressBar {
     fn ran(&self) {
         self.inc(1);
     }
@@ -55,11 +55,13 @@ impl Watcher for indicatif::ProgressBar {
 
 impl Args {
     pub(super) fn run(self) -> Result<Status, Error> {
-        let plans = self.plans()?;
+        let plans = self.searches()?;
         let workers = Workers::new(self.jobs.pool()?, self.budget.budget());
         let progress = sweep::progress(Some(self.runs.saturating_mul(plans.len() as u64)));
-        let search =
-            |(stack, plan): (String, Plan)| Row { stack, tally: plan.run(0..self.runs, &workers, &progress) };
+        let search = |(stack, search): (String, Search)| Row {
+            stack,
+            tally: search.run(0..self.runs, &workers, &progress),
+        };
         let rows: Vec<Row> = plans.into_iter().map(search).collect();
         progress.finish_and_clear();
         if self.json {
@@ -72,7 +74,7 @@ impl Args {
     }
 
     /// A stack that cannot run the job is left out, unless it was asked for.
-    fn plans(&self) -> Result<Vec<(String, Plan)>, Error> {
+    fn searches(&self) -> Result<Vec<(String, Search)>, Error> {
         let scenario = self.scenario.open()?;
         scenario.checked()?;
         let settings = Settings { runs: Some(self.runs), seed: self.seed, ..Settings::default() };
@@ -87,11 +89,11 @@ impl Args {
                 }
                 checked => checked?,
             };
-            let plan = Plan::new(scenario.clone(), &settings, self.budget.budget())?;
+            let search = Search::new(scenario.clone(), &settings, self.budget.budget())?;
             output::warn(
-                checked.warnings.iter().chain(plan.warnings()).map(|text| format!("{name}: {text}")),
+                checked.warnings.iter().chain(search.warnings()).map(|text| format!("{name}: {text}")),
             );
-            plans.push((checked.model.spec().job.stack.clone(), plan));
+            plans.push((checked.model.spec().job.stack.clone(), search));
         }
         Ok(plans)
     }

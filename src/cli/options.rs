@@ -37,7 +37,7 @@ impl ScenarioArgs {
 
     /// Gives the file's text, and from now on opens that.
     pub fn read_once(&mut self) -> Result<String, Error> {
-        Ok(self.copy.insert(open(&self.scenario)?.text().into()).clone())
+        Ok(self.copy.insert(open(&self.scenario)?.definition().text().into()).clone())
     }
 
     pub fn read_from(&mut self, copy: String) {

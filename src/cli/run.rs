@@ -49,7 +49,7 @@ impl Args {
         let checked = scenario.checked()?;
         let run = checked.run(self.seed.unwrap_or(checked.seed), self.budget.budget())?;
         let unmet = checked.unmet(&run);
-        let report = Report::new(scenario, run);
+        let report = Report::new(scenario.definition().clone(), run);
         if let Some(path) = &self.html {
             files::write_whole(path, replay::html(&report, self.budget.budget())?)?;
         }

@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::options::{BudgetArgs, JobsArgs, ScenarioArgs};
 use super::{Status, output};
-use crate::search::sweep::{Axis, Method, Plan, Sweep};
+use crate::search::sweep::{Axis, Method, ParameterSpace, Sweep};
 use crate::search::workers::Workers;
 use crate::{Error, files};
 
@@ -81,9 +81,9 @@ impl Args {
 }
 
 impl PlanArgs {
-    pub(super) fn plan(&self, method: Method) -> Result<Plan, Error> {
+    pub(super) fn plan(&self, method: Method) -> Result<ParameterSpace, Error> {
         let axes = self.vary.iter().map(|argument| Axis::parse(argument)).collect::<Result<_, _>>()?;
-        Plan::new(self.scenario.open()?, axes, self.seeds(method), method)
+        ParameterSpace::new(self.scenario.open()?, axes, self.seeds(method), method)
     }
 
     pub(super) fn seeds(&self, method: Method) -> u32 {

@@ -128,7 +128,11 @@ impl Args {
         }
         if let Some(Failure { seed, .. }) = failures.first() {
             if checked.expectations.is_empty() {
-                let why = if scenario.is_overridden() { "An override switches off" } else { "There is no" };
+                let why = if scenario.definition().is_overridden() {
+                    "An override switches off"
+                } else {
+                    "There is no"
+                };
                 lines.push(format!("{why} [[expect]], so the job has to complete."));
             }
             lines.push(format!("To see it: rankfall run {} --seed {seed}", scenario.arguments()));
@@ -170,7 +174,7 @@ impl Args {
 
 /// A scenario that no flag has changed brings its variants along. Each is compiled only when its turn comes.
 fn with_variants(scenario: Result<Scenario, Error>) -> Vec<Result<Scenario, Error>> {
-    let unchanged = scenario.iter().filter(|scenario| scenario.flags().is_empty());
+    let unchanged = scenario.iter().filter(|scenario| scenario.definition().flags().is_empty());
     let variants = unchanged.flat_map(|scenario| {
         let variants = scenario.checked().into_iter().flat_map(|checked| &checked.variants);
         variants.map(|variant| Ok(scenario.clone().variant(&variant.name)))

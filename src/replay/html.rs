@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::data;
 use super::steps::plain;
+use crate::scenario::Override;
 use crate::text::shorten;
 use crate::{Error, Report};
 
@@ -50,7 +51,7 @@ pub fn html(report: &Report, budget: Budget) -> Result<String, Error> {
 }
 
 fn on_reference(report: &Report, budget: Budget) -> Result<Report, Error> {
-    let scenario = report.scenario.clone().set("job.stack", REFERENCE);
+    let scenario = report.scenario.clone().with_override(Override::set("job.stack", REFERENCE));
     let run = scenario.checked()?.run(report.run.seed, budget)?;
     Ok(Report::new(scenario, run))
 }

@@ -13,12 +13,12 @@ use rankfall_stacks::Run;
 
 use self::page::Page;
 pub(crate) use self::{json::FORMAT as JSON_FORMAT, story::Detail};
-use crate::Scenario;
 use crate::program::{Notes, Record};
+use crate::scenario::Definition;
 
 /// What happened in one run. It displays as `rankfall run` prints it.
 pub struct Report {
-    pub(crate) scenario: Scenario,
+    pub(crate) scenario: Definition,
     pub(crate) run: Run,
     pub(crate) notes: Notes,
     /// Of the properties that the user's code adds.
@@ -40,18 +40,18 @@ pub enum Outcome {
 }
 
 impl Report {
-    pub(crate) fn new(scenario: Scenario, run: Run) -> Self {
+    pub(crate) fn new(scenario: Definition, run: Run) -> Self {
         Self { scenario, run, notes: Notes::default(), own_verdicts: Vec::new() }
     }
 
-    /// How each of [`Scenario::properties`] fared.
+    /// How each property fared.
     pub(crate) fn verdicts(&self) -> impl Iterator<Item = (&'static str, &Verdict<String>)> {
         let own = self.own_verdicts.iter().map(|(name, verdict)| (*name, verdict));
         self.run.verdicts.iter().map(|(property, verdict)| (property.name(), verdict)).chain(own)
     }
 
     /// What the same run must give again.
-    pub(crate) fn essence(&self) -> (u64, Vec<Verdict<String>>) {
+    pub(crate) fn fingerprint(&self) -> (u64, Vec<Verdict<String>>) {
         (self.run.digest, self.verdicts().map(|(_, verdict)| verdict.clone()).collect())
     }
 

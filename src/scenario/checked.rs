@@ -17,7 +17,7 @@ use super::problem::{Flaw, Key, Problem};
 use super::ranks::World;
 use super::targets::Targets;
 use super::values::Text;
-use super::{Scenario, cluster, fault, job, step};
+use super::{Definition, cluster, fault, job, step};
 use crate::Error;
 use crate::error::over_budget;
 use crate::text::quote;
@@ -32,7 +32,7 @@ pub struct Checked {
     /// The file's or the variant's; none once a flag has changed the scenario.
     pub expectations: Vec<Expectation>,
     pub variants: Vec<Variant>,
-    pub search: Search,
+    pub search: SearchSettings,
     pub warnings: Vec<String>,
 }
 
@@ -42,7 +42,7 @@ pub struct Variant {
 }
 
 /// `[check]`, but for its deadline, which is in the model's [`Spec`].
-pub struct Search {
+pub struct SearchSettings {
     /// `None` is every kind that applies.
     pub kinds: Option<Vec<FaultKind>>,
     pub signals: Vec<Signal>,
@@ -51,13 +51,13 @@ pub struct Search {
 }
 
 impl Checked {
-    pub(super) fn new(scenario: &Scenario) -> Result<Self, Error> {
+    pub(super) fn new(scenario: &Definition) -> Result<Self, Error> {
         let (draft, document) = Draft::new(scenario, |_| true)?;
         let checked = File::read(document).and_then(|file| Self::from_file(&file, scenario, draft.variant));
         checked.map_err(|problem| draft.explain(problem))
     }
 
-    fn from_file(file: &File, scenario: &Scenario, variant: Option<usize>) -> Result<Self, Problem> {
+    fn from_file(file: &File, scenario: &Definition, variant: Option<usize>) -> Result<Self, Problem> {
         let mut warnings = Vec::new();
         let larger = LazyCell::new(|| before_resizing(scenario));
         let worlds = || larger.iter().map(|(model, _)| World(model.spec().job.ranks)).collect();
@@ -88,7 +88,7 @@ impl Checked {
             choices: Choices::default(),
             expectations,
             variants: variants(&file.variant)?,
-            search: Search {
+            search: SearchSettings {
                 kinds: file.check.kinds.as_ref().map(|kinds| kinds.words()),
                 signals: match &file.check.signals {
                     Some(given) => given.0.iter().map(|signal| signal.0).collect(),
@@ -176,7 +176,7 @@ fn faults<'a>(
 }
 
 /// The scenario without the flags that resize it, and without the variant's such changes either.
-fn before_resizing(scenario: &Scenario) -> Vec<(Model, Directory)> {
+fn before_resizing(scenario: &Definition) -> Vec<(Model, Directory)> {
     let without = |keep: fn(&Override) -> bool| {
         let (_, document) = Draft::new(scenario, keep).ok()?;
         compile(&File::read(document).ok()?, &Vec::new, &mut Vec::new()).ok()

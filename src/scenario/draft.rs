@@ -2,7 +2,7 @@
 
 use toml_edit::DocumentMut;
 
-use super::Scenario;
+use super::Definition;
 use super::overrides::{self, Origin, Override, Trail};
 use super::problem::{Flaw, Problem};
 use super::source::{Source, locate};
@@ -11,7 +11,7 @@ use crate::text::shell_word;
 
 /// Knows where every key of a changed document came from.
 pub struct Draft<'a> {
-    scenario: &'a Scenario,
+    scenario: &'a Definition,
     /// The place of the chosen variant in the file's list.
     pub variant: Option<usize>,
     trail: Trail,
@@ -20,7 +20,7 @@ pub struct Draft<'a> {
 impl<'a> Draft<'a> {
     /// Applies the variant and then the flags, or those of them that `keep` accepts.
     pub fn new(
-        scenario: &'a Scenario,
+        scenario: &'a Definition,
         keep: impl Fn(&Override) -> bool,
     ) -> Result<(Self, DocumentMut), Error> {
         let source = &scenario.source;

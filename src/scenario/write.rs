@@ -9,13 +9,13 @@ use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
 use super::draft::Draft;
 use super::problem::Key;
-use super::{Scenario, fault, path};
+use super::{Definition, fault, path};
 use crate::{Error, hostlist};
 
-impl Scenario {
+impl Definition {
     /// A file that runs as this scenario does. Once it is changed, the variants and expectations that
     /// described the old one are left out, and so are faults that have lost their targets.
-    pub(crate) fn to_document(&self) -> Result<DocumentMut, Error> {
+    pub fn to_document(&self) -> Result<DocumentMut, Error> {
         let checked = self.checked()?;
         let (draft, mut document) = Draft::new(self, |_| true)?;
         if self.flags().is_empty() {
@@ -182,15 +182,16 @@ mod tests {
 
     #[test]
     fn every_kind_of_fault_reads_back_as_it_was_written() {
-        let scenario = Scenario::parse(include_str!("../../tests/data/every-fault.toml")).unwrap();
+        let scenario = Definition::new("test", include_str!("../../tests/data/every-fault.toml"));
         let crate::scenario::Checked { faults, model, .. } = scenario.checked().unwrap();
         let kinds: BTreeSet<_> = faults.iter().map(|fault| fault.effect.kind()).collect();
         assert_eq!(kinds.len(), FaultKind::ALL.len());
-        let mut written = scenario.clone().unset("fault").to_document().unwrap();
+        let mut written =
+            scenario.clone().with_override(crate::scenario::Override::unset("fault")).to_document().unwrap();
         written["seed"] = number(u64::MAX).into();
         written["fault"] =
             faults.iter().map(|fault| fault_table(fault, model)).collect::<ArrayOfTables>().into();
-        let again = Scenario::parse(&written.to_string()).unwrap();
+        let again = Definition::new("test", written.to_string());
         assert_eq!(again.checked().unwrap().faults, *faults);
         assert_eq!(again.checked().unwrap().seed, u64::MAX);
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Folder;
-use super::work::Plan;
+use super::work::Runs;
 use crate::Error;
 use crate::cli::options::JobsArgs;
 use crate::cli::{Status, check, output, sweep};
@@ -40,7 +40,7 @@ impl Args {
         let (campaign, work) = self.folder.open()?;
         let progress = campaign.progress()?;
         match work.plan_of(&campaign)? {
-            Plan::Sweep(plan) => {
+            Runs::Sweep(plan) => {
                 refuse([("--out", &self.out), ("--junit", &self.junit)], "sweep")?;
                 let results = sweep::ResultArgs { json: self.json, csv: self.csv, plot: self.plot };
                 results.vet()?;
@@ -50,7 +50,7 @@ impl Args {
                 })?;
                 results.give(&sweep)
             }
-            Plan::Check(plan) => {
+            Runs::Check(plan) => {
                 refuse([("--csv", &self.csv), ("--plot", &self.plot)], "check")?;
                 let out = self.out.unwrap_or(check::USUAL_OUT.into());
                 let results = check::ResultArgs { out, json: self.json, junit: self.junit };

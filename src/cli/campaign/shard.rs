@@ -3,12 +3,12 @@
 use indicatif::ProgressBar;
 
 use super::Folder;
-use super::work::Plan;
+use super::work::Runs;
 use crate::Error;
 use crate::cli::options::JobsArgs;
 use crate::cli::{Status, output, sweep};
 use crate::search::campaign::Shard;
-use crate::search::check::Watcher;
+use crate::search::check::Observer;
 use crate::search::workers::Workers;
 use crate::text::{count, thousands};
 
@@ -34,12 +34,12 @@ impl Args {
         let (left, all) = (remainder.runs(), campaign.layout.runs_of(shard));
         let bar = Bar(sweep::progress(Some(left)));
         let finished = match &plan {
-            Plan::Sweep(plan) => remainder.finish(self.jobs.count(), |numbers| {
+            Runs::Sweep(plan) => remainder.finish(self.jobs.count(), |numbers| {
                 plan.run(&numbers.map(|number| plan.unit(number)).collect::<Vec<_>>(), &workers, &|| {
                     bar.ran()
                 })
             }),
-            Plan::Check(plan) => {
+            Runs::Check(plan) => {
                 remainder.finish(self.jobs.count(), |numbers| plan.run(numbers, &workers, &bar))
             }
         };
@@ -55,7 +55,7 @@ impl Args {
 
 struct Bar(ProgressBar);
 
-impl Watcher for Bar {
+impl Observer for Bar {
     fn ran(&self) {
         self.0.inc(1);
     }

@@ -98,8 +98,8 @@ impl Outline {
         work.settle_seeds()?;
         let plan = work.plan()?;
         match &plan {
-            work::Plan::Sweep(plan) => output::warn(plan.vet_values()?),
-            work::Plan::Check(plan) => output::warn(plan.warnings()),
+            work::Runs::Sweep(plan) => output::warn(plan.vet_values()?),
+            work::Runs::Check(plan) => output::warn(plan.warnings()),
         }
         let manifest = Manifest::new(work, Layout::new(plan.runs(), self.shards))?;
         Campaign::create(&self.folder.folder, &manifest, &scenario)

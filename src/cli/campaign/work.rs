@@ -37,9 +37,9 @@ pub struct Flags<Own: clap::Args, More: clap::Args + Default> {
 #[derive(clap::Args, Default)]
 pub struct Nothing {}
 
-pub enum Plan {
-    Sweep(search::sweep::Plan),
-    Check(Box<search::check::Plan>),
+pub enum Runs {
+    Sweep(search::sweep::ParameterSpace),
+    Check(Box<search::check::Search>),
 }
 
 impl<More: clap::Args + Default> Work<More> {
@@ -71,15 +71,15 @@ impl<More: clap::Args + Default> Work<More> {
         Ok(())
     }
 
-    pub fn plan(&self) -> Result<Plan, Error> {
+    pub fn plan(&self) -> Result<Runs, Error> {
         Ok(match self {
-            Self::Sweep(flags) => Plan::Sweep(flags.own.plan(search::sweep::Method::Grid)?),
-            Self::Check(flags) => Plan::Check(flags.own.plan(self.budget())?.into()),
+            Self::Sweep(flags) => Runs::Sweep(flags.own.plan(search::sweep::Method::Grid)?),
+            Self::Check(flags) => Runs::Check(flags.own.plan(self.budget())?.into()),
         })
     }
 
     /// As [`Self::plan`], for a manifest that may have been edited.
-    pub fn plan_of(&self, campaign: &Campaign) -> Result<Plan, Error> {
+    pub fn plan_of(&self, campaign: &Campaign) -> Result<Runs, Error> {
         let plan = self.plan()?;
         match (campaign.layout.runs, plan.runs()) {
             (listed, real) if listed == real => Ok(plan),
@@ -91,7 +91,7 @@ impl<More: clap::Args + Default> Work<More> {
     }
 }
 
-impl Plan {
+impl Runs {
     pub fn runs(&self) -> u64 {
         match self {
             Self::Sweep(plan) => plan.units(),

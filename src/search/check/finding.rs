@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::shrink::Breach;
+use super::shrink::Violation;
 use super::tally::NO_CAUSE;
 use crate::text::{count, escape, shell_word};
 use crate::{Error, Scenario, files};
@@ -13,7 +13,7 @@ pub const REPLAY_SEEDS: u64 = 20;
 
 #[derive(Clone)]
 pub(crate) struct Finding {
-    pub(crate) breach: Breach,
+    pub(crate) violation: Violation,
     /// How many of the search's runs failed in this way, and the first of them.
     pub runs: u64,
     pub first: u64,
@@ -25,20 +25,20 @@ pub(crate) struct Finding {
 impl Finding {
     /// `no-hang breaks after link-failure`
     pub fn title(&self) -> String {
-        match self.breach.cause {
-            NO_CAUSE => format!("{} breaks", self.breach.property),
-            cause => format!("{} breaks after {cause}", self.breach.property),
+        match self.violation.cause {
+            NO_CAUSE => format!("{} breaks", self.violation.property),
+            cause => format!("{} breaks after {cause}", self.violation.property),
         }
     }
 
     /// `2 ranks on 2 nodes`
     pub fn size(&self) -> String {
-        let spec = self.breach.case.job.model.spec();
+        let spec = self.violation.case.job.model.spec();
         format!("{} on {}", count(spec.job.ranks, "rank"), count(spec.busy_nodes(), "node"))
     }
 
     pub fn to_toml(&self) -> String {
-        let Breach { case, property, text, .. } = &self.breach;
+        let Violation { case, property, text, .. } = &self.violation;
         let scenario = &case.job.scenario;
         let mut notes = vec![format!("{property}: {text}")];
         notes.push(match self.repeats {
@@ -72,7 +72,7 @@ impl Finding {
     }
 
     fn file_name(&self) -> String {
-        let Breach { case, property, cause, .. } = &self.breach;
+        let Violation { case, property, cause, .. } = &self.violation;
         let cause = Some(*cause).filter(|&cause| cause != NO_CAUSE);
         file_name(&case.job.scenario, [*property].into_iter().chain(cause))
     }

@@ -2,19 +2,19 @@
 
 use serde_json::{Map, Value, json};
 
-use super::summary::{Mishap, Standing};
+use super::summary::{PropertyResult, Unjudged};
 use super::tally::{NO_CAUSE, Record};
 use super::{Finding, Summary};
 use crate::report::JSON_FORMAT;
 
 impl Summary {
     pub fn json(&self) -> Value {
-        let standing = |Standing { property, record, is_allowed }: &Standing| {
+        let result = |PropertyResult { property, record, is_allowed }: &PropertyResult| {
             let mut counts = record.json();
             counts["allowed"] = json!(is_allowed);
             (property.to_string(), counts)
         };
-        let unreached = self.properties.iter().filter(|standing| standing.is_unreached());
+        let unreached = self.properties.iter().filter(|result| result.is_unreached());
         json!({
             "format": JSON_FORMAT,
             "scenario": self.scenario.name(),
@@ -26,16 +26,16 @@ impl Summary {
             "planned": self.planned,
             "passed": !self.has_failed() && self.is_complete(),
             "findings": self.findings.iter().map(finding).collect::<Value>(),
-            "properties": self.properties.iter().map(standing).collect::<Map<_, _>>(),
+            "properties": self.properties.iter().map(result).collect::<Map<_, _>>(),
             "coverage": {
                 "transitions_hit": self.transitions - self.unreached.len(),
                 "transitions_total": self.transitions,
                 "transitions_unreached": self.unreached.iter().map(ToString::to_string).collect::<Value>(),
-                "properties_unreached": unreached.map(|standing| standing.property).collect::<Value>(),
+                "properties_unreached": unreached.map(|result| result.property).collect::<Value>(),
             },
             "reruns": self.reruns,
-            "diverged": self.diverged.as_ref().map(mishap),
-            "over_budget": self.over_budget.as_ref().map(mishap),
+            "diverged": self.diverged.as_ref().map(unjudged),
+            "over_budget": self.over_budget.as_ref().map(unjudged),
             "warnings": self.warnings,
         })
     }
@@ -50,14 +50,14 @@ impl Record {
 }
 
 fn finding(finding: &Finding) -> Value {
-    let (breach, spec) = (&finding.breach, finding.breach.case.job.model.spec());
+    let (violation, spec) = (&finding.violation, finding.violation.case.job.model.spec());
     json!({
-        "property": breach.property,
-        "cause": (breach.cause != NO_CAUSE).then_some(breach.cause),
-        "text": breach.text,
+        "property": violation.property,
+        "cause": (violation.cause != NO_CAUSE).then_some(violation.cause),
+        "text": violation.text,
         "file": finding.file.as_ref().map(|path| path.display().to_string()),
-        "faults": breach.case.faults.len(),
-        "plan": breach.case.fault_lines(),
+        "faults": violation.case.faults.len(),
+        "plan": violation.case.fault_lines(),
         "ranks": spec.job.ranks,
         "nodes": spec.cluster.nodes,
         "runs": finding.runs,
@@ -65,6 +65,6 @@ fn finding(finding: &Finding) -> Value {
     })
 }
 
-fn mishap(mishap: &Mishap) -> Value {
-    json!({ "runs": mishap.runs, "text": mishap.text, "file": mishap.file.as_ref().map(|path| path.display().to_string()) })
+fn unjudged(unjudged: &Unjudged) -> Value {
+    json!({ "runs": unjudged.runs, "text": unjudged.text, "file": unjudged.file.as_ref().map(|path| path.display().to_string()) })
 }

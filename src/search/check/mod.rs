@@ -1,14 +1,14 @@
 //! The search for faults under which a property breaks.
 //!
-//! A [`Plan`] numbers its runs, and the number alone decides a run's seed and faults. Any range of them runs on
+//! A [`Search`] numbers its runs, and the number alone decides a run's seed and faults. Any range of them runs on
 //! its own, on any thread or machine, and gives a [`Tally`]. Tallies merge in any order to the same one, from
-//! which [`Plan::conclude`] shrinks the findings.
+//! which [`Search::conclude`] shrinks the findings.
 
 mod case;
-mod dice;
+mod fault_space;
 mod finding;
 mod json;
-mod menu;
+mod random;
 mod shrink;
 mod summary;
 mod survey;
@@ -25,8 +25,8 @@ use rankfall_models::{Budget, Outcome, OverBudget, Vocabulary};
 use rayon::prelude::*;
 
 pub(crate) use self::case::{Case, Job};
+use self::fault_space::FaultSpace;
 pub(crate) use self::finding::{Finding, file_name};
-use self::menu::Menu;
 #[cfg(feature = "proptest")]
 pub(crate) use self::shrink::simpler_plans;
 pub(crate) use self::summary::Summary;
@@ -57,7 +57,7 @@ pub(crate) struct Settings {
 }
 
 /// Hears how a search goes, and may end it early.
-pub(crate) trait Watcher: Sync {
+pub(crate) trait Observer: Sync {
     fn ran(&self) {}
 
     fn stops_search(&self) -> bool {
@@ -70,16 +70,16 @@ pub(crate) trait Watcher: Sync {
     }
 }
 
-impl Watcher for () {}
+impl Observer for () {}
 
-pub(crate) struct Plan {
+pub(crate) struct Search {
     /// As the user gave it.
     scenario: Scenario,
     /// With the scenario's own faults, and the search's seed.
     own: Case,
     /// How that run ends, and after how many events.
     baseline: (Outcome, u64),
-    menu: Menu,
+    space: FaultSpace,
     method: Method,
     runs: u64,
     allowed: Vec<&'static str>,
@@ -91,7 +91,7 @@ enum Method {
     Systematic(Systematic),
 }
 
-impl Plan {
+impl Search {
     /// It runs the scenario once, to learn what there is to aim at.
     pub fn new(scenario: Scenario, settings: &Settings, budget: Budget) -> Result<Self, Error> {
         let checked = scenario.checked()?;
@@ -102,14 +102,14 @@ impl Plan {
             Case { job: Arc::new(Job::of(&scenario)?), seed: settings.seed.unwrap_or(checked.seed), faults };
         let (survey, report) = Survey::of(&own, budget).map_err(over_budget)?;
         let wanted = settings.kinds.as_ref().or(checked.search.kinds.as_ref());
-        let menu = Menu::new(
+        let space = FaultSpace::new(
             own.job.model.clone(),
             &survey,
             &report.run,
             wanted.map(Vec::as_slice),
             &checked.search.signals,
         );
-        let mut warnings = idle_kinds(wanted, &menu)?;
+        let mut warnings = idle_kinds(wanted, &space)?;
         if report.run.outcome != Outcome::Completed {
             let cause = report.cause().map(|cause| format!(" ({cause})")).unwrap_or_default();
             warnings.push(format!(
@@ -118,7 +118,7 @@ impl Plan {
             ));
         }
         let (method, runs) = if settings.systematic {
-            let list = Systematic::new(&menu, &survey);
+            let list = Systematic::new(&space, &survey);
             let runs = settings.runs.unwrap_or(u64::MAX).min(list.len() + 1);
             (Method::Systematic(list), runs)
         } else {
@@ -126,7 +126,7 @@ impl Plan {
             (Method::Swarm(Swarm { survey, max_faults }), settings.runs.unwrap_or(USUAL_RUNS))
         };
         let baseline = (report.run.outcome, report.run.stats.events);
-        Ok(Self { scenario, own, baseline, menu, method, runs, allowed, warnings })
+        Ok(Self { scenario, own, baseline, space, method, runs, allowed, warnings })
     }
 
     /// How many runs it has, numbered from 0.
@@ -138,6 +138,10 @@ impl Plan {
     #[cfg(feature = "proptest")]
     pub fn distinct_cases(&self) -> Option<u64> {
         matches!(self.method, Method::Systematic(_)).then_some(self.runs)
+    }
+
+    pub fn scenario(&self) -> &Scenario {
+        &self.scenario
     }
 
     pub fn allowed(&self) -> &[&'static str] {
@@ -157,19 +161,19 @@ impl Plan {
     pub fn case(&self, number: u64, budget: Budget) -> Result<Case, OverBudget> {
         match &self.method {
             _ if number == 0 => Ok(self.own.clone()),
-            Method::Swarm(swarm) => swarm.case(&self.own, &self.menu, number, budget),
+            Method::Swarm(swarm) => swarm.case(&self.own, &self.space, number, budget),
             Method::Systematic(list) => Ok(self.own.and(list.fault(number - 1))),
         }
     }
 
-    pub fn run(&self, numbers: Range<u64>, workers: &Workers, watcher: &dyn Watcher) -> Tally {
+    pub fn run(&self, numbers: Range<u64>, workers: &Workers, observer: &dyn Observer) -> Tally {
         let one = |mut tally: Tally, number| {
             self.run_one(number, workers, &mut tally);
-            watcher.ran();
+            observer.ran();
             tally
         };
         workers.install(|| {
-            let numbers = numbers.into_par_iter().take_any_while(|_| !watcher.stops_search());
+            let numbers = numbers.into_par_iter().take_any_while(|_| !observer.stops_search());
             numbers.fold(Tally::default, one).reduce(Tally::default, Tally::merged)
         })
     }
@@ -178,9 +182,9 @@ impl Plan {
         let result = workers.within(&self.own.job.model, |budget| {
             let case = self.case(number, budget)?;
             let again =
-                if number.is_multiple_of(RERUN_EVERY) { Some(case.run(budget)?.essence()) } else { None };
+                if number.is_multiple_of(RERUN_EVERY) { Some(case.run(budget)?.fingerprint()) } else { None };
             let report = case.run(budget)?;
-            tally.add(number, &report, again.map(|essence| essence == report.essence()));
+            tally.add(number, &report, again.map(|fingerprint| fingerprint == report.fingerprint()));
             Ok(())
         });
         if let Err(cause) = result {
@@ -203,11 +207,11 @@ fn allowed(scenario: &Scenario, settings: &Settings) -> Result<Vec<&'static str>
 }
 
 /// A search that can try nothing must not pass for one that found nothing.
-fn idle_kinds(wanted: Option<&Vec<FaultKind>>, menu: &Menu) -> Result<Vec<String>, Error> {
-    let idle = wanted.into_iter().flatten().filter(|kind| !menu.kinds.contains(kind));
+fn idle_kinds(wanted: Option<&Vec<FaultKind>>, space: &FaultSpace) -> Result<Vec<String>, Error> {
+    let idle = wanted.into_iter().flatten().filter(|kind| !space.kinds.contains(kind));
     let idle = series(idle.map(|kind| format!("`{kind}`")), "or");
     let message = format!("this job has nothing that a fault of kind {idle} could act on");
-    match (idle.is_empty(), menu.kinds.is_empty()) {
+    match (idle.is_empty(), space.kinds.is_empty()) {
         (true, true) => Err(Error::input("the list of fault kinds to try is empty")),
         (false, true) => Err(Error::input(message).help(
             "network faults need two nodes, CMA faults two ranks on one, and `unmap` a step that sends",

@@ -7,9 +7,9 @@ use rankfall_models::{Transition, Transitions};
 use rayon::prelude::*;
 
 use super::finding::{self, Finding, REPLAY_SEEDS};
-use super::shrink::{Breach, Shrinker};
-use super::tally::{Group, Incidents, Record};
-use super::{Case, Method, Plan, Tally, Watcher};
+use super::shrink::{Shrinker, Violation};
+use super::tally::{Group, Occurrences, Record};
+use super::{Case, Method, Observer, Search, Tally};
 use crate::search::workers::Workers;
 use crate::{Error, Scenario, files};
 
@@ -22,24 +22,24 @@ pub(crate) struct Summary {
     /// More than `runs` if the search was stopped, or a systematic one was cut short.
     pub planned: u64,
     pub reruns: u64,
-    pub properties: Vec<Standing>,
+    pub properties: Vec<PropertyResult>,
     /// In the order of the properties.
     pub findings: Vec<Finding>,
-    pub diverged: Option<Mishap>,
-    pub over_budget: Option<Mishap>,
+    pub diverged: Option<Unjudged>,
+    pub over_budget: Option<Unjudged>,
     pub transitions: usize,
     pub unreached: Vec<Transition>,
     pub warnings: Vec<String>,
 }
 
-pub(crate) struct Standing {
+pub(crate) struct PropertyResult {
     pub property: &'static str,
     pub record: Record,
     pub is_allowed: bool,
 }
 
 /// Runs that could not be judged.
-pub(crate) struct Mishap {
+pub(crate) struct Unjudged {
     pub runs: u64,
     /// What happened in the first of them.
     pub text: String,
@@ -47,23 +47,23 @@ pub(crate) struct Mishap {
     pub file: Option<PathBuf>,
 }
 
-impl Plan {
+impl Search {
     /// Shrinks one run of each kind of failure.
-    pub fn conclude(&self, tally: &Tally, workers: &Workers, watcher: &dyn Watcher) -> Summary {
-        let standing = |property| Standing {
+    pub fn conclude(&self, tally: &Tally, workers: &Workers, observer: &dyn Observer) -> Summary {
+        let result = |property| PropertyResult {
             property,
             record: tally.record(property),
             is_allowed: self.allowed.contains(&property),
         };
-        let properties: Vec<_> = self.scenario.properties().into_iter().map(standing).collect();
-        let checked = properties.iter().filter(|standing| !standing.is_allowed);
+        let properties: Vec<_> = self.scenario.properties().into_iter().map(result).collect();
+        let checked = properties.iter().filter(|result| !result.is_allowed);
         let findings = workers.install(|| {
-            let each = |standing: &&Standing| self.findings(standing, workers, watcher);
+            let each = |result: &&PropertyResult| self.findings(result, workers, observer);
             checked.collect::<Vec<_>>().par_iter().flat_map(each).collect()
         });
-        let mishap = |&Incidents { runs, first: (number, ref text) }: &Incidents| {
+        let unjudged = |&Occurrences { runs, first: (number, ref text) }: &Occurrences| {
             let case = workers.within(&self.own.job.model, |budget| self.case(number, budget)).ok();
-            Mishap { runs, text: text.clone(), case, file: None }
+            Unjudged { runs, text: text.clone(), case, file: None }
         };
         let legal = Transitions::legal(&self.own.job.model.machines());
         Summary {
@@ -76,8 +76,8 @@ impl Plan {
             reruns: tally.reruns,
             properties,
             findings,
-            diverged: tally.diverged.as_ref().map(mishap),
-            over_budget: tally.over_budget.as_ref().map(mishap),
+            diverged: tally.diverged.as_ref().map(unjudged),
+            over_budget: tally.over_budget.as_ref().map(unjudged),
             transitions: legal.iter().count(),
             unreached: legal.without(tally.transitions).iter().collect(),
             warnings: self.warnings.clone(),
@@ -85,34 +85,34 @@ impl Plan {
     }
 
     /// A group whose runs break the property without the fault that they blame joins that of the fault that is left.
-    fn findings(&self, standing: &Standing, workers: &Workers, watcher: &dyn Watcher) -> Vec<Finding> {
-        let pare = |(cause, group): (&String, &Group)| {
-            let mut shrinker = Shrinker::new(self, workers, watcher);
+    fn findings(&self, result: &PropertyResult, workers: &Workers, observer: &dyn Observer) -> Vec<Finding> {
+        let reduce = |(cause, group): (&String, &Group)| {
+            let mut shrinker = Shrinker::new(self, workers, observer);
             let mut fallback = None;
             for &(.., number) in &group.witnesses {
-                let Some(witness) = shrinker.witness(number, standing.property) else { continue };
-                let pared = shrinker.drop_faults(witness);
-                if pared.cause == cause {
-                    return Some((pared, group.runs, group.first));
+                let Some(witness) = shrinker.witness(number, result.property) else { continue };
+                let reduced = shrinker.drop_faults(witness);
+                if reduced.cause == cause {
+                    return Some((reduced, group.runs, group.first));
                 }
-                fallback.get_or_insert(pared);
+                fallback.get_or_insert(reduced);
             }
             Some((fallback?, group.runs, group.first))
         };
-        let pared: Vec<_> = standing.record.causes.par_iter().filter_map(pare).collect();
-        let mut by_cause = BTreeMap::<&str, Vec<(Breach, u64, u64)>>::new();
-        pared.into_iter().for_each(|group| by_cause.entry(group.0.cause).or_default().push(group));
-        let shrink = |(_, groups): (&str, Vec<(Breach, u64, u64)>)| {
+        let reduced: Vec<_> = result.record.causes.par_iter().filter_map(reduce).collect();
+        let mut by_cause = BTreeMap::<&str, Vec<(Violation, u64, u64)>>::new();
+        reduced.into_iter().for_each(|group| by_cause.entry(group.0.cause).or_default().push(group));
+        let shrink = |(_, groups): (&str, Vec<(Violation, u64, u64)>)| {
             let (runs, first) =
                 (groups.iter().map(|group| group.1).sum(), groups.iter().map(|group| group.2).min()?);
-            let (fewest, ..) = groups.into_iter().min_by_key(|&(ref breach, _, first)| {
-                (breach.case.faults.len(), !breach.is_endless, first)
+            let (fewest, ..) = groups.into_iter().min_by_key(|&(ref violation, _, first)| {
+                (violation.case.faults.len(), !violation.is_endless, first)
             })?;
-            let breach = Shrinker::new(self, workers, watcher).shrink(fewest);
-            let mut replayer = Shrinker::new(self, workers, watcher);
-            let repeats = replayer.repeats(&breach, REPLAY_SEEDS);
+            let violation = Shrinker::new(self, workers, observer).shrink(fewest);
+            let mut replayer = Shrinker::new(self, workers, observer);
+            let repeats = replayer.repeats(&violation, REPLAY_SEEDS);
             Some(Finding {
-                breach,
+                violation,
                 runs,
                 first,
                 repeats: (!replayer.is_spent()).then_some(repeats),
@@ -125,7 +125,7 @@ impl Plan {
 
 impl Summary {
     pub fn has_failed(&self) -> bool {
-        self.diverged.is_some() || self.properties.iter().any(Standing::has_failed)
+        self.diverged.is_some() || self.properties.iter().any(PropertyResult::has_failed)
     }
 
     pub fn is_complete(&self) -> bool {
@@ -133,17 +133,17 @@ impl Summary {
     }
 
     pub fn findings_of(&self, property: &str) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(move |finding| finding.breach.property == property)
+        self.findings.iter().filter(move |finding| finding.violation.property == property)
     }
 
     /// The folder is made only if there is something to put in it.
     pub fn save(&mut self, folder: &Path) -> Result<(), Error> {
-        let mishaps = [("not-repeatable", &mut self.diverged), ("over-budget", &mut self.over_budget)];
-        if !self.findings.is_empty() || mishaps.iter().any(|(_, mishap)| mishap.is_some()) {
+        let unjudged_runs = [("not-repeatable", &mut self.diverged), ("over-budget", &mut self.over_budget)];
+        if !self.findings.is_empty() || unjudged_runs.iter().any(|(_, unjudged)| unjudged.is_some()) {
             files::make_folder(folder)?;
         }
-        for (name, mishap) in mishaps {
-            let Some(Mishap { case: Some(case), text, file, .. }) = mishap else { continue };
+        for (name, unjudged) in unjudged_runs {
+            let Some(Unjudged { case: Some(case), text, file, .. }) = unjudged else { continue };
             let path = folder.join(finding::file_name(&self.scenario, [name]));
             let note = finding::comment(&format!("A check could not judge this run: {text}."));
             files::write_whole(&path, note + &case.to_toml(name))?;
@@ -153,7 +153,7 @@ impl Summary {
     }
 }
 
-impl Standing {
+impl PropertyResult {
     pub fn has_failed(&self) -> bool {
         !self.is_allowed && self.record.broken() > 0
     }

@@ -15,18 +15,18 @@ use crate::Report;
 const MOST_WATCHED: u32 = 16;
 /// Where a rank has made more calls of its own program than this, the rest are one phase.
 const MOST_CALLS: u32 = 64;
-const MOST_TURNS: usize = 8;
+const MOST_CHANGES: usize = 8;
 
 #[derive(Default)]
 pub struct Survey {
     /// For each point that was passed, in order of time.
-    pub points: Vec<Vec<Stretch>>,
+    pub points: Vec<Vec<Passings>>,
     /// Those that some rank reached.
     pub steps: Vec<StepId>,
     /// The largest message of each watched rank in each step.
     pub buffers: Vec<Buffer>,
     /// For each transition that followed a fault, the first times that it was made.
-    pub turns: Vec<Vec<Turn>>,
+    pub changes: Vec<Vec<StateChange>>,
     /// When the last fault fired, or else the launch.
     pub start: Time,
     pub end: Time,
@@ -34,7 +34,7 @@ pub struct Survey {
 
 /// One rank's passings of one point within one phase: a step, or a call of a user's own program.
 #[derive(Clone, Copy)]
-pub struct Stretch {
+pub struct Passings {
     pub point: Point,
     pub rank: Rank,
     /// As `nth` counts them.
@@ -45,7 +45,7 @@ pub struct Stretch {
 
 /// A machine enters a state. No protocol point marks a clean-up or a retry, but these do.
 #[derive(Clone, Copy)]
-pub struct Turn {
+pub struct StateChange {
     pub subject: Subject,
     pub at: Time,
 }
@@ -65,36 +65,36 @@ impl Survey {
     }
 
     /// What follows the last of its faults to fire: recovery has points that a healthy run never passes.
-    pub fn of_aftermath(case: &Case, budget: Budget) -> Result<Self, OverBudget> {
+    pub fn of_recovery(case: &Case, budget: Budget) -> Result<Self, OverBudget> {
         Self::record(case, budget, true).map(|(survey, _)| survey)
     }
 
-    fn record(case: &Case, budget: Budget, is_aftermath: bool) -> Result<(Self, Report), OverBudget> {
+    fn record(case: &Case, budget: Budget, is_recovery: bool) -> Result<(Self, Report), OverBudget> {
         let ranks = watched(case.job.model.spec()).into_iter().map(|rank| (rank, Position::default()));
-        let mut notes = Notes { is_aftermath, ranks: ranks.collect(), ..Notes::default() };
-        let report = case.record(budget, Some(&mut |time, observation| notes.take(time, observation)))?;
-        let mut stretches: Vec<_> = notes.stretches.into_values().collect();
-        stretches.sort_by_key(|stretch| (stretch.point, stretch.at));
+        let mut recording = Recording { is_recovery, ranks: ranks.collect(), ..Recording::default() };
+        let report = case.record(budget, Some(&mut |time, observation| recording.take(time, observation)))?;
+        let mut passings: Vec<_> = recording.passings.into_values().collect();
+        passings.sort_by_key(|phase| (phase.point, phase.at));
         let survey = Self {
-            points: stretches.chunk_by(|a, b| a.point == b.point).map(Vec::from).collect(),
-            steps: notes.steps.into_iter().collect(),
-            buffers: notes.buffers.into_values().collect(),
-            turns: notes.turns.into_values().collect(),
-            start: notes.start,
-            end: report.run.time.max(notes.start),
+            points: passings.chunk_by(|a, b| a.point == b.point).map(Vec::from).collect(),
+            steps: recording.steps.into_iter().collect(),
+            buffers: recording.buffers.into_values().collect(),
+            changes: recording.changes.into_values().collect(),
+            start: recording.start,
+            end: report.run.time.max(recording.start),
         };
         Ok((survey, report))
     }
 }
 
 #[derive(Default)]
-struct Notes {
-    is_aftermath: bool,
+struct Recording {
+    is_recovery: bool,
     ranks: BTreeMap<Rank, Position>,
-    stretches: BTreeMap<(Rank, Point, Phase), Stretch>,
+    passings: BTreeMap<(Rank, Point, Phase), Passings>,
     steps: BTreeSet<StepId>,
     buffers: BTreeMap<(StepId, Rank), Buffer>,
-    turns: BTreeMap<Transition, Vec<Turn>>,
+    changes: BTreeMap<Transition, Vec<StateChange>>,
     start: Time,
 }
 
@@ -112,19 +112,19 @@ enum Phase {
     Step(StepId),
 }
 
-impl Notes {
+impl Recording {
     fn take(&mut self, time: Time, observation: &Observation) {
         match *observation {
-            Observation::Fired { .. } if self.is_aftermath => {
-                self.stretches.clear();
-                self.turns.clear();
+            Observation::Fired { .. } if self.is_recovery => {
+                self.passings.clear();
+                self.changes.clear();
                 self.start = time;
             }
             Observation::Moved(subject, transition)
-                if self.is_aftermath && !matches!(transition.machine, Machine::Message | Machine::Rank) =>
+                if self.is_recovery && !matches!(transition.machine, Machine::Message | Machine::Rank) =>
             {
-                let turns = self.turns.entry(transition).or_default();
-                turns.extend((turns.len() < MOST_TURNS).then_some(Turn { subject, at: time }));
+                let changes = self.changes.entry(transition).or_default();
+                changes.extend((changes.len() < MOST_CHANGES).then_some(StateChange { subject, at: time }));
             }
             Observation::Called { rank, call, .. } => {
                 let Some(Position { phase, .. }) = self.ranks.get_mut(&rank) else { return };
@@ -141,8 +141,8 @@ impl Notes {
             Observation::Passed(rank, point) => {
                 let Some(position) = self.ranks.get_mut(&rank) else { return };
                 let nth = *position.passed.entry(point).and_modify(|count| *count += 1).or_insert(1);
-                let begun = Stretch { point, rank, first: nth, last: nth, at: time };
-                self.stretches.entry((rank, point, position.phase)).or_insert(begun).last = nth;
+                let begun = Passings { point, rank, first: nth, last: nth, at: time };
+                self.passings.entry((rank, point, position.phase)).or_insert(begun).last = nth;
             }
             Observation::Sent(envelope) if envelope.size > Bytes::ZERO => {
                 let (rank, peer, size) = (envelope.from, envelope.to, envelope.size);

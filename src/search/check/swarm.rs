@@ -7,8 +7,8 @@ use rankfall_models::{Bandwidth, Budget, Bytes, NodeId, Odds, OverBudget, Rank, 
 use rankfall_sim::{Delay, Span, Time};
 
 use super::Case;
-use super::dice::{Dice, round};
-use super::menu::{self, Menu};
+use super::fault_space::{self, FaultSpace};
+use super::random::{Random, round};
 use super::survey::Survey;
 
 /// Seeds stay short enough to type.
@@ -29,30 +29,39 @@ pub struct Swarm {
 }
 
 impl Swarm {
-    pub fn case(&self, own: &Case, menu: &Menu, number: u64, budget: Budget) -> Result<Case, OverBudget> {
-        let mut dice = Dice::new(own.seed, number);
-        let mut case = Case { seed: dice.between(1, SEEDS), ..own.clone() };
+    pub fn case(
+        &self,
+        own: &Case,
+        space: &FaultSpace,
+        number: u64,
+        budget: Budget,
+    ) -> Result<Case, OverBudget> {
+        let mut random = Random::new(own.seed, number);
+        let mut case = Case { seed: random.between(1, SEEDS), ..own.clone() };
         // Some runs vary the timing alone.
-        let count = if dice.one_in(50) { 0 } else { dice.between(1, self.max_faults as u64) as usize };
-        let mut draw = Draw::new(dice, menu);
+        let count = if random.one_in(50) { 0 } else { random.between(1, self.max_faults as u64) as usize };
+        let mut generator = Generator::new(random, space);
         for place in 0..count.min(self.max_faults) {
-            if let Some(twin) = case.faults.last().filter(|_| place > 0).and_then(|last| draw.twin(last)) {
-                case.faults.push(twin);
+            if let Some(same) =
+                case.faults.last().filter(|_| place > 0).and_then(|last| generator.on_another_network(last))
+            {
+                case.faults.push(same);
                 continue;
             }
-            let follows = place > 0 && draw.dice.one_in(2);
-            let aftermath = if follows { Some(Survey::of_aftermath(&case, budget)?) } else { None };
-            let blow = aftermath.as_ref().and_then(|aftermath| draw.second_blow(aftermath));
-            case.faults.push(blow.unwrap_or_else(|| draw.fault(aftermath.as_ref().unwrap_or(&self.survey))));
+            let follows = place > 0 && generator.random.one_in(2);
+            let recovery = if follows { Some(Survey::of_recovery(&case, budget)?) } else { None };
+            let aimed = recovery.as_ref().and_then(|recovery| generator.during_recovery(recovery));
+            case.faults
+                .push(aimed.unwrap_or_else(|| generator.fault(recovery.as_ref().unwrap_or(&self.survey))));
         }
         Ok(case)
     }
 }
 
 /// What one run has turned on.
-struct Draw<'a> {
-    dice: Dice,
-    menu: &'a Menu,
+struct Generator<'a> {
+    random: Random,
+    space: &'a FaultSpace,
     kinds: Vec<FaultKind>,
     /// Out of 4, how many of the faults that can heal do.
     healing: u64,
@@ -60,138 +69,141 @@ struct Draw<'a> {
     focus: Option<NodeId>,
 }
 
-impl<'a> Draw<'a> {
-    fn new(mut dice: Dice, menu: &'a Menu) -> Self {
-        let urn: Vec<_> =
-            menu.kinds.iter().flat_map(|&kind| std::iter::repeat_n(kind, weight(kind))).collect();
-        let kinds = (0..dice.between(1, 3)).map(|_| *dice.pick(&urn)).collect();
-        let healing = *dice.pick(&[0, 2, 4]);
-        let mut draw = Self { dice, menu, kinds, healing, focus: None };
-        draw.focus = draw.dice.one_in(3).then(|| draw.node());
-        draw
+impl<'a> Generator<'a> {
+    fn new(mut random: Random, space: &'a FaultSpace) -> Self {
+        let weighted: Vec<_> =
+            space.kinds.iter().flat_map(|&kind| std::iter::repeat_n(kind, weight(kind))).collect();
+        let kinds = (0..random.between(1, 3)).map(|_| *random.pick(&weighted)).collect();
+        let healing = *random.pick(&[0, 2, 4]);
+        let mut generator = Self { random, space, kinds, healing, focus: None };
+        generator.focus = generator.random.one_in(3).then(|| generator.node());
+        generator
     }
 
     fn fault(&mut self, survey: &Survey) -> Fault {
-        let kind = *self.dice.pick(&self.kinds);
+        let kind = *self.random.pick(&self.kinds);
         let (rank, trigger, delay) = self.moment(kind, survey);
         let node = match (kind, self.focus) {
             (FaultKind::LaunchRefused | FaultKind::UnknownHost | FaultKind::DuplicateAddress, _) => {
                 self.other_node()
             }
             (_, Some(node)) => node,
-            _ if matches!(trigger, Trigger::On { .. }) && self.dice.one_in(2) => {
-                self.menu.model.spec().node_of(rank)
+            _ if matches!(trigger, Trigger::On { .. }) && self.random.one_in(2) => {
+                self.space.model.spec().node_of(rank)
             }
             _ => self.node(),
         };
-        let usual = self.dice.pick(&self.menu.faults(kind, node)).clone();
+        let usual = self.random.pick(&self.space.faults(kind, node)).clone();
         let mut fault = Fault { rank, trigger, delay, ..usual };
         self.vary(&mut fault);
-        if menu::is_setup(kind) && kind != FaultKind::DuplicateAddress && self.dice.one_in(4) {
+        if fault_space::is_setup(kind) && kind != FaultKind::DuplicateAddress && self.random.one_in(4) {
             fault.node = None;
         }
-        if fault.effect.can_heal() && !menu::is_only_setup(kind) && self.dice.below(4) < self.healing {
+        if fault.effect.can_heal() && !fault_space::is_only_setup(kind) && self.random.below(4) < self.healing
+        {
             fault.lasts = Some(self.duration());
         }
         super::shrink::tidied(fault)
     }
 
     /// Now and then, the same fault on another network. Drawn apart, two would seldom close every path at once.
-    fn twin(&mut self, fault: &Fault) -> Option<Fault> {
-        let network = fault.effect.network().filter(|_| self.dice.one_in(3))?;
+    fn on_another_network(&mut self, fault: &Fault) -> Option<Fault> {
+        let network = fault.effect.network().filter(|_| self.random.one_in(3))?;
         let node = fault.node.unwrap_or_else(|| self.other_node());
-        let mut twins = self.menu.faults(fault.effect.kind(), node);
-        twins.retain(|twin| twin.effect.network() != Some(network));
-        (!twins.is_empty()).then(|| Fault { effect: self.dice.pick(&twins).effect.clone(), ..fault.clone() })
+        let mut others = self.space.faults(fault.effect.kind(), node);
+        others.retain(|same| same.effect.network() != Some(network));
+        (!others.is_empty())
+            .then(|| Fault { effect: self.random.pick(&others).effect.clone(), ..fault.clone() })
     }
 
     /// Half the time, a sudden loss just where and when a machine reacts to an earlier fault.
-    fn second_blow(&mut self, aftermath: &Survey) -> Option<Fault> {
-        let kinds: Vec<_> = SUDDEN.into_iter().filter(|kind| self.menu.kinds.contains(kind)).collect();
-        if kinds.is_empty() || aftermath.turns.is_empty() || self.dice.one_in(2) {
+    fn during_recovery(&mut self, recovery: &Survey) -> Option<Fault> {
+        let kinds: Vec<_> = SUDDEN.into_iter().filter(|kind| self.space.kinds.contains(kind)).collect();
+        if kinds.is_empty() || recovery.changes.is_empty() || self.random.one_in(2) {
             return None;
         }
-        let (dice, spec) = (&mut self.dice, self.menu.model.spec());
-        let turns = dice.pick(&aftermath.turns);
-        let turn = dice.pick(turns);
-        let rank = match turn.subject {
+        let (random, spec) = (&mut self.random, self.space.model.spec());
+        let changes = random.pick(&recovery.changes);
+        let change = random.pick(changes);
+        let rank = match change.subject {
             Subject::Rank(rank) => rank,
-            Subject::Pair(from, to) => *dice.pick(&[from, to]),
+            Subject::Pair(from, to) => *random.pick(&[from, to]),
             Subject::Node(node) => spec.ranks_on(node).next()?,
             Subject::Launcher => Rank(0),
         };
-        let usual = self.menu.faults(*dice.pick(&kinds), spec.node_of(rank));
-        let time = turn.at - Time::LAUNCH + Span(dice.magnitude(10, 1_000_000));
+        let usual = self.space.faults(*random.pick(&kinds), spec.node_of(rank));
+        let time = change.at - Time::LAUNCH + Span(random.magnitude(10, 1_000_000));
         let trigger = Trigger::At(Delay::exactly(time));
-        Some(super::shrink::tidied(Fault { rank, trigger, ..dice.pick(&usual).clone() }))
+        Some(super::shrink::tidied(Fault { rank, trigger, ..random.pick(&usual).clone() }))
     }
 
     fn moment(&mut self, kind: FaultKind, survey: &Survey) -> (Rank, Trigger, Delay) {
-        let dice = &mut self.dice;
-        let anyone = Rank(dice.below(self.menu.model.spec().job.ranks.into()) as u32);
+        let random = &mut self.random;
+        let anyone = Rank(random.below(self.space.model.spec().job.ranks.into()) as u32);
         let is_early = match kind {
             FaultKind::Kill | FaultKind::ConnectionReset | FaultKind::ProxyKill => false,
-            _ if menu::is_only_setup(kind) => true,
-            _ => dice.one_in(if menu::is_setup(kind) { 2 } else { 10 }),
+            _ if fault_space::is_only_setup(kind) => true,
+            _ => random.one_in(if fault_space::is_setup(kind) { 2 } else { 10 }),
         };
         let length = survey.end - survey.start;
-        let (rank, trigger) = match dice.below(10) {
+        let (rank, trigger) = match random.below(10) {
             _ if is_early => return (anyone, Trigger::BeforeLaunch, Delay::default()),
             0..7 if !survey.points.is_empty() => {
-                let stretches = dice.pick(&survey.points);
-                let stretch = if dice.one_in(4) { &stretches[0] } else { dice.pick(stretches) };
-                let nth = match dice.below(4) {
-                    0 | 1 => dice.between(stretch.first, stretch.last),
-                    2 => stretch.first,
-                    _ => stretch.last,
+                let passings = random.pick(&survey.points);
+                let phase = if random.one_in(4) { &passings[0] } else { random.pick(passings) };
+                let nth = match random.below(4) {
+                    0 | 1 => random.between(phase.first, phase.last),
+                    2 => phase.first,
+                    _ => phase.last,
                 };
                 // Not every rank of a large job is surveyed, but most behave alike.
-                (
-                    if dice.one_in(8) { anyone } else { stretch.rank },
-                    Trigger::On { point: stretch.point, nth },
-                )
+                (if random.one_in(8) { anyone } else { phase.rank }, Trigger::On { point: phase.point, nth })
             }
-            7 if !survey.steps.is_empty() => (anyone, Trigger::Step(*dice.pick(&survey.steps))),
+            7 if !survey.steps.is_empty() => (anyone, Trigger::Step(*random.pick(&survey.steps))),
             _ => {
                 let after =
-                    if dice.one_in(2) { dice.below(length.0) } else { dice.magnitude(1_000, length.0) };
+                    if random.one_in(2) { random.below(length.0) } else { random.magnitude(1_000, length.0) };
                 let time = Delay::exactly(survey.start - Time::LAUNCH + Span(round(after, 4)));
                 return (anyone, Trigger::At(time), Delay::default());
             }
         };
-        (rank, trigger, if dice.one_in(3) { dice.time(Span::nanos(100), length) } else { Delay::default() })
+        (
+            rank,
+            trigger,
+            if random.one_in(3) { random.time(Span::nanos(100), length) } else { Delay::default() },
+        )
     }
 
     /// Gives the usual fault other amounts and places.
     fn vary(&mut self, fault: &mut Fault) {
-        let (dice, menu) = (&mut self.dice, self.menu);
+        let (random, space) = (&mut self.random, self.space);
         match &mut fault.effect {
             Effect::Unmap { .. } => {
-                let buffer = dice.pick(&menu.buffers);
-                let pages = if dice.one_in(3) { 0 } else { dice.below(buffer.size.0.div_ceil(4096)) };
+                let buffer = random.pick(&space.buffers);
+                let pages = if random.one_in(3) { 0 } else { random.below(buffer.size.0.div_ceil(4096)) };
                 *fault = Fault::new(buffer.unmapped(Bytes::kib(4) * pages));
                 (fault.rank, fault.trigger) = (buffer.rank, Trigger::Step(buffer.step));
             }
-            Effect::Limit(_) if dice.one_in(2) => {
-                let usage = dice.pick(&menu.peaks);
-                let most = dice.between(1, usage.peak + usage.peak / 8 + 1);
-                fault.effect = menu::limit(usage.resource, round(most, 3));
+            Effect::Limit(_) if random.one_in(2) => {
+                let usage = random.pick(&space.peaks);
+                let most = random.between(1, usage.peak + usage.peak / 8 + 1);
+                fault.effect = fault_space::limit(usage.resource, round(most, 3));
             }
             Effect::LinkDegraded(network, part, by) => {
-                if let (parts @ [_, ..], true) = (menu.parts(*network), dice.one_in(3)) {
-                    *part = dice.pick(parts).clone();
+                if let (parts @ [_, ..], true) = (space.parts(*network), random.one_in(3)) {
+                    *part = random.pick(parts).clone();
                 }
-                let ways = dice.between(1, 7);
+                let ways = random.between(1, 7);
                 *by = Degradation {
                     loss: if ways & 1 > 0 {
-                        Odds(dice.magnitude(1_000, 500_000) as u32)
+                        Odds(random.magnitude(1_000, 500_000) as u32)
                     } else {
                         Odds::NEVER
                     },
                     bandwidth: (ways & 2 > 0)
-                        .then(|| Bandwidth::bits_per_second(dice.magnitude(10_000_000, 1_000_000_000))),
+                        .then(|| Bandwidth::bits_per_second(random.magnitude(10_000_000, 1_000_000_000))),
                     latency: if ways & 4 > 0 {
-                        dice.time(Span::micros(10), Span::millis(500))
+                        random.time(Span::micros(10), Span::millis(500))
                     } else {
                         Delay::default()
                     },
@@ -202,22 +214,22 @@ impl<'a> Draw<'a> {
     }
 
     fn duration(&mut self) -> Delay {
-        match self.dice.below(8) {
-            0 => self.dice.time(Span::secs(31), Span::secs(1_200)),
-            1..4 => self.dice.time(Span::secs(1), BRIEF),
-            _ => self.dice.time(Span::micros(10), BRIEF),
+        match self.random.below(8) {
+            0 => self.random.time(Span::secs(31), Span::secs(1_200)),
+            1..4 => self.random.time(Span::secs(1), BRIEF),
+            _ => self.random.time(Span::micros(10), BRIEF),
         }
     }
 
     /// Losing the launcher's node says little about the rest, so it is drawn less often.
     fn node(&mut self) -> NodeId {
-        let node = NodeId(self.dice.below(self.menu.nodes().into()) as u32);
-        if node == NodeId::HEAD && self.dice.one_in(2) { self.other_node() } else { node }
+        let node = NodeId(self.random.below(self.space.nodes().into()) as u32);
+        if node == NodeId::HEAD && self.random.one_in(2) { self.other_node() } else { node }
     }
 
     fn other_node(&mut self) -> NodeId {
-        let last = u64::from(self.menu.nodes() - 1);
-        NodeId(self.dice.between(last.min(1), last) as u32)
+        let last = u64::from(self.space.nodes() - 1);
+        NodeId(self.random.between(last.min(1), last) as u32)
     }
 }
 
@@ -226,7 +238,7 @@ fn weight(kind: FaultKind) -> usize {
     match kind {
         FaultKind::Kill | FaultKind::LinkDown => 8,
         FaultKind::NodeDown | FaultKind::ConnectionReset | FaultKind::LinkDegraded | FaultKind::Limit => 4,
-        _ if menu::is_only_setup(kind) => 1,
+        _ if fault_space::is_only_setup(kind) => 1,
         _ => 2,
     }
 }

@@ -6,7 +6,7 @@ use rankfall_models::spec::{Fault, FaultKind, Trigger};
 use rankfall_models::{Bytes, NodeId, Rank};
 use rankfall_sim::{Delay, Span};
 
-use super::menu::{self, Menu};
+use super::fault_space::{self, FaultSpace};
 use super::survey::Survey;
 
 /// Of more passings of one point within one step, the first three and the last stand for all.
@@ -23,20 +23,20 @@ pub struct Systematic {
 }
 
 impl Systematic {
-    pub fn new(menu: &Menu, survey: &Survey) -> Self {
-        let nodes = || (0..menu.nodes().min(FIRST_NODES)).chain([menu.nodes() - 1]).map(NodeId);
-        let kinds = menu.kinds.iter().copied().filter(|&kind| kind != FaultKind::Unmap);
+    pub fn new(space: &FaultSpace, survey: &Survey) -> Self {
+        let nodes = || (0..space.nodes().min(FIRST_NODES)).chain([space.nodes() - 1]).map(NodeId);
+        let kinds = space.kinds.iter().copied().filter(|&kind| kind != FaultKind::Unmap);
         let usual: BTreeSet<Fault> =
-            kinds.flat_map(|kind| nodes().flat_map(move |node| menu.faults(kind, node))).collect();
+            kinds.flat_map(|kind| nodes().flat_map(move |node| space.faults(kind, node))).collect();
         let mut movable = Vec::new();
-        for fault in usual.iter().filter(|fault| !menu::is_only_setup(fault.effect.kind())) {
+        for fault in usual.iter().filter(|fault| !fault_space::is_only_setup(fault.effect.kind())) {
             movable.push(fault.clone());
             movable
                 .extend(fault.effect.can_heal().then(|| Fault { lasts: Some(TRANSIENT), ..fault.clone() }));
         }
         let mut fixed: Vec<_> =
             usual.into_iter().filter(|fault| fault.effect.kind() != FaultKind::Kill).collect();
-        for buffer in menu.buffers.iter().filter(|_| menu.kinds.contains(&FaultKind::Unmap)) {
+        for buffer in space.buffers.iter().filter(|_| space.kinds.contains(&FaultKind::Unmap)) {
             let unmap = |offset| Fault {
                 rank: buffer.rank,
                 trigger: Trigger::Step(buffer.step),
@@ -45,10 +45,9 @@ impl Systematic {
             fixed.extend([Bytes::ZERO, Bytes(buffer.size.0 / 2)].map(unmap));
         }
         let mut moments = Vec::new();
-        for stretch in survey.points.iter().flatten() {
-            let passings =
-                (stretch.first..stretch.last.min(stretch.first + FIRST_PASSINGS)).chain([stretch.last]);
-            moments.extend(passings.map(|nth| (stretch.rank, Trigger::On { point: stretch.point, nth })));
+        for phase in survey.points.iter().flatten() {
+            let counts = (phase.first..phase.last.min(phase.first + FIRST_PASSINGS)).chain([phase.last]);
+            moments.extend(counts.map(|nth| (phase.rank, Trigger::On { point: phase.point, nth })));
         }
         Self { fixed, movable, moments }
     }

@@ -22,8 +22,8 @@ pub(crate) struct Tally {
     pub(super) transitions: Transitions,
     pub(super) reruns: u64,
     /// Runs that went otherwise the second time.
-    pub(super) diverged: Option<Incidents>,
-    pub(super) over_budget: Option<Incidents>,
+    pub(super) diverged: Option<Occurrences>,
+    pub(super) over_budget: Option<Occurrences>,
 }
 
 /// How one property fared.
@@ -44,7 +44,7 @@ pub(super) struct Group {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Incidents {
+pub(super) struct Occurrences {
     pub runs: u64,
     /// The first one's number, and what happened in it.
     pub first: (u64, String),
@@ -77,14 +77,14 @@ impl Tally {
         if repeats == Some(false) {
             note(
                 &mut self.diverged,
-                Incidents { runs: 1, first: (number, "it went otherwise the second time".into()) },
+                Occurrences { runs: 1, first: (number, "it went otherwise the second time".into()) },
             );
         }
     }
 
     pub(super) fn add_over_budget(&mut self, number: u64, cause: &OverBudget) {
         self.runs += 1;
-        note(&mut self.over_budget, Incidents { runs: 1, first: (number, cause.to_string()) });
+        note(&mut self.over_budget, Occurrences { runs: 1, first: (number, cause.to_string()) });
     }
 
     /// The two must have no run in common. Their order makes no difference.
@@ -130,9 +130,11 @@ impl Record {
     }
 }
 
-fn note(known: &mut Option<Incidents>, more: Incidents) {
+fn note(known: &mut Option<Occurrences>, more: Occurrences) {
     *known = Some(match known.take() {
-        Some(Incidents { runs, first }) => Incidents { runs: runs + more.runs, first: first.min(more.first) },
+        Some(Occurrences { runs, first }) => {
+            Occurrences { runs: runs + more.runs, first: first.min(more.first) }
+        }
         None => more,
     });
 }

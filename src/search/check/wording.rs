@@ -1,6 +1,6 @@
 //! A search's result, told to a person.
 
-use super::summary::{Mishap, Standing};
+use super::summary::{PropertyResult, Unjudged};
 use super::{Finding, Summary};
 use crate::report::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
 use crate::text::{count, series, shell_word, shorten, thousands};
@@ -27,7 +27,7 @@ impl Summary {
         page.item((PLAIN, ""), (STRONG, &shorten(title.unwrap_or(self.scenario.name()), 200)));
         let method = if self.is_systematic { "systematic" } else { "swarm" };
         let mut facts = vec![self.stack.clone(), format!("{method} search"), format!("seed {}", self.seed)];
-        facts.extend(Some(self.scenario.flags().join(" ")).filter(|flags| !flags.is_empty()));
+        facts.extend(Some(self.scenario.definition().flags().join(" ")).filter(|flags| !flags.is_empty()));
         page.item((PLAIN, ""), (FAINT, &shorten(&facts.join(", "), 300)));
         for finding in &self.findings {
             page.gap();
@@ -37,12 +37,12 @@ impl Summary {
     }
 
     fn show_properties(&self, page: &mut Page) {
-        let width = self.properties.iter().map(|standing| standing.property.len()).max().unwrap_or(0);
+        let width = self.properties.iter().map(|result| result.property.len()).max().unwrap_or(0);
         page.heading(&format!(
             "{:width$}  {:>11}{:>11}{:>16}",
             "Properties", "held", "broken", "not applicable"
         ));
-        for standing @ Standing { property, record, is_allowed } in &self.properties {
+        for result @ PropertyResult { property, record, is_allowed } in &self.properties {
             let [held, broken, idle] = [record.held, record.broken(), record.not_applicable].map(thousands);
             let note = match (is_allowed, record.broken()) {
                 (true, 0) => "  allowed, but it never broke",
@@ -51,7 +51,7 @@ impl Summary {
             };
             page.line(&[
                 (PLAIN, &format!("  {property:width$}{held:>11}")),
-                (if standing.has_failed() { BAD } else { PLAIN }, &format!("{broken:>11}")),
+                (if result.has_failed() { BAD } else { PLAIN }, &format!("{broken:>11}")),
                 (PLAIN, &format!("{idle:>16}")),
                 (NOTICE, note),
             ]);
@@ -73,8 +73,8 @@ impl Summary {
                 .map(|it| format!("{} -> {}", states[usize::from(it.from)], states[usize::from(it.to)]));
             page.item((FAINT, &format!("    {machine}: ")), (FAINT, &moves.collect::<Vec<_>>().join(", ")));
         }
-        let idle = self.properties.iter().filter(|standing| standing.is_unreached());
-        let idle = series(idle.map(|standing| standing.property), "or");
+        let idle = self.properties.iter().filter(|result| result.is_unreached());
+        let idle = series(idle.map(|result| result.property), "or");
         if !idle.is_empty() {
             page.sentence(NOTICE, &format!("No run put {idle} to the test."));
         }
@@ -102,15 +102,15 @@ impl Summary {
     }
 
     pub fn divergence(&self) -> Option<String> {
-        let mishap = self.diverged.as_ref()?;
+        let unjudged = self.diverged.as_ref()?;
         let why = match self.scenario.has_own_code() {
             true => "Look in your own code for a hash map's order, a clock, or state that outlives a run.",
             false => "This is a defect in rankfall.",
         };
-        let (diverged, reruns) = (thousands(mishap.runs), count(self.reruns, "run"));
+        let (diverged, reruns) = (thousands(unjudged.runs), count(self.reruns, "run"));
         Some(format!(
             "{diverged} of {reruns} made twice went otherwise the second time. {why}{}",
-            mishap.saved()
+            unjudged.saved()
         ))
     }
 
@@ -118,19 +118,19 @@ impl Summary {
     pub fn shortfalls(&self) -> Vec<String> {
         let stopped = (self.runs < self.planned)
             .then(|| format!("it stopped after {} of {}.", thousands(self.runs), count(self.planned, "run")));
-        let over_budget = self.over_budget.as_ref().map(|mishap| {
+        let over_budget = self.over_budget.as_ref().map(|unjudged| {
             format!(
                 "{} could not be judged. In the first, {}.{}",
-                count(mishap.runs, "run"),
-                mishap.text,
-                mishap.saved()
+                count(unjudged.runs, "run"),
+                unjudged.text,
+                unjudged.saved()
             )
         });
         stopped.into_iter().chain(over_budget).collect()
     }
 }
 
-impl Mishap {
+impl Unjudged {
     fn saved(&self) -> String {
         self.file.as_ref().map(|file| format!(" It is saved as {}.", file.display())).unwrap_or_default()
     }
@@ -139,10 +139,10 @@ impl Mishap {
 impl Finding {
     /// How it broke, the smallest case, and where that is saved.
     pub fn lines(&self) -> Vec<String> {
-        let faults = self.breach.case.fault_lines();
+        let faults = self.violation.case.fault_lines();
         let faults = if faults.is_empty() { "no fault".into() } else { faults.join("; ") };
         let mut lines =
-            vec![shorten(&self.breach.text, 1_000).into(), format!("With {}, and {faults}", self.size())];
+            vec![shorten(&self.violation.text, 1_000).into(), format!("With {}, and {faults}", self.size())];
         lines.extend(self.file.iter().map(|file| format!("Saved as {}", file.display())));
         lines
     }

@@ -44,19 +44,19 @@ impl Findings {
 
     pub(super) fn searched(mut summary: Summary, budget: Budget) -> Self {
         summary.findings.sort_by_key(|finding| {
-            let (breach, is_built_in) =
-                (&finding.breach, Property::from_name(finding.breach.property).is_some());
-            let is_a_kill = breach.cause == "process-kill";
-            (is_built_in, breach.case.faults.len(), breach.case.job.model.spec().job.ranks, !is_a_kill)
+            let (violation, is_built_in) =
+                (&finding.violation, Property::from_name(finding.violation.property).is_some());
+            let is_a_kill = violation.cause == "process-kill";
+            (is_built_in, violation.case.faults.len(), violation.case.job.model.spec().job.ranks, !is_a_kill)
         });
         let findings = summary.findings.iter().map(|finding| Finding {
-            property: finding.breach.property,
-            text: finding.breach.text.clone(),
-            plan: FaultPlan { case: finding.breach.case.clone(), budget },
+            property: finding.violation.property,
+            text: finding.violation.text.clone(),
+            plan: FaultPlan { case: finding.violation.case.clone(), budget },
             file: finding.file.clone(),
         });
         let unjudged =
-            summary.over_budget.iter().chain(&summary.diverged).find_map(|mishap| mishap.case.clone());
+            summary.over_budget.iter().chain(&summary.diverged).find_map(|unjudged| unjudged.case.clone());
         let findings = findings.collect();
         Self::new(findings, Some(summary), unjudged.map(|case| FaultPlan { case, budget }))
     }
@@ -79,8 +79,8 @@ impl Findings {
 
     /// In how many of them this property applied, and so was held or broken.
     pub fn applied(&self, property: &str) -> u64 {
-        let standings = self.summary.iter().flat_map(|summary| &summary.properties);
-        standings.filter(|it| it.property == property).map(|it| it.record.held + it.record.broken()).sum()
+        let results = self.summary.iter().flat_map(|summary| &summary.properties);
+        results.filter(|it| it.property == property).map(|it| it.record.held + it.record.broken()).sum()
     }
 
     fn tell(&self, page: &mut Page) {

@@ -17,7 +17,7 @@ use self::regressions::Regressions;
 #[cfg(feature = "proptest")]
 pub use self::strategy::FaultPlans;
 use crate::error::over_budget;
-use crate::search::check::{Plan, Settings, Tally};
+use crate::search::check::{Search, Settings, Tally};
 use crate::search::workers::Workers;
 use crate::text::{quote, suggest};
 use crate::{Error, Outcome, Scenario};
@@ -126,8 +126,8 @@ impl Check {
     /// When the scenario or a setting is invalid, or a regression cannot be read or saved. Also when the search
     /// would pass and prove nothing: the job fails with no fault at all, or never uses your transport.
     pub fn run(&self) -> Result<Findings, Error> {
-        let (plan, budget) = self.plan()?;
-        let recurred = self.regressions.recurring(&self.scenario, plan.allowed(), budget)?;
+        let (search, budget) = self.search()?;
+        let recurred = self.regressions.recurring(&self.scenario, search.allowed(), budget)?;
         if !recurred.is_empty() {
             return Ok(Findings::recurred(recurred));
         }
@@ -138,18 +138,18 @@ impl Check {
         );
         let mut tally = Tally::default();
         // Batches grow, so that an endless loop costs few whole budgets.
-        while tally.runs < plan.units() && !tally.is_over_budget() {
-            let batch = tally.runs..plan.units().min(tally.runs.saturating_mul(2).max(FIRST_BATCH));
-            tally = tally.merged(plan.run(batch, &workers, &()));
+        while tally.runs < search.units() && !tally.is_over_budget() {
+            let batch = tally.runs..search.units().min(tally.runs.saturating_mul(2).max(FIRST_BATCH));
+            tally = tally.merged(search.run(batch, &workers, &()));
         }
-        let mut summary = plan.conclude(&tally, &workers, &());
+        let mut summary = search.conclude(&tally, &workers, &());
         for finding in &mut summary.findings {
             finding.file =
-                self.regressions.save(&finding.breach.case, &finding.title(), &finding.to_toml())?;
+                self.regressions.save(&finding.violation.case, &finding.title(), &finding.to_toml())?;
         }
         let findings = Findings::searched(summary, budget);
         if findings.passed() {
-            refuse_vacuous(&plan, budget)?;
+            refuse_vacuous(&search, budget)?;
         }
         Ok(findings)
     }
@@ -163,7 +163,7 @@ impl Check {
         }
     }
 
-    fn plan(&self) -> Result<(Plan, Budget), Error> {
+    fn search(&self) -> Result<(Search, Budget), Error> {
         if self.settings.runs == Some(0) {
             return Err(Error::input("a check needs at least one run"));
         }
@@ -171,14 +171,14 @@ impl Check {
         let settings = Settings { kinds: kinds.transpose()?, ..self.settings.clone() };
         let whole = Budget::default();
         let budget = |usual| Budget { events: self.max_events.unwrap_or(usual), ..whole };
-        let plan = Plan::new(self.scenario.clone(), &settings, budget(whole.events))?;
+        let search = Search::new(self.scenario.clone(), &settings, budget(whole.events))?;
         let (code, ranks) = (self.scenario.code(), self.scenario.checked()?.model.spec().job.ranks);
         let least = match code.has_program() && !code.has_transport() {
             true => FOR_RETRIES.min(FOR_EACH_RANK * u64::from(ranks)),
             false => FOR_RETRIES,
         };
-        let events = plan.usual_events().saturating_mul(USUAL_RUNS_PER_RUN).max(least);
-        Ok((plan, budget(events)))
+        let events = search.usual_events().saturating_mul(USUAL_RUNS_PER_RUN).max(least);
+        Ok((search, budget(events)))
     }
 }
 
@@ -189,8 +189,8 @@ fn fault_kind(name: &str) -> Result<FaultKind, Error> {
     FaultKind::from_name(name).ok_or_else(unknown)
 }
 
-fn refuse_vacuous(plan: &Plan, budget: Budget) -> Result<(), Error> {
-    let healthy = plan
+fn refuse_vacuous(search: &Search, budget: Budget) -> Result<(), Error> {
+    let healthy = search
         .case(0, budget)
         .and_then(|case| case.with_faults(Vec::new()).run(budget))
         .map_err(over_budget)?;
@@ -201,7 +201,7 @@ fn refuse_vacuous(plan: &Plan, budget: Budget) -> Result<(), Error> {
         ));
         return Err(healthy.chain().iter().take(3).fold(error, Error::help));
     }
-    if healthy.scenario.code().has_transport() && !healthy.notes.has_carried {
+    if search.scenario().code().has_transport() && !healthy.notes.has_carried {
         return Err(Error::input("the job sends nothing over your transport, so a check proves nothing")
             .help("it needs two nodes or more, and steps or a program that send messages between them"));
     }

@@ -10,7 +10,7 @@ use rankfall_models::Budget;
 
 use super::{Check, FaultPlan, Regressions};
 use crate::Error;
-use crate::search::check::{Case, Plan, simpler_plans};
+use crate::search::check::{Case, Search, simpler_plans};
 
 /// A proptest strategy that gives [`FaultPlan`]s; see [`Check::plans`].
 pub struct FaultPlans {
@@ -20,7 +20,7 @@ pub struct FaultPlans {
 }
 
 struct Source {
-    plan: Plan,
+    search: Search,
     budget: Budget,
     saved: Vec<Case>,
 }
@@ -44,9 +44,9 @@ impl Check {
     /// # Ok::<(), rankfall::Error>(())
     /// ```
     pub fn plans(&self) -> FaultPlans {
-        let source = self.plan().and_then(|(plan, budget)| {
+        let source = self.search().and_then(|(search, budget)| {
             let saved = self.regressions.load(&self.scenario)?.into_iter().map(|(_, case)| case).collect();
-            Ok(Source { plan, budget, saved })
+            Ok(Source { search, budget, saved })
         });
         FaultPlans { source, regressions: self.regressions.clone(), given: AtomicUsize::new(0) }
     }
@@ -57,13 +57,13 @@ impl Strategy for FaultPlans {
     type Value = FaultPlan;
 
     fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
-        let Source { plan, budget, saved } = self.source.as_ref().map_err(Error::to_string)?;
+        let Source { search, budget, saved } = self.source.as_ref().map_err(Error::to_string)?;
         let drawn = any::<u64>().new_tree(runner)?.current();
         let saved = saved.get(self.given.fetch_add(1, Ordering::Relaxed));
         let case = match saved {
             Some(case) => case.clone(),
-            None => plan
-                .case(plan.distinct_cases().map_or(drawn, |cases| drawn % cases), *budget)
+            None => search
+                .case(search.distinct_cases().map_or(drawn, |cases| drawn % cases), *budget)
                 .map_err(|cause| cause.to_string())?,
         };
         let regressions = if saved.is_some() { Regressions::default() } else { self.regressions.clone() };

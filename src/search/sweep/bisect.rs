@@ -19,12 +19,12 @@ const PRECISION: u64 = 8;
 const MOST_PROBES: usize = 200;
 
 pub(super) fn next(sweep: &Sweep<'_>) -> impl Iterator<Item = Unit> + use<> {
-    let plan = sweep.plan;
+    let space = sweep.space;
     let mut wanted = Vec::new();
     for (line, probes) in (0..).zip(sweep.by_line()) {
-        let search = Search { probes, last: plan.along().len() - 1, seeds: plan.seeds };
+        let search = Search { probes, last: space.along().len() - 1, seeds: space.seeds };
         for (index, seeds) in search.next() {
-            wanted.push((plan.position(line, index), search.runs(index)..seeds));
+            wanted.push((space.position(line, index), search.runs(index)..seeds));
         }
     }
     wanted.into_iter().flat_map(|(position, seeds)| seeds.map(move |nth_seed| Unit { position, nth_seed }))

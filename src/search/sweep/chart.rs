@@ -19,7 +19,7 @@ impl Sweep<'_> {
     /// A chart for each line, and what they show.
     pub fn chart(&self, page: &mut Page) {
         let lines = self.lines();
-        match self.plan.across() {
+        match self.space.across() {
             Some(across) if lines.len() > MOST_CHARTS => self.map(page, &lines, across),
             _ => lines.iter().for_each(|line| self.one_chart(page, line, lines.len() == 1)),
         }
@@ -35,7 +35,7 @@ impl Sweep<'_> {
     }
 
     fn one_chart(&self, page: &mut Page, line: &Line, is_alone: bool) {
-        if let Some((axis, value)) = self.plan.across().zip(line.across.as_ref()) {
+        if let Some((axis, value)) = self.space.across().zip(line.across.as_ref()) {
             page.heading(&format!("{}={}", axis.label(), value.label()));
         }
         print(page, &table(line, self.points.len() > MOST_UNFOLDED));
@@ -45,7 +45,7 @@ impl Sweep<'_> {
 
     /// A row for each line, with a character for each point where those fit and line up.
     fn map(&self, page: &mut Page, lines: &[Line], across: &Axis) {
-        let has_cells = self.plan.method == Method::Grid && self.plan.along().len() <= MOST_CELLS;
+        let has_cells = self.space.method == Method::Grid && self.space.along().len() <= MOST_CELLS;
         let cell = |point: &&Point| match point.class() {
             None => 'x',
             Some(Class::Good) => '·',
@@ -57,7 +57,7 @@ impl Sweep<'_> {
             Some((line.across.as_ref()?.label(), cells.unwrap_or_default() + &line.gist(true)))
         };
         let key = if has_cells { " (· no run fails, ░▒▓ some, █ all, x left out)" } else { "" };
-        let heading = (across.label(), self.plan.along().label() + key);
+        let heading = (across.label(), self.space.along().label() + key);
         page.table(STRONG, &[heading].into_iter().chain(lines.iter().filter_map(row)).collect::<Vec<_>>());
     }
 }

@@ -20,8 +20,8 @@ impl Sweep<'_> {
         let agree = lines.iter().all(|line| place(line) == place(&lines[0]));
         json!({
             "format": 1,
-            "keys": self.plan.axes.iter().map(|axis| &axis.key).collect::<Vec<_>>(),
-            "seeds": self.plan.seeds,
+            "keys": self.space.axes.iter().map(|axis| &axis.key).collect::<Vec<_>>(),
+            "seeds": self.space.seeds,
             "runs": self.runs(),
             "points": self.points.values().map(|point| self.point_json(point)).collect::<Vec<_>>(),
             "threshold": threshold(&lines[0]).filter(|_| agree),
@@ -33,7 +33,7 @@ impl Sweep<'_> {
 
     fn point_json(&self, point: &Point) -> Value {
         let values =
-            self.plan.axes.iter().zip(&point.values).map(|(axis, value)| (axis.key.clone(), value.json()));
+            self.space.axes.iter().zip(&point.values).map(|(axis, value)| (axis.key.clone(), value.json()));
         let rates = rates(point);
         json!({
             "values": values.collect::<Map<_, _>>(),
@@ -51,7 +51,7 @@ impl Sweep<'_> {
 
     fn line_json(&self, line: &Line) -> Value {
         let across = self
-            .plan
+            .space
             .across()
             .zip(line.across.as_ref())
             .map(|(axis, value)| (axis.key.clone(), value.json()));
@@ -73,7 +73,7 @@ impl Sweep<'_> {
     /// A row for each point. Sizes are in bytes.
     pub fn csv(&self) -> Result<Vec<u8>, csv::Error> {
         let mut table = csv::Writer::from_writer(Vec::new());
-        let keys = self.plan.axes.iter().map(|axis| inert(&axis.key));
+        let keys = self.space.axes.iter().map(|axis| inert(&axis.key));
         let counts = ["runs", "failed", "rate", "rate_low", "rate_high", "causes"].map(String::from);
         let resources =
             Resource::ALL.iter().flat_map(|name| [format!("{name}_peak"), format!("{name}_limit")]);

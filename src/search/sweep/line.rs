@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rankfall_models::Resource;
 
-use super::Plan;
+use super::ParameterSpace;
 use super::axis::{Axis, Value};
 use super::point::{Class, Point, Rate};
 use super::sample::{Failure, Peak};
@@ -45,12 +45,12 @@ pub(super) enum Shape<'a> {
 }
 
 impl<'a> Line<'a> {
-    pub fn new(plan: &'a Plan, index: u64, mut points: Vec<&'a Point>) -> Self {
-        points.sort_by_key(|point| point.values[plan.along].amount);
+    pub fn new(space: &'a ParameterSpace, index: u64, mut points: Vec<&'a Point>) -> Self {
+        points.sort_by_key(|point| point.values[space.along].amount);
         let measured: Vec<_> = points.iter().copied().filter(|point| point.class().is_some()).collect();
-        let shape = Shape::of(&measured, plan.along().scale.is_some());
-        let across = plan.across().map(|axis| axis.get(index));
-        Self { axis: plan.along(), along: plan.along, across, points, measured, shape }
+        let shape = Shape::of(&measured, space.along().scale.is_some());
+        let across = space.across().map(|axis| axis.get(index));
+        Self { axis: space.along(), along: space.along, across, points, measured, shape }
     }
 
     pub fn value<'p>(&self, point: &'p Point) -> &'p Value {

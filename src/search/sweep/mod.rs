@@ -1,6 +1,6 @@
 //! Failure rate over one or two keys, and the edge in it.
 //!
-//! A [`Plan`] numbers its runs. Each [`Unit`] runs on its own, on any thread or machine, and gives a [`Sample`].
+//! A [`ParameterSpace`] numbers its runs. Each [`Unit`] runs on its own, on any thread or machine, and gives a [`Sample`].
 //! A [`Sweep`] that is given the samples in order comes to the same answer however they were made.
 
 mod axis;
@@ -52,7 +52,7 @@ pub(crate) enum Method {
     Bisect,
 }
 
-pub(crate) struct Plan {
+pub(crate) struct ParameterSpace {
     scenario: Scenario,
     axes: Vec<Axis>,
     /// The axis along which edges are sought: the ordered one with most values.
@@ -61,7 +61,7 @@ pub(crate) struct Plan {
     method: Method,
 }
 
-impl Plan {
+impl ParameterSpace {
     /// Each point runs the scenario's own seed and those after it.
     pub fn new(scenario: Scenario, mut axes: Vec<Axis>, seeds: u32, method: Method) -> Result<Self, Error> {
         let weight = |axis: &Axis| (axis.len() > 1, axis.scale.is_some(), axis.len());
@@ -76,8 +76,8 @@ impl Plan {
         if method == Method::Bisect {
             axes[along].sort();
         }
-        let plan = Self { scenario, axes, along, seeds: seeds.max(1), method };
-        plan.vet().map(|()| plan)
+        let space = Self { scenario, axes, along, seeds: seeds.max(1), method };
+        space.vet().map(|()| space)
     }
 
     fn vet(&self) -> Result<(), Error> {
@@ -204,20 +204,20 @@ impl Plan {
 
 /// The tally of a plan's samples.
 pub(crate) struct Sweep<'a> {
-    plan: &'a Plan,
+    space: &'a ParameterSpace,
     points: BTreeMap<Position, Point>,
 }
 
 impl<'a> Sweep<'a> {
-    pub fn new(plan: &'a Plan) -> Self {
-        Self { plan, points: BTreeMap::new() }
+    pub fn new(space: &'a ParameterSpace) -> Self {
+        Self { space, points: BTreeMap::new() }
     }
 
     /// A point's seeds must come in order.
     pub fn add(&mut self, unit: Unit, sample: Sample) {
         self.points
             .entry(unit.position)
-            .or_insert_with(|| Point::new(self.plan.values(unit.position)))
+            .or_insert_with(|| Point::new(self.space.values(unit.position)))
             .add(sample);
     }
 
@@ -226,7 +226,7 @@ impl<'a> Sweep<'a> {
         let any_valid = self.points.values().any(|point| !matches!(point.mark, Some(Mark::Invalid(_))));
         match self.points.values().next().filter(|_| !any_valid) {
             Some(first) => {
-                let checked = self.plan.scenario_at(&first.values).checked().map(drop);
+                let checked = self.space.scenario_at(&first.values).checked().map(drop);
                 checked.map_err(|error| error.help(NONE_VALID))
             }
             None => Ok(()),
@@ -250,22 +250,22 @@ impl<'a> Sweep<'a> {
 
     /// `cluster.nodes=11`
     fn name(&self, point: &Point) -> String {
-        let pairs = self.plan.axes.iter().zip(&point.values);
+        let pairs = self.space.axes.iter().zip(&point.values);
         pairs.map(|(axis, value)| format!("{}={}", axis.label(), value.label())).collect::<Vec<_>>().join(" ")
     }
 
     /// For each value of the other key, the points by their index along the main one.
     fn by_line(&self) -> Vec<BTreeMap<u64, &Point>> {
-        let mut lines = vec![BTreeMap::new(); self.plan.lines() as usize];
+        let mut lines = vec![BTreeMap::new(); self.space.lines() as usize];
         for (position, point) in &self.points {
-            lines[position[1 - self.plan.along] as usize].insert(position[self.plan.along], point);
+            lines[position[1 - self.space.along] as usize].insert(position[self.space.along], point);
         }
         lines
     }
 
     fn lines(&self) -> Vec<Line<'_>> {
         let line = |(index, points): (u64, BTreeMap<u64, _>)| {
-            Line::new(self.plan, index, points.into_values().collect())
+            Line::new(self.space, index, points.into_values().collect())
         };
         (0..).zip(self.by_line()).map(line).collect()
     }
@@ -281,16 +281,16 @@ mod tests {
     fn units_that_ran_apart_and_were_written_down_tally_to_the_same_answer() {
         let job = "time_limit = '5m'\njob.stack = 'reference'\nstep = [{ op = 'compute', time = '1m..6m' }]";
         let axes = ["cluster.nodes=0..4", "job.ranks_per_node=2,1"].map(|axis| Axis::parse(axis).unwrap());
-        let plan = Plan::new(Scenario::parse(job).unwrap(), axes.into(), 5, Method::Grid).unwrap();
+        let space = ParameterSpace::new(Scenario::parse(job).unwrap(), axes.into(), 5, Method::Grid).unwrap();
         let workers = Workers::new(rayon::ThreadPoolBuilder::new().build().unwrap(), Budget::default());
         let alone =
-            |number| serde_json::to_string(&plan.run(&[plan.unit(number)], &workers, &|| ())[0]).unwrap();
-        let backwards: Vec<_> = (0..plan.units()).rev().map(alone).collect();
-        let mut sweep = Sweep::new(&plan);
+            |number| serde_json::to_string(&space.run(&[space.unit(number)], &workers, &|| ())[0]).unwrap();
+        let backwards: Vec<_> = (0..space.units()).rev().map(alone).collect();
+        let mut sweep = Sweep::new(&space);
         for (number, written) in (0..).zip(backwards.iter().rev()) {
-            sweep.add(plan.unit(number), serde_json::from_str(written).unwrap());
+            sweep.add(space.unit(number), serde_json::from_str(written).unwrap());
         }
         assert_eq!(sweep.runs(), 40);
-        assert_eq!(sweep.json(), plan.run_all(&workers, &|| ()).json());
+        assert_eq!(sweep.json(), space.run_all(&workers, &|| ()).json());
     }
 }

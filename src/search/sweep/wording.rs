@@ -181,7 +181,7 @@ impl Line<'_> {
 
 impl Sweep<'_> {
     pub(super) fn sentence(&self, lines: &[Line]) -> String {
-        let (Some(across), [_, _, ..]) = (self.plan.across(), lines) else { return lines[0].sentence() };
+        let (Some(across), [_, _, ..]) = (self.space.across(), lines) else { return lines[0].sentence() };
         // A cause that every edge shares is said once.
         let causes: Vec<_> = lines.iter().filter_map(Line::edge_cause).collect();
         let shared = causes.first().filter(|&first| causes.iter().all(|cause| cause == first));
@@ -192,7 +192,7 @@ impl Sweep<'_> {
             format!("{} with {key}{}", alike[0].0, few(alike.iter().map(|(_, value)| value.clone())))
         });
         let cause = shared.map(|cause| format!("; at each edge the cause is {cause}")).unwrap_or_default();
-        format!("Along {}, the job {}{cause}.", self.plan.along().label(), few(groups))
+        format!("Along {}, the job {}{cause}.", self.space.along().label(), few(groups))
     }
 
     /// What the sentence does not rest on.
@@ -209,8 +209,8 @@ impl Sweep<'_> {
                 caveats.push(format!("Left out {points}; at {}, {reason}.", self.name(first)));
             }
         }
-        if self.plan.method == Method::Bisect {
-            let (tried, all) = (self.points.len() as u64, thousands(self.plan.points()));
+        if self.space.method == Method::Bisect {
+            let (tried, all) = (self.points.len() as u64, thousands(self.space.points()));
             let runs = count(self.runs(), "run");
             caveats.push(format!(
                 "Bisection tried {tried} of {all} points in {runs}; the rest may hide another edge."
@@ -225,7 +225,7 @@ impl Sweep<'_> {
 
     /// The command that repeats a failure.
     pub(super) fn replay(&self, point: &Point, failure: &Failure) -> String {
-        format!("rankfall run {} --seed {}", self.plan.scenario_at(&point.values).arguments(), failure.seed)
+        format!("rankfall run {} --seed {}", self.space.scenario_at(&point.values).arguments(), failure.seed)
     }
 }
 

@@ -6,8 +6,8 @@ use rankfall_models::spec::{
 use rankfall_models::{Bytes, NodeId, Rank, Vocabulary};
 use rankfall_sim::{Delay, Span};
 
-use crate::search::check::dice::round;
-use crate::search::check::{Case, menu};
+use crate::search::check::random::round;
+use crate::search::check::{Case, fault_space};
 
 /// A long program offers only its first steps as triggers.
 const MOST_STEPS: usize = 12;
@@ -101,7 +101,7 @@ fn plainer(fault: &Fault, spec: &Spec) -> Vec<Fault> {
 /// Plainest first: a step, a point, a later passing of a point, a time. A setup fault is plainer still before the
 /// launch, but any other tells more when it meets a running job.
 fn plainer_triggers(fault: &Fault, spec: &Spec) -> Vec<Trigger> {
-    let is_setup = menu::is_setup(fault.effect.kind());
+    let is_setup = fault_space::is_setup(fault.effect.kind());
     let intricacy = |trigger: Trigger| match trigger {
         Trigger::BeforeLaunch | Trigger::Never => (if is_setup { 0 } else { 2 }, 0),
         Trigger::Step(_) => (1, 0),

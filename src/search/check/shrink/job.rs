@@ -163,11 +163,13 @@ fn laid_out(job: &Job, nodes: u32, per_node: u32) -> Scenario {
     }
     for (id, step) in old.steps.entries() {
         if let Some((name, rank)) = counterpart(step).filter(|&(_, rank)| rank != Rank(0)) {
-            scenario = scenario.set(&key(id, name), heir(rank, old, &new));
+            scenario = scenario.set(&key(id, name), nearest_rank(rank, old, &new));
         }
         if let Some(ranks) = &step.ranks {
-            let ranges =
-                ranks.ranges().iter().map(|&(first, last)| (heir(first, old, &new), heir(last, old, &new)));
+            let ranges = ranks
+                .ranges()
+                .iter()
+                .map(|&(first, last)| (nearest_rank(first, old, &new), nearest_rank(last, old, &new)));
             scenario = scenario.set(&key(id, "ranks"), RankSet::from_ranges(ranges));
         }
     }
@@ -175,21 +177,21 @@ fn laid_out(job: &Job, nodes: u32, per_node: u32) -> Scenario {
 }
 
 /// The rank of the new job that sits nearest to where this one sat.
-fn heir(rank: Rank, old: &Spec, new: &Spec) -> Rank {
+fn nearest_rank(rank: Rank, old: &Spec, new: &Spec) -> Rank {
     if (old.job.ranks, old.job.ranks_per_node) == (new.job.ranks, new.job.ranks_per_node) {
         return rank;
     }
     let node = old.node_of(rank).0.min(new.busy_nodes() - 1);
-    let seat = (rank.0 % old.job.ranks_per_node).min(new.job.ranks_per_node - 1);
-    Rank((node * new.job.ranks_per_node + seat).min(new.job.ranks - 1))
+    let local_rank = (rank.0 % old.job.ranks_per_node).min(new.job.ranks_per_node - 1);
+    Rank((node * new.job.ranks_per_node + local_rank).min(new.job.ranks - 1))
 }
 
 fn moved(mut fault: Fault, old: &Model, new: &Model) -> Option<Fault> {
     let last = NodeId(new.spec().cluster.nodes - 1);
-    fault.rank = heir(fault.rank, old.spec(), new.spec());
+    fault.rank = nearest_rank(fault.rank, old.spec(), new.spec());
     fault.node = fault.node.map(|node| node.min(last));
     match &mut fault.effect {
-        Effect::Unmap { peer: Some(peer), .. } => *peer = heir(*peer, old.spec(), new.spec()),
+        Effect::Unmap { peer: Some(peer), .. } => *peer = nearest_rank(*peer, old.spec(), new.spec()),
         Effect::SwitchDown(network, part)
         | Effect::LinkDegraded(network, part, _)
         | Effect::Partition(network, part) => {

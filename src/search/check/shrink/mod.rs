@@ -11,7 +11,7 @@ pub(crate) use self::faults::simpler_plans;
 pub(super) use self::faults::tidied;
 pub(super) use self::job::named_ranks;
 use super::tally::NO_CAUSE;
-use super::{Case, Plan, Watcher};
+use super::{Case, Observer, Search};
 use crate::Report;
 use crate::search::workers::Workers;
 
@@ -24,7 +24,7 @@ const RACE_SEEDS: u64 = 8;
 
 /// A case that breaks a property.
 #[derive(Clone)]
-pub struct Breach {
+pub struct Violation {
     pub case: Case,
     pub property: &'static str,
     pub cause: &'static str,
@@ -34,7 +34,7 @@ pub struct Breach {
     pub is_endless: bool,
 }
 
-impl Breach {
+impl Violation {
     fn is_like(&self, other: &Self) -> bool {
         self.cause == other.cause && (self.is_endless || !other.is_endless)
     }
@@ -46,9 +46,9 @@ pub fn is_endless(report: &Report, property: &str) -> bool {
 }
 
 pub struct Shrinker<'a> {
-    plan: &'a Plan,
+    search: &'a Search,
     workers: &'a Workers,
-    watcher: &'a dyn Watcher,
+    observer: &'a dyn Observer,
     attempts: u64,
     events: u64,
     /// Besides a case's own.
@@ -56,32 +56,35 @@ pub struct Shrinker<'a> {
 }
 
 impl<'a> Shrinker<'a> {
-    pub fn new(plan: &'a Plan, workers: &'a Workers, watcher: &'a dyn Watcher) -> Self {
-        let events = LEAST_EVENTS.max(plan.usual_events().saturating_mul(WHOLE_RUNS));
-        Self { plan, workers, watcher, attempts: MOST_ATTEMPTS, events, seeds: 0 }
+    pub fn new(search: &'a Search, workers: &'a Workers, observer: &'a dyn Observer) -> Self {
+        let events = LEAST_EVENTS.max(search.usual_events().saturating_mul(WHOLE_RUNS));
+        Self { search, workers, observer, attempts: MOST_ATTEMPTS, events, seeds: 0 }
     }
 
     /// `None` if the run no longer breaks it, which only a program that is not deterministic can do.
-    pub fn witness(&mut self, number: u64, property: &'static str) -> Option<Breach> {
-        let case = self.workers.within(&self.plan.own.job.model, |budget| self.plan.case(number, budget));
-        self.breach(case.ok()?, property)
+    pub fn witness(&mut self, number: u64, property: &'static str) -> Option<Violation> {
+        let case = self.workers.within(&self.search.own.job.model, |budget| self.search.case(number, budget));
+        self.violation(case.ok()?, property)
     }
 
     /// Drops every fault without which the property still breaks. What is left may have another cause.
-    pub fn drop_faults(&mut self, mut best: Breach) -> Breach {
+    pub fn drop_faults(&mut self, mut best: Violation) -> Violation {
         loop {
             let fewer: Vec<_> = faults::fewer(&best.case).collect();
             let still: Vec<_> =
                 fewer.into_iter().filter_map(|case| self.attempt(case, best.property)).collect();
-            match still.into_iter().min_by_key(|breach| (breach.cause != best.cause, !breach.is_endless)) {
-                Some(breach) => best = breach,
+            match still
+                .into_iter()
+                .min_by_key(|violation| (violation.cause != best.cause, !violation.is_endless))
+            {
+                Some(violation) => best = violation,
                 None => return best,
             }
         }
     }
 
     /// The property and the kind of cause stay as they are.
-    pub fn shrink(&mut self, mut best: Breach) -> Breach {
+    pub fn shrink(&mut self, mut best: Violation) -> Violation {
         self.seeds = if self.repeats(&best, 3) == 3 { 0 } else { RACE_SEEDS };
         // The job goes first: it makes every later attempt cheap.
         loop {
@@ -103,18 +106,18 @@ impl<'a> Shrinker<'a> {
     }
 
     /// With how many of its own seed and those after it the property breaks.
-    pub fn repeats(&mut self, breach: &Breach, seeds: u64) -> u64 {
-        let case = |offset| Case { seed: breach.case.seed.wrapping_add(offset), ..breach.case.clone() };
-        let others = (1..seeds).filter_map(|offset| self.attempt(case(offset), breach.property));
-        1 + others.filter(|other| other.cause == breach.cause).count() as u64
+    pub fn repeats(&mut self, violation: &Violation, seeds: u64) -> u64 {
+        let case = |offset| Case { seed: violation.case.seed.wrapping_add(offset), ..violation.case.clone() };
+        let others = (1..seeds).filter_map(|offset| self.attempt(case(offset), violation.property));
+        1 + others.filter(|other| other.cause == violation.cause).count() as u64
     }
 
     /// Whether it stopped for want of time, and not of simpler cases.
     pub fn is_spent(&self) -> bool {
-        self.attempts == 0 || self.events == 0 || self.watcher.stops_shrinking()
+        self.attempts == 0 || self.events == 0 || self.observer.stops_shrinking()
     }
 
-    fn smaller_job(&mut self, best: &Breach) -> Option<Breach> {
+    fn smaller_job(&mut self, best: &Violation) -> Option<Violation> {
         for cut in job::cuts(best.case.job.model.spec()) {
             if self.is_spent() {
                 return None;
@@ -139,30 +142,30 @@ impl<'a> Shrinker<'a> {
             return self.run(&case.with_faults(Vec::new()), is_sound) == Some(true);
         }
         let healthy = case.faults.is_empty()
-            || self.plan.baseline.0 != Outcome::Completed && self.plan.own.faults.is_empty();
+            || self.search.baseline.0 != Outcome::Completed && self.search.own.faults.is_empty();
         healthy
             || self.run(&case.with_faults(Vec::new()), |report| report.run.outcome)
                 == Some(Outcome::Completed)
     }
 
-    fn first_alike(&mut self, cases: impl IntoIterator<Item = Case>, like: &Breach) -> Option<Breach> {
+    fn first_alike(&mut self, cases: impl IntoIterator<Item = Case>, like: &Violation) -> Option<Violation> {
         cases.into_iter().find_map(|case| {
             [case.seed].into_iter().chain(1..=self.seeds).find_map(|seed| {
                 self.attempt(Case { seed, ..case.clone() }, like.property)
-                    .filter(|breach| breach.is_like(like))
+                    .filter(|violation| violation.is_like(like))
             })
         })
     }
 
-    fn attempt(&mut self, case: Case, property: &'static str) -> Option<Breach> {
+    fn attempt(&mut self, case: Case, property: &'static str) -> Option<Violation> {
         if self.is_spent() {
             return None;
         }
         self.attempts -= 1;
-        self.breach(case, property)
+        self.violation(case, property)
     }
 
-    fn breach(&mut self, case: Case, property: &'static str) -> Option<Breach> {
+    fn violation(&mut self, case: Case, property: &'static str) -> Option<Violation> {
         let judge = |report: &Report| match report.verdicts().find(|&(name, _)| name == property)? {
             (_, Verdict::Broken(text)) => {
                 Some((report.cause().unwrap_or(NO_CAUSE), text.clone(), is_endless(report, property)))
@@ -170,7 +173,7 @@ impl<'a> Shrinker<'a> {
             _ => None,
         };
         let (cause, text, is_endless) = self.run(&case, judge)??;
-        Some(Breach { case, property, cause, text, is_endless })
+        Some(Violation { case, property, cause, text, is_endless })
     }
 
     fn run<T: Send>(&mut self, case: &Case, keep: impl Fn(&Report) -> T + Sync) -> Option<T> {

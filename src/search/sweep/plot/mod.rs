@@ -22,12 +22,12 @@ impl Sweep<'_> {
         figure
             .text((WIDTH / 2.0, 18.0), Anchor::Middle, INK, &shorten(&title, 88))
             .with("font-weight", "bold");
-        let seeds = count(self.plan.seeds, "seed");
-        let note = match self.plan.method {
+        let seeds = count(self.space.seeds, "seed");
+        let note = match self.space.method {
             Method::Grid => format!("Simulated, {seeds} a point."),
             Method::Bisect => format!("Simulated, by bisection, up to {seeds} a point."),
         };
-        match (self.plan.across(), &lines[..]) {
+        match (self.space.across(), &lines[..]) {
             (Some(across), [_, _, ..]) => heat::draw(&mut figure, &lines, &across.label(), &note),
             _ => curve::draw(&mut figure, &lines[0], &note),
         }
@@ -37,8 +37,8 @@ impl Sweep<'_> {
     fn title(&self) -> String {
         let valid = self.points.values().find(|point| point.class().is_some());
         let title =
-            valid.and_then(|point| self.plan.scenario_at(&point.values).checked().ok()?.title.clone());
-        title.unwrap_or_else(|| self.plan.scenario.name().into())
+            valid.and_then(|point| self.space.scenario_at(&point.values).checked().ok()?.title.clone());
+        title.unwrap_or_else(|| self.space.scenario.name().into())
     }
 }
 

@@ -2,9 +2,9 @@
 
 use rankfall_sim::{Delay, Span, Stream};
 
-pub struct Dice(Stream);
+pub struct Random(Stream);
 
-impl Dice {
+impl Random {
     pub fn new(seed: u64, number: u64) -> Self {
         Self(Stream::new(seed, number))
     }

@@ -27,7 +27,7 @@ const STRAY_SETTINGS: [(&str, &str); 10] = [
 /// Of a large fabric's switches and trunks, an even spread of so many.
 const MOST_PARTS: usize = 16;
 
-pub struct Menu {
+pub struct FaultSpace {
     pub model: Model,
     /// Those that were asked for and can act on this job.
     pub kinds: Vec<FaultKind>,
@@ -39,7 +39,7 @@ pub struct Menu {
     fabric: Vec<Vec<Part>>,
 }
 
-impl Menu {
+impl FaultSpace {
     pub fn new(
         model: Model,
         survey: &Survey,
@@ -50,7 +50,7 @@ impl Menu {
         let settings =
             STRAY_SETTINGS.iter().map(|&(name, value)| Environment::from([(name.into(), value.into())]));
         let is_read = |setting: &Environment| model.vet(setting).is_ok_and(|warnings| warnings.is_empty());
-        let mut menu = Self {
+        let mut space = Self {
             kinds: Vec::new(),
             buffers: survey.buffers.clone(),
             peaks: run.resources.iter().filter(|usage| usage.peak > 1).copied().collect(),
@@ -59,11 +59,11 @@ impl Menu {
             fabric: model.spec().cluster.networks.ids().map(|network| fabric(&model, network)).collect(),
             model,
         };
-        let last = NodeId(menu.nodes() - 1);
+        let last = NodeId(space.nodes() - 1);
         let asked =
             FaultKind::ALL.iter().copied().filter(|kind| wanted.is_none_or(|only| only.contains(kind)));
-        menu.kinds = asked.filter(|&kind| !menu.effects(kind, last).is_empty()).collect();
-        menu
+        space.kinds = asked.filter(|&kind| !space.effects(kind, last).is_empty()).collect();
+        space
     }
 
     /// Those that run a rank.
