@@ -18,6 +18,10 @@ impl Grid {
         Self { sides }
     }
 
+    pub fn sides(self) -> [u32; 3] {
+        self.sides
+    }
+
     /// The places before and after this one along an axis.
     #[inline]
     pub fn neighbours(self, place: u32, axis: usize) -> [u32; 2] {

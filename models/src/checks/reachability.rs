@@ -17,7 +17,7 @@ pub struct Island {
 pub fn islands(setup: &Setup, network: NetworkId, faults: &[&Fault]) -> Vec<Option<Island>> {
     let topology = &setup.topologies[network];
     let faults = faults.iter().filter(|fault| fault.effect.network() == Some(network));
-    let mut joined = UnionFind::new(topology.graph.node_count());
+    let mut joined = UnionFind::new(topology.switch_count());
     for (a, b) in topology.trunks() {
         if !faults.clone().filter_map(|fault| fault.effect.severed()).any(|part| part.has_trunk(a, b)) {
             joined.union(a.0, b.0);

@@ -63,7 +63,7 @@ impl<'m> Fabric<'m> {
             routes: Routes::default(),
             swept: Vec::new(),
             ports: Dense::from_fn(cx.spec.busy_nodes() as usize, |_| Port::default()),
-            trunks: vec![Default::default(); topology.graph.edge_count()],
+            trunks: vec![Default::default(); topology.trunk_count()],
         };
         let networks = topologies.entries().map(wires).collect();
         Self { networks, stalls: BTreeMap::new(), dialing: BTreeMap::new(), losses_drawn: 0 }
