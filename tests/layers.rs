@@ -97,3 +97,26 @@ fn one_import_upwards_is_seen_as_a_circle() {
     imports.get_mut("os").unwrap().insert("mpi".into());
     assert!(circles(imports).contains_key("transport"));
 }
+
+/// The lines under a folder or file of the models that name a fault or its types.
+fn mentions_of_faults(place: &str) -> Vec<String> {
+    let files = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("models/src").join(place));
+    let files = files.into_iter().map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file());
+    let is_of_faults =
+        |name: &str| ["faults", "Fault", "FaultId", "FaultKind", "Effect", "Trigger"].contains(&name);
+    let mut mentions = Vec::new();
+    for file in files {
+        let code = code(&file);
+        let lines = code.lines().filter(|line| line.split(|letter| !is_in_a_name(letter)).any(is_of_faults));
+        mentions.extend(lines.map(|line| format!("{}: {line}", file.display())));
+    }
+    mentions
+}
+
+#[test]
+fn the_layers_meet_broken_state_and_never_a_fault() {
+    for layer in ["os", "fabric", "transport", "mpi", "launcher", "site.rs"] {
+        assert_eq!(mentions_of_faults(layer), Vec::<String>::new());
+    }
+    assert!(!mentions_of_faults("world").is_empty());
+}

@@ -33,7 +33,8 @@ impl CommId {
 #[derive(Clone, Copy, Debug, Hash)]
 pub enum Event {
     Fault(FaultId),
-    Heal(FaultId),
+    /// What this fault changed is undone.
+    Heal(CauseId),
     /// A dying process has freed its pages.
     Freed(Rank),
     /// A rank's wait on time ends, unless it has moved on to a later turn.
@@ -301,7 +302,7 @@ pub enum Chore {
     Reap(Rank),
     /// Signals the first living rank from this one on.
     Kill(Rank, CauseId),
-    CheckStopped(Rank, CauseId),
+    CheckStopped(Rank),
     CheckLease,
 }
 

@@ -3,6 +3,7 @@
 //! This crate is internal: any release may change it. Depend on `rankfall`.
 
 mod call;
+mod changes;
 mod checks;
 mod choice;
 pub mod component;

@@ -2,12 +2,12 @@
 
 use rankfall_sim::Span;
 
-use super::damage::Kind;
-use super::{Fabric, HEADER};
+use super::path::Kind;
+use super::{Defect, Fabric, HEADER};
 use crate::context::Context;
 use crate::errno::Errno;
 use crate::event::{Event, Notice, Refusal, Stream};
-use crate::spec::{Effect, FirewallAction, Medium};
+use crate::spec::{FirewallAction, Medium};
 
 /// SYNs go at 0, 1 and 3 s, and ARP gives up after three seconds.
 const ARP_ATTEMPTS: u8 = 2;
@@ -20,7 +20,7 @@ impl Fabric<'_> {
 
     pub fn syn(&mut self, cx: &mut Context, stream: Stream, stray: bool, attempt: u8) {
         let last_attempt = cx.spec.cluster.tcp.syn_retries;
-        let result = self.knock(cx, stream, stray);
+        let result = self.probe(cx, stream, stray);
         match result {
             Err(Refusal { errno, cause })
                 if (errno == Errno::TimedOut && attempt <= last_attempt && attempt < u8::MAX)
@@ -38,16 +38,15 @@ impl Fabric<'_> {
     }
 
     /// What one SYN meets now. A dropped one counts as timed out.
-    pub fn knock(&mut self, cx: &mut Context, stream: Stream, stray: bool) -> Result<(), Refusal> {
+    pub fn probe(&mut self, cx: &mut Context, stream: Stream, stray: bool) -> Result<(), Refusal> {
         let (from, to) = stream.nodes(cx.spec);
         if from == to {
             return Ok(());
         }
-        let bridge = cx.afflicts(to, |effect| matches!(effect, Effect::StrayInterface { .. }));
+        let bridge = self.bridge(to, |_| true);
         if let Some(cause) = bridge.filter(|_| stray) {
             // A node that has the bridge too reaches itself; one that has not has no route to it.
-            let has_it_too =
-                cx.afflicts(from, |effect| matches!(effect, Effect::StrayInterface { .. })).is_some();
+            let has_it_too = self.bridge(from, |_| true).is_some();
             return Err(Refusal {
                 errno: if has_it_too { Errno::Refused } else { Errno::NetworkUnreachable },
                 cause,
@@ -69,8 +68,7 @@ impl Fabric<'_> {
         for (action, errno) in
             [(FirewallAction::Drop, Errno::TimedOut), (FirewallAction::Reject, Errno::Refused)]
         {
-            if let Some(cause) = cx.afflicts(to, |effect| *effect == Effect::Firewall(stream.network, action))
-            {
+            if let Some(cause) = self.defect(to, stream.network, Defect::Firewall(action)) {
                 return Err(Refusal { errno, cause });
             }
         }

@@ -3,22 +3,26 @@
 //! A parcel reserves its whole path when it is sent, and meets whatever is broken when it is due.
 //! Not modelled: packets, congestion control, fair sharing among flows, and adaptive routing.
 
-mod damage;
+mod defects;
 mod dial;
+mod path;
 mod retry;
 mod routes;
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use rankfall_sim::{CauseId, Dense, Purpose, Span, Time};
 
 use crate::topology::Topology;
-pub use retry::{Arrival, Patience, StreamState};
+use defects::Defects;
+pub use defects::{Defect, Impairment};
+pub use retry::{Arrival, Backoff, StreamState};
 use routes::Routes;
 
+use crate::changes::PerNode;
 use crate::context::Context;
 use crate::event::{Cargo, Event, Parcel, Stream};
-use crate::spec::Fault;
 use crate::{Bytes, NetworkId, NodeId, Observation};
 
 /// What every packet adds to its payload.
@@ -30,20 +34,22 @@ const LOOPBACK: Span = Span::micros(1);
 const LATENCY: Purpose = Purpose::named("network latency");
 
 pub struct Fabric<'m> {
-    networks: Dense<NetworkId, Wires<'m>>,
+    networks: Dense<NetworkId, NetworkState<'m>>,
+    /// The names of local bridges, which are on no network.
+    bridges: PerNode<Rc<str>>,
     stalls: BTreeMap<Stream, retry::Stall>,
     /// The connects that are being retried, with what stopped the last try.
     dialing: BTreeMap<Stream, CauseId>,
     losses_drawn: u64,
 }
 
-/// The state of one network.
-struct Wires<'m> {
+struct NetworkState<'m> {
     topology: &'m Topology,
     latency: Span,
     routes: Routes,
-    /// The faults that the routes avoid: those that were there at the last sweep.
-    swept: Vec<&'m Fault>,
+    defects: Defects,
+    /// It has no defect and joins every node, so no packet needs a closer look.
+    is_sound: bool,
     ports: Dense<NodeId, Port>,
     /// When each trunk is free, towards the higher switch and towards the lower.
     trunks: Vec<[Time; 2]>,
@@ -57,16 +63,23 @@ struct Port {
 
 impl<'m> Fabric<'m> {
     pub fn new(cx: &Context, topologies: &'m Dense<NetworkId, Topology>) -> Self {
-        let wires = |(network, topology): (NetworkId, &'m Topology)| Wires {
+        let state = |(network, topology): (NetworkId, &'m Topology)| NetworkState {
             topology,
             latency: cx.draw(cx.spec.cluster.networks[network].latency, LATENCY, network),
             routes: Routes::default(),
-            swept: Vec::new(),
+            defects: Defects::default(),
+            is_sound: topology.is_whole(),
             ports: Dense::from_fn(cx.spec.busy_nodes() as usize, |_| Port::default()),
             trunks: vec![Default::default(); topology.trunk_count()],
         };
-        let networks = topologies.entries().map(wires).collect();
-        Self { networks, stalls: BTreeMap::new(), dialing: BTreeMap::new(), losses_drawn: 0 }
+        let networks = topologies.entries().map(state).collect();
+        Self {
+            networks,
+            bridges: PerNode::default(),
+            stalls: BTreeMap::new(),
+            dialing: BTreeMap::new(),
+            losses_drawn: 0,
+        }
     }
 
     /// Sends bytes that queue for each link on their way, and says when they are due.
@@ -115,10 +128,10 @@ impl<'m> Fabric<'m> {
         size: Bytes,
         departure: Time,
     ) -> Time {
-        let wires = &mut self.networks[network];
-        let (mut bandwidth, mut latency) = (cx.spec.cluster.networks[network].bandwidth, wires.latency);
-        if !cx.active.is_empty() {
-            (bandwidth, latency) = wires.slowed(cx, network, (from, to), (bandwidth, latency));
+        let state = &mut self.networks[network];
+        let (mut bandwidth, mut latency) = (cx.spec.cluster.networks[network].bandwidth, state.latency);
+        if !state.is_sound {
+            (bandwidth, latency) = state.slowed((from, to), (bandwidth, latency));
         }
         let length = bandwidth.time_for(size);
         let occupy = |free: &mut Time, head: Time| {
@@ -126,12 +139,12 @@ impl<'m> Fabric<'m> {
             *free = start + length;
             start
         };
-        let mut head = occupy(&mut wires.ports[from].sending_until, departure);
-        let Wires { topology, routes, swept, trunks, .. } = wires;
-        for hop in damage::route(topology, routes, swept, (from, to)).unwrap_or_default() {
+        let mut head = occupy(&mut state.ports[from].sending_until, departure);
+        let NetworkState { topology, routes, defects, trunks, .. } = state;
+        for hop in path::route(topology, routes, defects, (from, to)).unwrap_or_default() {
             head = occupy(&mut trunks[hop.trunk.index()][usize::from(hop.from > hop.to)], head) + SWITCHING;
         }
-        occupy(&mut wires.ports[to].receiving_until, head + latency) + length
+        occupy(&mut state.ports[to].receiving_until, head + latency) + length
     }
 
     /// What holds up a stream or a connect.

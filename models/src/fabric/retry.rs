@@ -22,13 +22,13 @@ machine! {
 
 /// How a stream retries: the pause doubles from `first` to `longest`, for `total` in all.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Patience {
+pub struct Backoff {
     pub first: Span,
     pub longest: Span,
     pub total: Span,
 }
 
-impl Patience {
+impl Backoff {
     /// As Linux's `tcp_timer.c` has it.
     pub fn tcp(settings: TcpSettings) -> Self {
         let (first, longest, retries) = (Span::millis(200), Span::secs(120), u64::from(settings.retries2));
@@ -47,7 +47,7 @@ impl Patience {
 pub(super) struct Stall {
     state: StreamState,
     waiting: VecDeque<Parcel>,
-    patience: Patience,
+    backoff: Backoff,
     since: Time,
     pause: Span,
     /// No retry can get through, since the peer's queue pair is gone.
@@ -83,7 +83,7 @@ impl Fabric<'_> {
         cx: &mut Context,
         parcel: Parcel,
         cause: CauseId,
-        patience: Patience,
+        backoff: Backoff,
         hopeless: bool,
     ) {
         let stream = parcel.stream;
@@ -93,9 +93,9 @@ impl Fabric<'_> {
         let mut stall = Stall {
             state: StreamState::Flowing,
             waiting: VecDeque::from([parcel]),
-            patience,
+            backoff,
             since: cx.now(),
-            pause: patience.first,
+            pause: backoff.first,
             hopeless,
             cause: cx.record(cause, Happening::Stalled(stream)),
         };
@@ -107,13 +107,13 @@ impl Fabric<'_> {
     pub fn retransmit(&mut self, cx: &mut Context, stream: Stream) {
         let Some(mut stall) = self.stalls.remove(&stream) else { return };
         let waited = cx.now() - stall.since;
-        if waited >= stall.patience.total {
+        if waited >= stall.backoff.total {
             cx.shift(subject(cx, stream), &mut stall.state, StreamState::GivenUp);
             stall.waiting = VecDeque::new();
             stall.cause = cx.record(stall.cause, Happening::GaveUp(stream, waited));
             cx.notify(Notice::GaveUp(stream, stall.cause));
         } else {
-            stall.pause = (stall.pause * 2).min(stall.patience.longest);
+            stall.pause = (stall.pause * 2).min(stall.backoff.longest);
             while let Some(&parcel) = stall.waiting.front().filter(|_| !stall.hopeless) {
                 if let Some(obstacle) = self.obstacle(cx, stream, parcel.widest) {
                     if cx.causes[obstacle.cause].root != cx.causes[stall.cause].root {
@@ -123,7 +123,7 @@ impl Fabric<'_> {
                 }
                 cx.notify(Notice::Delivered(parcel));
                 stall.waiting.pop_front();
-                (stall.since, stall.pause) = (cx.now(), stall.patience.first);
+                (stall.since, stall.pause) = (cx.now(), stall.backoff.first);
             }
             if stall.waiting.is_empty() {
                 cx.record(stall.cause, Happening::Resumed(stream));
@@ -138,7 +138,7 @@ impl Fabric<'_> {
 impl Stall {
     /// A stream with no limit parks, since it would only fail in the same way for ever.
     fn arm(&self, cx: &mut Context, stream: Stream) {
-        let due = (cx.now() + self.pause).min(self.since + self.patience.total);
+        let due = (cx.now() + self.pause).min(self.since + self.backoff.total);
         if due != Time::NEVER {
             cx.queue.push(due, Event::Retransmit(stream));
         }

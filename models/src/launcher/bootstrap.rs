@@ -7,8 +7,8 @@ use super::{Launcher, LauncherState, ProxyState, Standing};
 use crate::NodeId;
 use crate::event::{Chore, Endpoint, Event, Refusal, Report, Stream};
 use crate::happening::{Happening, LaunchFailure};
+use crate::os::Setting;
 use crate::site::Site;
-use crate::spec::Effect;
 
 /// The launcher reads its arguments, and a shell reports its end. Assumed.
 const MOMENT: Span = Span::millis(1);
@@ -26,18 +26,14 @@ impl Launcher {
         if self.state != LauncherState::Bootstrapping {
             return;
         }
-        match site.cx.afflicts(node, |effect| *effect == Effect::UnknownHost) {
+        match site.os.setting(node, Setting::Unresolvable) {
             Some(cause) => self.fail_launch(site, node, LaunchFailure::UnknownHost, cause),
             None => self.connect(site, downward(site, node)),
         }
     }
 
     pub(super) fn start_proxy(&mut self, site: &mut Site, node: NodeId) {
-        let killer = site.cx.active.iter().find_map(|active| match active.fault.effect {
-            Effect::ProxyKill(signal) if active.fault.covers(node) => Some((signal, active.cause)),
-            _ => None,
-        });
-        if let Some((signal, cause)) = killer {
+        if let Some((cause, &signal)) = self.signals.on(node).min() {
             return self.fail_launch(site, node, LaunchFailure::Killed(signal), cause);
         }
         self.shift_proxy(site, node, ProxyState::Calling);
@@ -46,7 +42,7 @@ impl Launcher {
 
     pub(super) fn connect(&mut self, site: &mut Site, stream: Stream) {
         if site.cx.profile.launcher.reconnects {
-            let answer = site.fabric.knock(&mut site.cx, stream, false);
+            let answer = site.fabric.probe(&mut site.cx, stream, false);
             self.dialed(site, stream, answer);
         } else {
             site.fabric.dial(&mut site.cx, stream, false);
@@ -78,7 +74,7 @@ impl Launcher {
     }
 
     fn enter_shell(&mut self, site: &mut Site, node: NodeId) {
-        if let Some(cause) = site.cx.afflicts(node, |effect| *effect == Effect::LaunchRefused) {
+        if let Some(cause) = site.os.setting(node, Setting::LoginRefused) {
             return self.fail_launch(site, node, LaunchFailure::ShellRefused, cause);
         }
         self.shift_proxy(site, node, ProxyState::Starting);

@@ -5,10 +5,9 @@ use rankfall_sim::{CauseId, Span};
 use super::{Input, Launcher, LauncherState, ProxyState, Standing};
 use crate::NodeId;
 use crate::event::{Cargo, Chore, Endpoint, Event, Order, Parcel, Report, Stream};
-use crate::fabric::{Arrival, Patience};
+use crate::fabric::{Arrival, Backoff};
 use crate::happening::{Happening, LaunchFailure, Loss};
 use crate::site::Site;
-use crate::spec::Effect;
 
 pub(super) fn downward(site: &Site, node: NodeId) -> Stream {
     let network = site.cx.spec.cluster.control_network();
@@ -41,14 +40,14 @@ impl Launcher {
 
     pub fn arrive(&mut self, site: &mut Site, parcel: Parcel) {
         let settings = &site.cx.profile.launcher;
-        let patience = match settings.reconnects {
-            true => Patience::steady(Span::secs(1), settings.lease.max(Span::secs(30)) * 2),
-            false => Patience::tcp(site.cx.spec.cluster.tcp),
+        let backoff = match settings.reconnects {
+            true => Backoff::steady(Span::secs(1), settings.lease.max(Span::secs(30)) * 2),
+            false => Backoff::tcp(site.cx.spec.cluster.tcp),
         };
         match site.fabric.arrive(&mut site.cx, parcel) {
             Arrival::Delivered => self.unload(site, parcel),
             Arrival::Held => {}
-            Arrival::Lost(cause) => site.fabric.stall(&mut site.cx, parcel, cause, patience, false),
+            Arrival::Lost(cause) => site.fabric.stall(&mut site.cx, parcel, cause, backoff, false),
         }
     }
 
@@ -80,7 +79,8 @@ impl Launcher {
         if site.cx.profile.launcher.reconnects {
             return;
         }
-        for far in self.proxies.ids().skip(1).filter(|&far| node == far || node == NodeId::HEAD) {
+        let far_ends = if node == NodeId::HEAD { 1..site.cx.spec.busy_nodes() } else { node.0..node.0 + 1 };
+        for far in far_ends.map(NodeId) {
             if self.proxies[far].state.is_connected() {
                 self.feed(site, far, Input::Order(Order::Hangup(cause)));
                 self.lose_proxy(site, far, Loss::Hangup, cause);
@@ -103,7 +103,9 @@ impl Launcher {
 
     /// Something has changed that may silence a node, or let it speak again.
     pub fn review(&mut self, site: &mut Site) {
-        self.proxies.ids().for_each(|node| self.watch(site, node));
+        if site.cx.profile.launcher.lease > Span::ZERO {
+            self.proxies.ids().for_each(|node| self.watch(site, node));
+        }
     }
 
     /// Heartbeats and keepalives are not events: a lease runs while one would not get through.
@@ -126,7 +128,7 @@ impl Launcher {
         let launcher_lost = self.ending.filter(|ending| ending.status.is_none());
         (proxy.trouble)
             .or(launcher_lost.map(|ending| ending.cause))
-            .or(site.cx.afflicts(node, Effect::stops_proxy).filter(|_| heartbeats))
+            .or(self.stop_of(node).filter(|_| heartbeats))
             .or_else(|| site.fabric.lasting_obstacle(&mut site.cx, stream).map(|obstacle| obstacle.cause))
     }
 
@@ -144,7 +146,7 @@ impl Launcher {
         if self.proxies[node].standing == Standing::Awaited {
             return self.fail_launch(site, node, LaunchFailure::Silent, cause);
         }
-        let is_stopped = site.cx.afflicts(node, Effect::stops_proxy).is_some();
+        let is_stopped = self.stop_of(node).is_some();
         if is_stopped && site.cx.profile.launcher.heartbeats && self.proxies[node].state.is_connected() {
             let lost = site.cx.record(cause, Happening::LauncherLost { node });
             self.kill_ranks(site, node, lost);

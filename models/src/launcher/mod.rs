@@ -10,10 +10,11 @@ mod status;
 
 use rankfall_sim::{CauseId, Dense, Time};
 
+use crate::changes::PerNode;
 use crate::event::{Chore, Order, Pmi};
 use crate::machine::machine;
 use crate::site::Site;
-use crate::spec::{Effect, Spec};
+use crate::spec::{Signal, Spec};
 use crate::{NodeId, Rank, Subject};
 
 machine! {
@@ -45,6 +46,8 @@ pub struct Launcher {
     state: LauncherState,
     proxies: Dense<NodeId, Proxy>,
     children: Dense<Rank, Child>,
+    /// From outside the job: those that wait for their proxy to start, and stops that still hold.
+    signals: PerNode<Signal>,
     /// Nodes that have yet to report, to reach the fence, and to end.
     awaited: u32,
     unfenced: u32,
@@ -128,6 +131,7 @@ impl Launcher {
             state: LauncherState::Bootstrapping,
             proxies: Dense::from_fn(nodes as usize, proxy),
             children: Dense::from_fn(spec.job.ranks as usize, |_| Child::default()),
+            signals: PerNode::default(),
             awaited: nodes,
             unfenced: nodes,
             open: nodes,
@@ -149,9 +153,9 @@ impl Launcher {
     }
 
     /// Why the launcher may never hear from a node that it waits for.
-    pub fn obstacles(&self, site: &Site) -> impl Iterator<Item = CauseId> {
+    pub fn obstacles(&self) -> impl Iterator<Item = CauseId> {
         let open = self.proxies.entries().filter(|(_, proxy)| proxy.standing != Standing::Closed);
-        open.filter_map(|(node, proxy)| proxy.trouble.or(site.cx.afflicts(node, Effect::stops_proxy)))
+        open.filter_map(|(node, proxy)| proxy.trouble.or(self.stop_of(node)))
     }
 
     /// The first failure that it heard of, even if it went on.
@@ -161,6 +165,11 @@ impl Launcher {
 
     pub fn has_finalized(&self, rank: Rank) -> bool {
         self.children[rank].has_finalized
+    }
+
+    /// What keeps a node's proxy stopped.
+    fn stop_of(&self, node: NodeId) -> Option<CauseId> {
+        self.signals.find(node, |&signal| signal == Signal::Stop)
     }
 
     fn shift(&mut self, site: &mut Site, to: LauncherState) {

@@ -6,12 +6,11 @@ use super::channel::upward;
 use super::{Input, Launcher, ProxyState};
 use crate::event::{Chore, Event, Notice, Order, Pmi, Report};
 use crate::happening::{Happening, Killer, LaunchFailure};
-use crate::os::ProcessState;
 use crate::planted::Bug;
 use crate::profile::OnTerm;
 use crate::site::Site;
-use crate::spec::{Effect, ErrorMode, Signal};
-use crate::{End, NodeId, Rank, Resource};
+use crate::spec::{ErrorMode, Signal};
+use crate::{End, NodeId, NodeSet, Rank, Resource};
 
 const REAP: Purpose = Purpose::named("reap");
 const GAP: Purpose = Purpose::named("gap between kills");
@@ -36,7 +35,7 @@ impl Launcher {
         if state.is_over() {
             return;
         }
-        if site.cx.afflicts(node, Effect::stops_proxy).is_some() {
+        if self.stop_of(node).is_some() {
             return self.proxies[node].backlog.push(input);
         }
         match input {
@@ -44,7 +43,7 @@ impl Launcher {
             Input::Chore(Chore::CallBack) => self.connect(site, upward(site, node)),
             Input::Chore(Chore::Reap(rank)) => self.reap(site, node, rank),
             Input::Chore(Chore::Kill(rank, cause)) => self.kill_next(site, node, rank, cause),
-            Input::Chore(Chore::CheckStopped(rank, stop)) => self.check_stopped(site, node, rank, stop),
+            Input::Chore(Chore::CheckStopped(rank)) => self.check_stopped(site, node, rank),
             Input::Chore(Chore::OpenShell | Chore::ShellEnded(_) | Chore::CheckLease) => {}
             Input::Order(order) => self.obey(site, node, order),
             Input::Pmi(rank, pmi) => self.serve(site, node, rank, pmi),
@@ -52,14 +51,28 @@ impl Launcher {
         }
     }
 
-    /// A stopped proxy may run again.
-    pub fn resume(&mut self, site: &mut Site, node: NodeId) {
-        for input in std::mem::take(&mut self.proxies[node].backlog) {
-            self.feed(site, node, input);
+    /// A signal from outside the job. A stop holds until its cause is undone.
+    pub fn signal_proxies(&mut self, site: &mut Site, nodes: &NodeSet, signal: Signal, cause: CauseId) {
+        self.signals.set(nodes, signal, cause);
+        for node in nodes.iter() {
+            match signal {
+                Signal::Stop => self.watch(site, node),
+                _ => self.kill_proxy(site, node, signal, cause),
+            }
         }
     }
 
-    pub fn kill_proxy(&mut self, site: &mut Site, node: NodeId, signal: Signal, cause: CauseId) {
+    /// The proxies that a cause had stopped go on, unless another stop still holds.
+    pub fn undo(&mut self, site: &mut Site, cause: CauseId) {
+        for node in self.signals.undo(cause).iter() {
+            for input in std::mem::take(&mut self.proxies[node].backlog) {
+                self.feed(site, node, input);
+            }
+            self.watch(site, node);
+        }
+    }
+
+    fn kill_proxy(&mut self, site: &mut Site, node: NodeId, signal: Signal, cause: CauseId) {
         let (state, on_term) = (self.proxies[node].state, site.cx.profile.launcher.on_term);
         if state == ProxyState::Calling {
             self.fail_launch(site, node, LaunchFailure::Killed(signal), cause);
@@ -180,13 +193,16 @@ impl Launcher {
     pub fn stopped(&mut self, site: &mut Site, rank: Rank) {
         let settings = &site.cx.profile.launcher;
         let watches = settings.heartbeats && settings.lease.0 > 0 && !site.cx.planted(Bug::StopOverlooked);
-        if let Some(stop) = site.os.cause(rank).filter(|_| watches) {
-            site.cx.after(settings.lease, Event::Chore(site.os.node(rank), Chore::CheckStopped(rank, stop)));
+        if watches {
+            site.cx.after(settings.lease, Event::Chore(site.os.node(rank), Chore::CheckStopped(rank)));
         }
     }
 
-    fn check_stopped(&mut self, site: &mut Site, node: NodeId, rank: Rank, stop: CauseId) {
-        if site.os.state(rank) == ProcessState::Stopped && site.os.cause(rank) == Some(stop) {
+    fn check_stopped(&mut self, site: &mut Site, node: NodeId, rank: Rank) {
+        let is_overdue = |since| since + site.cx.profile.launcher.lease <= site.cx.now();
+        if let Some(stop) =
+            site.os.cause(rank).filter(|_| site.os.stopped_since(rank).is_some_and(is_overdue))
+        {
             self.report(site, node, Report::Failure(stop));
             site.os.signal(&mut site.cx, rank, Signal::Kill, Killer::Launcher, stop);
         }

@@ -8,7 +8,7 @@ pub struct Progress {
     busy_until: Time,
     /// The same plus the deadline, once a fault has fired.
     alarm: Time,
-    patience: Span,
+    backoff: Span,
     /// The start and length of the first silence that outlasted the deadline.
     silence: Option<(Time, Span)>,
 }
@@ -17,7 +17,7 @@ const FOR_EVER: Span = Span(u64::MAX);
 
 impl Progress {
     pub fn new(deadline: Span) -> Self {
-        Self { deadline, busy_until: Time::LAUNCH, alarm: Time::NEVER, patience: FOR_EVER, silence: None }
+        Self { deadline, busy_until: Time::LAUNCH, alarm: Time::NEVER, backoff: FOR_EVER, silence: None }
     }
 
     #[inline]
@@ -26,7 +26,7 @@ impl Progress {
             self.silence.get_or_insert((self.busy_until, now - self.busy_until));
         }
         self.busy_until = self.busy_until.max(until);
-        self.alarm = self.busy_until + self.patience;
+        self.alarm = self.busy_until + self.backoff;
     }
 
     /// Whether nothing has happened for a whole deadline, since a fault.
@@ -36,12 +36,12 @@ impl Progress {
 
     /// The clock of a fault that heals starts when it has.
     pub fn fault(&mut self, now: Time, heals: Option<Time>) {
-        self.patience = self.deadline;
+        self.backoff = self.deadline;
         self.note(now, heals.unwrap_or(now));
     }
 
     pub fn has_met_fault(&self) -> bool {
-        self.patience != FOR_EVER
+        self.backoff != FOR_EVER
     }
 
     pub fn is_busy_at(&self, time: Time) -> bool {

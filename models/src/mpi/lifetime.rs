@@ -5,9 +5,10 @@ use rankfall_sim::{Purpose, Span};
 use super::{Call, Flow, Mpi, OnWake, RankState, Reply};
 use crate::event::{Group, Notice, Pmi};
 use crate::happening::{Happening, Trouble};
+use crate::os::Setting;
 use crate::profile::Reaction;
 use crate::site::Site;
-use crate::spec::{Effect, Point, Signal};
+use crate::spec::{Point, Signal};
 use crate::transport::{self, Halted, Progress};
 use crate::{End, NodeId, Observation, Rank, Resource};
 
@@ -30,7 +31,7 @@ impl<'m> Mpi<'m> {
 
     pub(super) fn open(&mut self, site: &mut Site<'m>, rank: Rank) {
         let (library, node) = (&site.cx.profile.library, site.os.node(rank));
-        let mismatch = site.cx.afflicts(node, |effect| *effect == Effect::PmiMismatch);
+        let mismatch = site.os.setting(node, Setting::ForeignPmi);
         let has_pmi = mismatch.is_none() && !self.transports.settings(site, node).restrictions.wrong_pmi;
         if has_pmi {
             site.cx.notify(Notice::Pmi(rank, Pmi::Init));

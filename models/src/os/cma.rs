@@ -2,12 +2,11 @@
 
 use rankfall_sim::CauseId;
 
-use super::Os;
+use super::{Os, Setting};
 use crate::context::Context;
 use crate::errno::Errno;
 use crate::event::{Envelope, Refusal};
 use crate::happening::Happening;
-use crate::spec::Effect;
 use crate::{Bytes, Rank, StepId};
 
 /// Linux's `MAX_RW_COUNT`.
@@ -32,10 +31,6 @@ pub struct Count {
 impl Os {
     pub fn unmap(&mut self, hole: Hole) {
         self.holes.push(hole);
-    }
-
-    pub fn remap(&mut self, cause: CauseId) {
-        self.holes.retain(|hole| hole.cause != cause);
     }
 
     /// One message to `peer` carries the buffers meant for several ranks, each from `start_of` on, with their holes.
@@ -65,8 +60,8 @@ impl Os {
     }
 
     /// Whether a process may read its own memory, which is all that libraries test at start.
-    pub fn allows_cma(&self, cx: &Context, rank: Rank) -> bool {
-        cx.afflicts(self.node(rank), |effect| *effect == Effect::CmaDenied).is_none()
+    pub fn allows_cma(&self, rank: Rank) -> bool {
+        self.setting(self.node(rank), Setting::PtraceDenied).is_none()
     }
 
     /// The receiver of a message reads `length` bytes of the sender's buffer.
@@ -80,8 +75,8 @@ impl Os {
         let refuse =
             |errno, cause: Option<CauseId>| cause.map_or(Ok(()), |cause| Err(Refusal { errno, cause }));
         let node = self.node(envelope.to);
-        refuse(Errno::NotPermitted, cx.afflicts(node, |effect| *effect == Effect::CmaDenied))?;
-        refuse(Errno::NoSuchProcess, cx.afflicts(node, |effect| *effect == Effect::Isolated))?;
+        refuse(Errno::NotPermitted, self.setting(node, Setting::PtraceDenied))?;
+        refuse(Errno::NoSuchProcess, self.setting(node, Setting::PrivateNamespaces))?;
         refuse(Errno::NoSuchProcess, self.cause(envelope.from).filter(|_| !self.is_alive(envelope.from)))?;
         match self.hole(envelope, step, offset + length.min(LONGEST_READ)) {
             Some(hole) if hole.offset <= offset => {

@@ -5,8 +5,8 @@ use rankfall_sim::{CauseId, Purpose};
 use super::Os;
 use crate::context::Context;
 use crate::happening::{Happening, Killer};
-use crate::spec::{Effect, Limits, Signal};
-use crate::{Bytes, NodeId, Observation, Rank, Resource, Usage, Vocabulary};
+use crate::spec::{Limits, Signal};
+use crate::{Bytes, NodeId, NodeSet, Observation, Rank, Resource, Usage, Vocabulary};
 
 /// An amount of each resource.
 pub type Held = [u64; Resource::ALL.len()];
@@ -27,21 +27,42 @@ fn limit_in(limits: &Limits, resource: Resource) -> Option<u64> {
     }
 }
 
-/// A node's limit, with the fault that set it.
-#[inline]
-fn limit_on(cx: &Context, node: NodeId, resource: Resource) -> (u64, Option<CauseId>) {
-    let by_fault = cx.active.iter().rev().find_map(|active| match &active.fault.effect {
-        Effect::Limit(limits) if active.fault.covers(node) => {
-            Some((limit_in(limits, resource)?, Some(active.cause)))
-        }
-        _ => None,
-    });
-    by_fault.unwrap_or((limit_in(&cx.spec.cluster.limits, resource).unwrap_or(u64::MAX), None))
-}
-
 impl Os {
+    pub fn set_limits(&mut self, cx: &mut Context, nodes: &NodeSet, limits: Limits, cause: CauseId) {
+        self.limits.set(nodes, limits, cause);
+        self.enforce_limits(cx, nodes);
+    }
+
+    /// Only memory is taken from a process that already holds it.
+    pub(super) fn enforce_limits(&mut self, cx: &mut Context, nodes: &NodeSet) {
+        if self.living == 0 {
+            return;
+        }
+        let busy = cx.spec.busy_nodes();
+        for node in nodes.iter().take_while(|node| node.0 < busy) {
+            if let Some(rank) = cx.spec.ranks_on(node).find(|&rank| self.is_alive(rank)) {
+                self.enforce_memory(cx, node, rank);
+            }
+        }
+    }
+
+    /// A node's limit, with what set it.
+    #[inline]
+    fn limit_on(&self, cx: &Context, node: NodeId, resource: Resource) -> (u64, Option<CauseId>) {
+        let changed = if self.limits.is_empty() { None } else { self.latest_limit(node, resource) };
+        match changed {
+            Some((cause, limit)) => (limit, Some(cause)),
+            None => (limit_in(&cx.spec.cluster.limits, resource).unwrap_or(u64::MAX), None),
+        }
+    }
+
+    #[cold]
+    fn latest_limit(&self, node: NodeId, resource: Resource) -> Option<(CauseId, u64)> {
+        self.limits.on(node).filter_map(|(cause, limits)| Some((cause, limit_in(limits, resource)?))).max()
+    }
+
     pub fn limit(&self, cx: &Context, rank: Rank, resource: Resource) -> Option<u64> {
-        Some(limit_on(cx, self.node(rank), resource).0).filter(|&limit| limit != u64::MAX)
+        Some(self.limit_on(cx, self.node(rank), resource).0).filter(|&limit| limit != u64::MAX)
     }
 
     /// Says whether there is room for an amount, without taking it.
@@ -56,7 +77,7 @@ impl Os {
         let node = self.node(rank);
         let held = if is_per_node(resource) { &self.nodes[node] } else { &self.processes[rank].held };
         let wanted = held[resource as usize].saturating_add(amount);
-        let (limit, set_by) = limit_on(cx, node, resource);
+        let (limit, set_by) = self.limit_on(cx, node, resource);
         self.note(rank, resource, wanted, limit);
         if wanted <= limit || amount == 0 {
             return Ok(());
@@ -97,8 +118,8 @@ impl Os {
     }
 
     /// Runs the OOM killer until the node fits. The figures are put down to `asker` if nobody dies.
-    pub fn enforce_memory(&mut self, cx: &mut Context, node: NodeId, asker: Rank) {
-        let (limit, set_by) = limit_on(cx, node, Resource::Memory);
+    fn enforce_memory(&mut self, cx: &mut Context, node: NodeId, asker: Rank) {
+        let (limit, set_by) = self.limit_on(cx, node, Resource::Memory);
         loop {
             let wanted = self.nodes[node][Resource::Memory as usize];
             if wanted <= limit {

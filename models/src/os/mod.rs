@@ -5,14 +5,20 @@
 mod cma;
 mod limits;
 mod process;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use rankfall_sim::{CauseId, Dense, Span, Time};
 
 pub use cma::Hole;
 pub use process::ProcessState;
+pub use settings::Setting;
 
+use crate::changes::{Changes, PerNode};
 use crate::context::Context;
-use crate::spec::Spec;
+use crate::spec::{Environment, Limits, Signal, Spec};
 use crate::{Bytes, End, NodeId, Rank, Usage, Vocabulary};
 
 pub struct Os {
@@ -21,6 +27,13 @@ pub struct Os {
     processes: Dense<Rank, Process>,
     nodes: Dense<NodeId, limits::Held>,
     holes: Vec<Hole>,
+    settings: PerNode<Setting>,
+    variables: PerNode<Rc<Environment>>,
+    /// Those that differ from the cluster's.
+    limits: PerNode<Limits>,
+    /// From outside the job: those that wait for their process to start, and stops that still hold.
+    signals: Changes<Rank, Signal>,
+    stopped_since: BTreeMap<Rank, Time>,
     nearest: [Option<Usage>; crate::Resource::ALL.len()],
     living: u32,
 }
@@ -49,9 +62,24 @@ impl Os {
             processes: Dense::from_fn(ranks, |_| Process::default()),
             nodes: Dense::from_fn(spec.busy_nodes() as usize, |_| limits::Held::default()),
             holes: Vec::new(),
+            settings: PerNode::default(),
+            variables: PerNode::default(),
+            limits: PerNode::default(),
+            signals: Changes::default(),
+            stopped_since: BTreeMap::new(),
             nearest: Default::default(),
             living: 0,
         }
+    }
+
+    /// Takes back all that a cause has changed. The dead stay dead.
+    pub fn undo(&mut self, cx: &mut Context, cause: CauseId) {
+        self.holes.retain(|hole| hole.cause != cause);
+        self.settings.undo(cause);
+        self.variables.undo(cause);
+        let nodes = self.limits.undo(cause);
+        self.enforce_limits(cx, &nodes);
+        self.signals.undo(cause).into_iter().for_each(|rank| self.resume(cx, rank, cause));
     }
 
     #[inline]

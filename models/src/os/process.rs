@@ -1,13 +1,13 @@
 //! The life of a process. Death takes time: its memory goes first, and its descriptors last.
 
-use rankfall_sim::{CauseId, Delay, Purpose, Span};
+use rankfall_sim::{CauseId, Delay, Purpose, Span, Time};
 
 use super::Os;
 use crate::context::Context;
 use crate::event::{Event, Notice};
 use crate::happening::{Happening, Killer};
 use crate::machine::machine;
-use crate::spec::{Effect, Signal};
+use crate::spec::Signal;
 use crate::{End, NodeId, Observation, Rank, Subject};
 
 machine! {
@@ -33,12 +33,18 @@ impl Os {
         cx.notify(Notice::Spawned(rank));
         self.touch(cx, rank, cx.spec.job.memory_per_rank);
         // A signal that was sent before there was a process meets it at birth.
-        for place in 0..cx.active.len() {
-            let active = cx.active[place];
-            if let (&Effect::Kill(signal), true) = (&active.fault.effect, active.fault.rank == rank) {
-                self.signal(cx, rank, signal, Killer::Outside, active.cause);
-            }
+        if !self.signals.is_empty() {
+            let pending: Vec<_> = self.signals.at(rank).map(|(cause, &signal)| (signal, cause)).collect();
+            pending
+                .into_iter()
+                .for_each(|(signal, cause)| self.signal(cx, rank, signal, Killer::Outside, cause));
         }
+    }
+
+    /// A signal from outside the job. A stop holds until its cause is undone.
+    pub fn kill(&mut self, cx: &mut Context, rank: Rank, signal: Signal, cause: CauseId) {
+        self.signals.set(rank, signal, cause);
+        self.signal(cx, rank, signal, Killer::Outside, cause);
     }
 
     pub fn signal(&mut self, cx: &mut Context, rank: Rank, signal: Signal, by: Killer, cause: CauseId) {
@@ -46,16 +52,25 @@ impl Os {
             self.die(cx, rank, End::Signalled(signal), by, Some(cause));
         } else if self.runs(rank) {
             self.processes[rank].cause = Some(cx.record(cause, Happening::Stopped { rank }));
+            self.stopped_since.insert(rank, cx.now());
             self.shift(cx, rank, ProcessState::Stopped);
             cx.notify(Notice::Stopped(rank));
         }
     }
 
-    /// Lets a process go on, if `cause` is what stopped it.
-    pub fn resume(&mut self, cx: &mut Context, rank: Rank, cause: CauseId) {
-        let stopped_by_it = self.cause(rank).is_some_and(|stop| cx.causes[stop].root == cause);
-        if self.state(rank) == ProcessState::Stopped && stopped_by_it {
-            self.processes[rank].cause = None;
+    pub fn stopped_since(&self, rank: Rank) -> Option<Time> {
+        self.stopped_since.get(&rank).copied().filter(|_| self.state(rank) == ProcessState::Stopped)
+    }
+
+    /// Lets a process go on if `cause` is what stopped it, unless another stop still holds.
+    pub(super) fn resume(&mut self, cx: &mut Context, rank: Rank, cause: CauseId) {
+        let stopped_by_it = self.cause(rank).is_some_and(|stop| cx.causes[stop].parent == Some(cause));
+        if self.state(rank) != ProcessState::Stopped || !stopped_by_it {
+            return;
+        }
+        let other = self.signals.at(rank).next().map(|(other, _)| other);
+        self.processes[rank].cause = other.map(|other| cx.record(other, Happening::Stopped { rank }));
+        if other.is_none() {
             self.shift(cx, rank, ProcessState::Running);
             cx.notify(Notice::Continued(rank));
         }

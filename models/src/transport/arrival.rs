@@ -69,7 +69,7 @@ impl Transports<'_> {
     ) {
         match self.lane(site, from, to) {
             Ok(lane) if site.os.state(from) != ProcessState::Lost => {
-                site.fabric.stall(&mut site.cx, parcel, cause, self.lanes[lane].patience, hopeless);
+                site.fabric.stall(&mut site.cx, parcel, cause, self.lanes[lane].backoff, hopeless);
             }
             _ => {}
         }

@@ -49,7 +49,7 @@ pub(super) fn first_refusing(
 ) -> Option<NetworkId> {
     let others = site.cx.spec.cluster.networks.ids().filter(|&id| address.others.has(id));
     [address.network].into_iter().chain(others).find(|&network| {
-        site.fabric.knock(&mut site.cx, Stream::between(rank, peer, network), address.stray).is_err()
+        site.fabric.probe(&mut site.cx, Stream::between(rank, peer, network), address.stray).is_err()
     })
 }
 

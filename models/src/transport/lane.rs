@@ -4,7 +4,7 @@ use rankfall_sim::Span;
 
 use super::offer::{Offer, Wire};
 use super::{Address, Component, LaneId, OfferId, Problem, Transports, UcxOffer};
-use crate::fabric::Patience;
+use crate::fabric::Backoff;
 use crate::happening::Trouble;
 use crate::profile::{Channel, Cma, Connected, Profile, Reaction, Tl, TlSet};
 use crate::site::Site;
@@ -22,7 +22,7 @@ pub(super) struct Lane {
     /// Whether the receiver's adapter fetches large messages from pinned memory.
     pub rdma: bool,
     pub connected: Option<Connected>,
-    pub patience: Patience,
+    pub backoff: Backoff,
     /// For a lane with no connections: the reaction to a queue pair in error.
     pub on_error: Reaction,
 }
@@ -198,14 +198,14 @@ impl Chooser<'_> {
         let (has_dc, has_ud) = (both.has(Tl::DcMlx5), both.meets(TlSet::UD));
         let rc_wins =
             (!has_dc || ranks <= ucx.rc_beats_dc_up_to) && (!has_ud || ranks <= ucx.rc_beats_ud_up_to);
-        let reliable = Patience::steady(ucx.rc_timeout, ucx.rc_timeout * (u64::from(ucx.rc_retry_count) + 1));
-        let (component, patience) = match (both.meets(TlSet::RC) && rc_wins, has_dc) {
+        let reliable = Backoff::steady(ucx.rc_timeout, ucx.rc_timeout * (u64::from(ucx.rc_retry_count) + 1));
+        let (component, backoff) = match (both.meets(TlSet::RC) && rc_wins, has_dc) {
             (true, _) => (Component::UcxRc, reliable),
             (false, true) => (Component::UcxDc, reliable),
-            (false, false) => (Component::UcxUd, Patience::steady(Span::millis(300), ucx.ud_timeout)),
+            (false, false) => (Component::UcxUd, Backoff::steady(Span::millis(300), ucx.ud_timeout)),
         };
         let lane = self.lane(component, Way::Network(Address::on(network)), ucx.ib);
-        Some(Lane { cma, patience, rdma: component != Component::UcxUd, ..lane })
+        Some(Lane { cma, backoff, rdma: component != Component::UcxUd, ..lane })
     }
 
     fn connected(&self, component: Component, address: Address) -> Lane {
@@ -223,7 +223,7 @@ impl Chooser<'_> {
         match component {
             Component::RxmVerbs => Lane {
                 rdma: true,
-                patience: Patience::steady(settings.try_lasts, settings.try_lasts * 8),
+                backoff: Backoff::steady(settings.try_lasts, settings.try_lasts * 8),
                 ..lane
             },
             _ => lane,
@@ -231,8 +231,7 @@ impl Chooser<'_> {
     }
 
     fn lane(&self, component: Component, way: Way, channel: Channel) -> Lane {
-        let (patience, on_error) =
-            (Patience::tcp(self.spec.cluster.tcp), self.profile.ucx.on_retries_exceeded);
+        let (backoff, on_error) = (Backoff::tcp(self.spec.cluster.tcp), self.profile.ucx.on_retries_exceeded);
         Lane {
             component,
             way,
@@ -241,7 +240,7 @@ impl Chooser<'_> {
             pooled: Bytes::ZERO,
             rdma: false,
             connected: None,
-            patience,
+            backoff,
             on_error,
         }
     }

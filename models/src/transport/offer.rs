@@ -7,10 +7,11 @@ use rankfall_sim::CauseId;
 
 use super::{Address, Component, Halted, Problem, ProfileId, Transports, UcxOffer};
 use crate::component::NetworkSet;
+use crate::fabric::Defect;
 use crate::happening::Trouble;
 use crate::profile::{Fabrics, Filter, Profile, Provider, Reaction, Selection, SharedMemory, Tl, TlSet};
 use crate::site::Site;
-use crate::spec::{Effect, ErrorMode, Medium, Network};
+use crate::spec::{ErrorMode, Medium, Network};
 use crate::{Bytes, NetworkId, NodeId, Rank, Resource, Vocabulary};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,11 +67,8 @@ impl<'m> Transports<'m> {
 
     fn profile_on(&mut self, site: &Site<'m>, node: NodeId) -> ProfileId {
         let cx = &site.cx;
-        let changes = cx.active.iter().filter_map(|active| match &active.fault.effect {
-            Effect::Env(env) if active.fault.covers(node) => Some((active.cause, env)),
-            _ => None,
-        });
-        let causes: Vec<CauseId> = changes.clone().map(|(cause, _)| cause).collect();
+        let changes = site.os.variables(node);
+        let causes: Vec<CauseId> = changes.iter().map(|&(cause, _)| cause).collect();
         self.profiles.ids().find(|&id| self.profiles[id].0 == causes).unwrap_or_else(|| {
             let mut profile = cx.profile.clone();
             for (_, env) in changes {
@@ -181,9 +179,7 @@ impl<'m> Opener<'_, 'm> {
         let unplugged: Vec<(NetworkId, CauseId)> = self
             .networks(Some(Medium::Ethernet))
             .filter(|(_, network)| restrictions.ucx_devices.allows(&network.name))
-            .filter_map(|(id, _)| {
-                Some((id, self.site.cx.afflicts(self.node, |effect| *effect == Effect::LinkDown(id))?))
-            })
+            .filter_map(|(id, _)| Some((id, self.site.fabric.defect(self.node, id, Defect::NoCarrier)?)))
             .collect();
         let address = self.addresses(|name, id| {
             restrictions.ucx_devices.allows(name) && unplugged.iter().all(|&(down, _)| id != Some(down))
@@ -241,7 +237,7 @@ impl<'m> Opener<'_, 'm> {
     }
 
     fn can_read(&self, SharedMemory { cma, .. }: &SharedMemory) -> bool {
-        cma.built && cma.enabled && (!cma.probes || self.site.os.allows_cma(&self.site.cx, self.rank))
+        cma.built && cma.enabled && (!cma.probes || self.site.os.allows_cma(self.rank))
     }
 
     /// Says whether there is a segment, if the rank goes on.
@@ -290,7 +286,7 @@ impl<'m> Opener<'_, 'm> {
     }
 
     fn mismatch(&self, network: NetworkId) -> Option<CauseId> {
-        self.site.cx.afflicts(self.node, |effect| *effect == Effect::DriverMismatch(network))
+        self.site.fabric.defect(self.node, network, Defect::BadDriver)
     }
 
     /// The first allowed adapter that answers a query.
@@ -317,13 +313,7 @@ impl<'m> Opener<'_, 'm> {
     /// The first interface that passes: a stray bridge, then the fastest Ethernet that answers a query.
     fn address(&mut self, passes: impl Fn(&str, Option<NetworkId>) -> bool) -> Option<Address> {
         let cx = &self.site.cx;
-        if cx
-            .afflicts(
-                self.node,
-                |effect| matches!(effect, Effect::StrayInterface { name } if passes(name, None)),
-            )
-            .is_some()
-        {
+        if self.site.fabric.bridge(self.node, |name| passes(name, None)).is_some() {
             return Some(Address { stray: true, ..Address::on(cx.spec.cluster.control_network()) });
         }
         let named =

@@ -332,7 +332,7 @@ impl Transports<'_> {
 /// Whether a path takes a connection now. If not: why, and the resource if one is lacking.
 fn knock(site: &mut Site, session: &Session) -> Result<(), (Option<CauseId>, Option<Resource>)> {
     let (from, to) = session.pair;
-    site.fabric.knock(&mut site.cx, session.stream, false).map_err(|refusal| (Some(refusal.cause), None))?;
+    site.fabric.probe(&mut site.cx, session.stream, false).map_err(|refusal| (Some(refusal.cause), None))?;
     if site.os.is_closed(to) {
         return Err((site.os.cause(to), None));
     }

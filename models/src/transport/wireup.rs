@@ -7,9 +7,10 @@ use super::offer::Wire;
 use super::{Component, ConnectionState, Halted, LaneId, Problem, Progress, Transports};
 use crate::happening::Trouble;
 use crate::machine::machine;
+use crate::os::Setting;
 use crate::profile::Selection;
 use crate::site::Site;
-use crate::spec::{Effect, Point};
+use crate::spec::Point;
 use crate::{NodeId, Rank, Resource, Subject};
 
 machine! {
@@ -82,7 +83,7 @@ impl Transports<'_> {
     ) -> Result<(), Halted> {
         let component = self.lanes[lane].component;
         let ucx = &self.profiles[self.offer(rank).profile].1.ucx;
-        let isolated = site.cx.afflicts(site.os.node(rank), |effect| *effect == Effect::Isolated);
+        let isolated = site.os.setting(site.os.node(rank), Setting::PrivateNamespaces);
         let (descriptors, queue_pairs) = match component {
             Component::UcxShm if ucx.proc_link && isolated.is_some() => {
                 return Err(
@@ -113,7 +114,7 @@ impl Transports<'_> {
     /// A connect that works takes no time worth an event, so only the first that does not is made.
     fn first_obstructed(&mut self, site: &mut Site, rank: Rank) -> Option<(Rank, LaneId)> {
         let spec = site.cx.spec;
-        if site.cx.active.iter().all(|active| !active.fault.effect.breaks_paths()) {
+        if !site.fabric.has_defects() {
             return None;
         }
         (0..spec.busy_nodes()).filter_map(|node| spec.ranks_on(NodeId(node)).next()).find_map(|peer| {

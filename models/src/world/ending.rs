@@ -8,7 +8,7 @@ use rankfall_sim::CauseId;
 use super::{Halt, Inputs, World};
 use crate::happening::{Happening, Trouble};
 use crate::monitors::Monitors;
-use crate::spec::{Effect, ErrorMode};
+use crate::spec::ErrorMode;
 use crate::{End, FaultId, History, Outcome, Rank, Stats};
 
 impl World<'_> {
@@ -29,7 +29,7 @@ impl World<'_> {
         let last = match outcome {
             Outcome::Completed => self.launcher.first_failure().or_else(|| self.singleton()),
             Outcome::Aborted => ending.map(|ending| self.unexplained(ending.cause)),
-            Outcome::TimedOut => self.obstacle().or_else(|| self.slowdown()),
+            Outcome::TimedOut => self.obstacle().or_else(|| self.site.fabric.impairment()),
             Outcome::Hung => {
                 let obstacle = self.obstacle().or_else(|| self.swallowed_error());
                 let what = if obstacle.is_some() { Happening::Hang } else { Happening::Deadlock };
@@ -42,14 +42,14 @@ impl World<'_> {
         let run = History {
             seed: inputs.seed,
             choices: inputs.choices.clone(),
-            plan: cx.plan.to_vec(),
+            plan: inputs.faults.to_vec(),
             digest: self.digest.finish(),
             outcome,
             exit,
             time,
             stats: Stats { ranks: spec.job.ranks, messages: self.mpi.matched, events: self.events },
             resources: os.usage(),
-            unfired: (0..cx.plan.len() as u32)
+            unfired: (0..inputs.faults.len() as u32)
                 .map(FaultId)
                 .filter(|&id| !cx.monitors.has_fired(id))
                 .collect(),
@@ -106,7 +106,7 @@ impl World<'_> {
         let absent = self.ranks().filter(|&rank| is_missed(rank)).filter_map(|rank| site.os.cause(rank));
         let launcher_lost = self.launcher.ending.map(|ending| ending.cause);
         let all = (between_ranks.chain(in_fabric).chain(absent))
-            .chain(self.launcher.obstacles(site))
+            .chain(self.launcher.obstacles())
             .chain(launcher_lost)
             .chain(self.singleton());
         all.min_by_key(|&cause| (site.cx.causes[cause].root, Reverse(cause)))
@@ -136,12 +136,5 @@ impl World<'_> {
         causes
             .find(|(_, cause)| matches!(&cause.what, Happening::Trouble { trouble, .. } if test(trouble)))
             .map(|(id, _)| id)
-    }
-
-    fn slowdown(&self) -> Option<CauseId> {
-        let mut active = self.site.cx.active.iter();
-        active
-            .find(|active| matches!(active.fault.effect, Effect::LinkDegraded(..)))
-            .map(|active| active.cause)
     }
 }

@@ -16,7 +16,7 @@ use crate::monitors::Monitors;
 use crate::mpi::Mpi;
 use crate::os::Os;
 use crate::site::Site;
-use crate::spec::Spec;
+use crate::spec::{Fault, Spec};
 use crate::steps::Steps;
 use crate::transport::{self, Transports};
 use crate::{Budget, Bytes, Carrier, History, Inputs, OverBudget, Program, Recorder, Setup};
@@ -43,6 +43,7 @@ struct World<'m> {
     site: Site<'m>,
     mpi: Mpi<'m>,
     launcher: Launcher,
+    faults: &'m [Fault],
     digest: Digest,
     events: u64,
     /// The traffic may grow to this before the allocator is asked again.
@@ -69,9 +70,9 @@ pub(crate) fn simulate(
     extras: Extras,
 ) -> Result<(History, Monitors), OverBudget> {
     const LIMIT: Purpose = Purpose::named("time limit");
-    let (spec, Inputs { seed, faults: plan, .. }) = (&setup.spec, inputs);
+    let (spec, Inputs { seed, faults, .. }) = (&setup.spec, inputs);
     let recorder = extras.recorder.map(|recorder| recorder as _);
-    let cx = Context::new(spec, &setup.profile, plan, seed, recorder);
+    let cx = Context::new(spec, &setup.profile, seed, recorder);
     let site = Site { os: Os::new(spec), fabric: Fabric::new(&cx, &setup.topologies), cx };
     let program = match extras.program {
         Some(make) => make(spec, seed),
@@ -82,6 +83,7 @@ pub(crate) fn simulate(
         setup,
         mpi: Mpi::new(&site, transports, program),
         launcher: Launcher::new(spec),
+        faults,
         digest: Digest::default(),
         events: 0,
         room_for: setup.footprint(),
@@ -161,7 +163,7 @@ impl World<'_> {
                 None => launcher.arrive(site, parcel),
             },
             Event::Fault(id) => self.fire(id),
-            Event::Heal(id) => self.heal(id),
+            Event::Heal(cause) => self.heal(cause),
             Event::Freed(rank) => site.os.close(&mut site.cx, rank),
             Event::Gathered(comm, gathering) => mpi.gathered(site, comm, gathering),
             Event::Syn { stream, stray, attempt } => site.fabric.syn(&mut site.cx, stream, stray, attempt),
