@@ -5,16 +5,31 @@ use std::path::Path;
 
 use crate::sandbox::{Sandbox, rankfall};
 
-#[test]
-fn every_recording_is_met() {
+/// The names of those whose text has this in it.
+fn recordings_with(text: &str) -> Vec<String> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios/recorded");
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let names: Vec<String> = paths
-        .filter(|path| path.extension() == Some("toml".as_ref()))
+    paths
+        .filter(|path| {
+            path.extension() == Some("toml".as_ref()) && fs::read_to_string(path).unwrap().contains(text)
+        })
         .map(|path| path.file_stem().unwrap().to_str().unwrap().into())
-        .collect();
+        .collect()
+}
+
+#[test]
+fn every_recording_is_met() {
+    let names = recordings_with("[[expect]]");
     assert!(names.len() > 100, "{names:?}");
     rankfall(&format!("test {}", names.join(" "))).exits(0).prints(&format!("{} passed", names.len()));
+}
+
+#[test]
+fn what_every_real_run_showed_is_asked_of_every_seed_unless_the_fidelity_page_says_why_not() {
+    let excused = |name: &String| include_str!("../docs/fidelity.md").contains(&format!("`{name}`"));
+    let strict = recordings_with("runs = \"every\"");
+    let loose = recordings_with("").into_iter().filter(|name| !strict.contains(name) && !excused(name));
+    assert_eq!(Vec::from_iter(loose), [""; 0]);
 }
 
 /// From two runs of different lengths, so that the launch drops out.
@@ -41,11 +56,12 @@ fn shared_memory_is_as_fast_as_on_the_machine_that_it_was_fitted_to() {
 }
 
 #[test]
-fn ping_pong_times_are_within_the_error_that_the_fidelity_page_states() {
+fn ping_pong_times_are_no_further_from_the_real_ones_than_the_fidelity_page_states() {
     for row in include_str!("lab/pingpong.csv").lines().skip(1) {
         let [stack, path, bytes, real_ns] = row.split(',').collect::<Vec<_>>()[..] else { panic!("{row}") };
-        let (nodes, stated) = if path == "shm" { (1, 0.15..0.6) } else { (2, 0.9..2.2) };
+        // Each band holds the ratios that the page states, and 1.
+        let (nodes, band) = if path == "shm" { (1, 0.15..1.5) } else { (2, 0.9..2.2) };
         let ratio = half_round_trip_ns(stack, nodes, bytes) / real_ns.parse::<f64>().unwrap();
-        assert!(stated.contains(&ratio), "{row}: {ratio}");
+        assert!(band.contains(&ratio), "{row}: {ratio}");
     }
 }

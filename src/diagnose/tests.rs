@@ -77,15 +77,15 @@ fn each_recorded_log_has_its_cause_among_the_candidates() {
 }
 
 #[test]
-fn the_reports_that_the_events_were_written_from_score_as_they_should() {
+fn the_reports_that_the_events_were_written_from_score_as_the_manual_says() {
     let [first, within_three] = scores(include_str!("../../tests/data/diagnose/tuning.txt"));
-    assert!(first >= 85 && within_three >= 90);
+    assert!(first >= 91 && within_three >= 95, "{first}% and {within_three}%");
 }
 
 #[test]
-fn reports_that_were_held_out_score_as_they_should() {
+fn reports_that_were_held_out_score_as_the_manual_says() {
     let [first, within_three] = scores(include_str!("../../tests/data/diagnose/held-out.txt"));
-    assert!(first >= 60 && within_three >= 80);
+    assert!(first >= 81 && within_three >= 85, "{first}% and {within_three}%");
 }
 
 #[test]

@@ -28,13 +28,14 @@ class Planning(unittest.TestCase):
 
 
 class Agreeing(unittest.TestCase):
-    def test_only_what_all_runs_showed_is_expected_of_most(self) -> None:
+    def test_only_what_all_runs_showed_is_expected_of_every_seed(self) -> None:
         runs = [result("aborted", 3), result("aborted", 9, "= BAD TERMINATION")]
         text = "".join(map(record.expect_block, agreement.expectations(runs, None)))
-        most, some = tomllib.loads(text)["expect"]
-        self.assertNotIn("exit", most)
-        self.assertNotIn("log", most)
-        self.assertEqual(most["ends"], {"exit 3": "1"})
+        every, some = tomllib.loads(text)["expect"]
+        self.assertNotIn("exit", every)
+        self.assertNotIn("log", every)
+        self.assertEqual(every["ends"], {"exit 3": "1"})
+        self.assertEqual(every["runs"], "every")
         self.assertEqual(some, {"runs": "some", "log": ["BAD TERMINATION"]})
 
     def test_runs_with_different_outcomes_are_not_recorded(self) -> None:

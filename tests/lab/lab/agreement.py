@@ -70,7 +70,7 @@ def expectations(runs: list[Result], cause: str | list[str] | None) -> list[Tabl
     always = set.intersection(*seen)
     printed = "\n".join(line for run in runs for line in run.log)
     agreed: Table = {
-        "runs": "most",
+        "runs": "every",
         # A real run cannot tell a hang from a long wait.
         "outcome": ["hung", "timed-out"] if first.outcome == "timed-out" else first.outcome,
         "exit": first.exit if all(run.exit == first.exit for run in runs) else None,
