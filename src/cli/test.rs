@@ -176,7 +176,7 @@ impl Args {
 fn with_variants(scenario: Result<Scenario, Error>) -> Vec<Result<Scenario, Error>> {
     let unchanged = scenario.iter().filter(|scenario| scenario.definition().flags().is_empty());
     let variants = unchanged.flat_map(|scenario| {
-        let variants = scenario.checked().into_iter().flat_map(|checked| &checked.variants);
+        let variants = scenario.checked().into_iter().flat_map(|checked| checked.variants.iter());
         variants.map(|variant| Ok(scenario.clone().variant(&variant.name)))
     });
     [scenario.clone()].into_iter().chain(variants).collect()

@@ -1,7 +1,7 @@
 //! A scenario with every key checked and its model compiled: what the commands run.
 
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rankfall_models::spec::{Effect, Fault, FaultKind, Part, Signal, Spec, Trigger};
 use rankfall_models::{Budget, Choices, Extras, Inputs, NodeId, Property, Verdict};
@@ -17,10 +17,10 @@ use super::problem::{Flaw, Key, Problem};
 use super::ranks::World;
 use super::targets::Targets;
 use super::values::Text;
+use super::variants::{self, Variant};
 use super::{Definition, cluster, fault, job, step};
 use crate::Error;
 use crate::error::over_budget;
-use crate::text::quote;
 
 pub struct Checked {
     pub title: Option<String>,
@@ -31,14 +31,9 @@ pub struct Checked {
     pub choices: Choices,
     /// The file's or the variant's; none once a flag has changed the scenario.
     pub expectations: Vec<Expectation>,
-    pub variants: Vec<Variant>,
+    pub variants: Arc<[Variant]>,
     pub search: SearchSettings,
     pub warnings: Vec<String>,
-}
-
-pub struct Variant {
-    pub name: String,
-    pub description: Option<String>,
 }
 
 /// `[check]`, but for its deadline, which is in the model's [`Spec`].
@@ -87,7 +82,7 @@ impl Checked {
             faults,
             choices: Choices::default(),
             expectations,
-            variants: variants(&file.variant)?,
+            variants: variants::check_all(&file.variant)?,
             search: SearchSettings {
                 kinds: file.check.kinds.as_ref().map(|kinds| kinds.words()),
                 signals: match &file.check.signals {
@@ -206,19 +201,6 @@ fn remnant(mut fault: Fault, spec: &Spec) -> Fault {
         }
     }
     Fault { trigger: Trigger::Never, ..fault }
-}
-
-fn variants(given: &[file::Variant]) -> Result<Vec<Variant>, Problem> {
-    let mut names = BTreeSet::new();
-    let check = |(index, variant): (usize, &file::Variant)| {
-        let key = Key::of("variant").item(index);
-        let name = key.require("name", variant.name.clone(), "a variant")?.0;
-        if !names.insert(name.clone()) {
-            return Err(key.join("name").wrong(format!("two variants are named {}", quote(&name))));
-        }
-        Ok(Variant { name, description: text(&variant.description) })
-    };
-    given.iter().enumerate().map(check).collect()
 }
 
 fn text(given: &Option<Text>) -> Option<String> {

@@ -14,6 +14,7 @@ mod file;
 mod hosts;
 mod job;
 mod network;
+mod outline;
 mod overrides;
 mod path;
 mod problem;
@@ -24,6 +25,7 @@ mod source;
 mod step;
 mod targets;
 mod values;
+mod variants;
 mod write;
 
 use std::borrow::Cow;
@@ -32,11 +34,13 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use self::built_in::{BUILT_INS, BuiltIn};
 pub(crate) use self::checked::{Checked, violations};
 pub(crate) use self::expect::{Expectation, Miss, Runs};
+pub(crate) use self::outline::Outline;
 use self::overrides::Origin;
 pub(crate) use self::overrides::Override;
 #[cfg(feature = "cli")]
 pub(crate) use self::schema::json_schema;
 use self::source::Source;
+use self::variants::Split;
 pub(crate) use self::write::{fault_table, number};
 pub(crate) use self::{fault::keys as fault_keys, job::stack_named, ranks::is, step::OpName, values::whole};
 use crate::Error;
@@ -46,6 +50,7 @@ use crate::text::shell_word;
 #[derive(Clone)]
 pub(crate) struct Definition {
     source: Arc<Source>,
+    split: Arc<OnceLock<Option<Split>>>,
     variant: Option<String>,
     overrides: Vec<Override>,
     checked: Arc<OnceLock<Result<Checked, Error>>>,
@@ -55,7 +60,7 @@ impl Definition {
     /// `name` stands for it in messages and in commands to paste.
     pub fn new(name: &str, text: impl Into<Cow<'static, str>>) -> Self {
         let source = Arc::new(Source { name: name.into(), text: text.into() });
-        Self { source, variant: None, overrides: Vec::new(), checked: Arc::default() }
+        Self { source, split: Arc::default(), variant: None, overrides: Vec::new(), checked: Arc::default() }
     }
 
     pub fn with_variant(self, name: &str) -> Self {
@@ -69,7 +74,8 @@ impl Definition {
 
     /// It is worked out once, and shared by clones.
     pub fn checked(&self) -> Result<&Checked, Error> {
-        self.checked.get_or_init(|| Checked::new(self)).as_ref().map_err(Error::clone)
+        let check = || self.check_variant_alone().map_or_else(|| Checked::new(self), Ok);
+        self.checked.get_or_init(check).as_ref().map_err(Error::clone)
     }
 
     /// Its path, or its name as a built-in.

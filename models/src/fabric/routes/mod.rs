@@ -14,6 +14,9 @@ use crate::SwitchId;
 pub use crate::topology::Hop;
 use crate::topology::Topology;
 
+/// Past this many stored hops, all are forgotten and found again. Detours round a long ring come to that.
+const MOST_STORED: usize = 1 << 24;
+
 /// Its answers hold for one set of usable trunks.
 #[derive(Default)]
 pub struct Routes {
@@ -59,7 +62,7 @@ impl Routes {
         let table = self.tables.get(from.0 as usize).map_or(&[][..], Vec::as_slice);
         let route = match table.binary_search_by_key(&to, |entry| entry.0) {
             Ok(place) => table[place].1.clone(),
-            Err(place) => self.store(topology, (from, to), &usable, place),
+            Err(_) => self.store(topology, (from, to), &usable),
         };
         route.map(|hops| &self.stored[hops.start as usize..hops.end as usize])
     }
@@ -78,8 +81,11 @@ impl Routes {
         topology: &Topology,
         (from, to): (SwitchId, SwitchId),
         usable: &dyn Fn(SwitchId, SwitchId) -> bool,
-        place: usize,
     ) -> Option<Range<u32>> {
+        if self.stored.len() > MOST_STORED {
+            self.stored.clear();
+            self.tables.clear();
+        }
         let ends = (from.min(to), from.max(to));
         let found = self.over_usable_trunks.find(topology, ends, usable).or_else(|| {
             let mut hops = Vec::new();
@@ -97,7 +103,8 @@ impl Routes {
             start..self.stored.len() as u32
         });
         self.tables.resize_with(topology.switch_count(), Vec::new);
-        self.tables[from.0 as usize].insert(place, (to, route.clone()));
+        let table = &mut self.tables[from.0 as usize];
+        table.insert(table.partition_point(|entry| entry.0 < to), (to, route.clone()));
         route
     }
 }
