@@ -34,6 +34,7 @@ mod overrides;
 mod planted;
 mod random;
 mod recorded;
+mod released;
 mod replay;
 mod report;
 mod sandbox;

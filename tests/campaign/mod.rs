@@ -2,6 +2,8 @@
 
 #[cfg(unix)]
 mod slurm;
+#[cfg(unix)]
+mod upgrade;
 
 use std::fs;
 
@@ -125,6 +127,7 @@ fn what_does_not_belong_together_is_refused() {
         ("c/manifest.json", version, "0.0.1", "is for version 0.0.1+"),
         ("c/results/2.jsonl", version, "0.0.1", "2.jsonl:1: this result is from version 0.0.1+"),
         ("c/results/2.jsonl", "\"batch\":", "\"batch\":99", "from another shard"),
+        ("c/manifest.json", "\"format\": 1", "\"format\": 2", "reads format 1"),
         ("c/manifest.json", "1..3", "2..4", "has changed"),
         ("c/scenario.toml", "8KiB", "9KiB", "has changed"),
         ("c/manifest.json", "\"shards\": 2", "\"shards\": 0", "not a campaign's manifest"),

@@ -8,7 +8,7 @@ use crate::sandbox::{HEALTHY, Output, Sandbox};
 const RANKFALL: &str = "PATH=$PWD/bin:$PATH rankfall";
 
 /// `sbatch` writes its arguments to `asked`, and `squeue` prints `queue`.
-fn with_slurm() -> Sandbox {
+pub fn with_slurm() -> Sandbox {
     let sandbox = Sandbox::with(HEALTHY);
     let refuse = "case $* in *nowhere*) echo 'invalid partition' >&2; exit 1; esac";
     sandbox.write(
@@ -21,7 +21,7 @@ fn with_slurm() -> Sandbox {
     sandbox
 }
 
-fn campaign(sandbox: &Sandbox, arguments: &str) -> Output {
+pub fn campaign(sandbox: &Sandbox, arguments: &str) -> Output {
     sandbox.shell(&format!("{RANKFALL} campaign {arguments}"))
 }
 

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::Folder;
-use super::work::Runs;
+use super::work::{Runs, Work};
+use super::{Folder, stored_check};
 use crate::Error;
 use crate::cli::options::JobsArgs;
 use crate::cli::{Status, check, output, sweep};
+use crate::search::campaign::Origin;
 use crate::search::check::Tally;
 use crate::search::sweep::{Sample, Sweep};
 use crate::search::workers::Workers;
@@ -37,7 +38,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<Status, Error> {
-        let (campaign, work) = self.folder.open()?;
+        let (campaign, mut work, origin) = self.folder.open()?;
+        if let (Work::Check(_), Origin::FinishedBy(version)) = (&work, &origin) {
+            return stored_check::give(&campaign, version, &work.scenario().open()?, &self.check_results()?);
+        }
         let progress = campaign.progress()?;
         match work.plan_of(&campaign)? {
             Runs::Sweep(plan) => {
@@ -51,16 +55,21 @@ impl Args {
                 results.give(&sweep)
             }
             Runs::Check(plan) => {
-                refuse([("--csv", &self.csv), ("--plot", &self.plot)], "check")?;
-                let out = self.out.unwrap_or(check::USUAL_OUT.into());
-                let results = check::ResultArgs { out, json: self.json, junit: self.junit };
-                results.vet()?;
+                let results = self.check_results()?;
                 output::warn(plan.warnings());
                 let mut tally = Tally::default();
                 progress.results(|_, more| tally = std::mem::take(&mut tally).merged(more))?;
                 results.give(plan.conclude(&tally, &Workers::new(self.jobs.pool()?, work.budget()), &()))
             }
         }
+    }
+
+    fn check_results(&self) -> Result<check::ResultArgs, Error> {
+        refuse([("--csv", &self.csv), ("--plot", &self.plot)], "check")?;
+        let out = self.out.clone().unwrap_or(check::USUAL_OUT.into());
+        let results = check::ResultArgs { out, json: self.json, junit: self.junit.clone() };
+        results.vet()?;
+        Ok(results)
     }
 }
 

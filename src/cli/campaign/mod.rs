@@ -3,6 +3,7 @@
 mod merge;
 mod shard;
 mod status;
+mod stored_check;
 mod submit;
 mod work;
 
@@ -11,9 +12,9 @@ use std::path::PathBuf;
 use clap::{Subcommand, ValueHint};
 
 use self::work::Work;
-use super::Status;
+use super::{Status, output};
 use crate::Error;
-use crate::search::campaign::Campaign;
+use crate::search::campaign::{Campaign, Origin};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -43,7 +44,7 @@ enum Verb {
     Status(status::Args),
     Resume(submit::Resume),
     Merge(merge::Args),
-    Plan(submit::Plan),
+    Plan(submit::Prepare),
     Shard(shard::Args),
 }
 
@@ -68,9 +69,16 @@ struct Folder {
 }
 
 impl Folder {
-    fn open(&self) -> Result<(Campaign, Work), Error> {
-        let (campaign, mut work, scenario) = Campaign::open::<Work>(&self.folder)?;
-        work.scenario().read_from(scenario);
-        Ok((campaign, work))
+    fn open(&self) -> Result<(Campaign, Work, Origin), Error> {
+        take_up(Campaign::open(&self.folder)?)
     }
+}
+
+/// Warns if another version has had a hand in it.
+fn take_up(campaign: Campaign) -> Result<(Campaign, Work, Origin), Error> {
+    let mut work: Work = campaign.work()?;
+    work.scenario().read_from(campaign.scenario.clone());
+    let (campaign, origin) = campaign.for_this_version(&work, || Ok(work.plan()?.runs()))?;
+    output::warn(origin.warnings(&campaign));
+    Ok((campaign, work, origin))
 }

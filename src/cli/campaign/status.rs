@@ -9,7 +9,7 @@ use crate::Error;
 use crate::cli::{Status, output};
 use crate::report::page::{FAINT, PLAIN, STRONG};
 use crate::search::campaign::slurm::Queued;
-use crate::search::campaign::{Campaign, Progress, Shard, shard_list};
+use crate::search::campaign::{Campaign, Origin, Progress, Shard, shard_list};
 use crate::text::{count, shorten, thousands};
 
 /// Say how far each shard has come. The status is 3 until all are done
@@ -48,7 +48,7 @@ struct Row {
 
 impl Args {
     pub fn run(self) -> Result<Status, Error> {
-        let (campaign, _) = self.folder.open()?;
+        let (campaign, _, origin) = self.folder.open()?;
         // The queue comes first: a shard that leaves it meanwhile has by then written all that it will.
         let queued = campaign.queued();
         let progress = campaign.progress()?;
@@ -57,8 +57,13 @@ impl Args {
         let rows = rows(&campaign, &progress, queued.ok().as_ref());
         if self.json {
             let (runs, done) = (campaign.layout.runs, progress.done());
+            let redo = match origin {
+                Origin::Redo(redo) => Some(serde_json::json!({ "version": redo.version, "runs": redo.done })),
+                Origin::ThisVersion | Origin::FinishedBy(_) => None,
+            };
             output::print_json(&serde_json::json!({
                 "format": 1, "complete": is_complete, "runs": runs, "done": done, "shards": rows,
+                "redo": redo,
             }))?;
         } else {
             tell(&campaign, &rows)?;

@@ -1,7 +1,7 @@
 //! `rankfall campaign plan`, `submit` and `resume`
 
-use super::Folder;
 use super::work::{self, Nothing, Work};
+use super::{Folder, take_up};
 use crate::Error;
 use crate::cli::{Status, output};
 use crate::report::page::{FAINT, PLAIN};
@@ -11,7 +11,7 @@ use crate::text::{count, shorten};
 
 /// Write a campaign's manifest and submit nothing, to run its shards by hand
 #[derive(clap::Args)]
-pub struct Plan {
+pub struct Prepare {
     #[command(flatten)]
     outline: Outline,
     #[command(subcommand)]
@@ -64,7 +64,7 @@ pub struct SbatchOptions {
     options: Vec<String>,
 }
 
-impl Plan {
+impl Prepare {
     pub fn run(self) -> Result<Status, Error> {
         let campaign = self.outline.create(self.work)?;
         let (runs, shards) =
@@ -84,7 +84,7 @@ impl Submit {
 
 impl Resume {
     pub fn run(self) -> Result<Status, Error> {
-        let (campaign, _) = self.folder.open()?;
+        let (campaign, ..) = self.folder.open()?;
         let added = Request { at_once: self.throttle.at_once, options: self.sbatch.options };
         added.vet()?;
         submit_the_rest(&campaign, campaign.last_request()?.unwrap_or_default().then(added))
@@ -101,8 +101,8 @@ impl Outline {
             work::Runs::Sweep(plan) => output::warn(plan.vet_values()?),
             work::Runs::Check(plan) => output::warn(plan.warnings()),
         }
-        let manifest = Manifest::new(work, Layout::new(plan.runs(), self.shards))?;
-        Campaign::create(&self.folder.folder, &manifest, &scenario)
+        let manifest = Manifest::new(&work, Layout::new(plan.runs(), self.shards))?;
+        Ok(take_up(Campaign::create::<Work>(&self.folder.folder, manifest, &scenario)?)?.0)
     }
 }
 

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::layout::Batch;
 use super::{Campaign, Shard, Version, cannot, digest, json};
-use crate::{Error, files};
+use crate::Error;
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -77,7 +77,7 @@ impl Index {
 }
 
 fn vet(record: &Record, campaign: &Campaign, shard: Shard) -> Result<(), String> {
-    let (theirs, ours) = (&record.version, &campaign.version);
+    let (theirs, ours) = (&record.version, campaign.version());
     if theirs != ours {
         Err(format!("this result is from version {theirs}, and the campaign is for version {ours}"))
     } else if record.campaign != campaign.id {
@@ -121,7 +121,7 @@ impl<'a> Writer<'a> {
         on_wait: impl FnOnce(),
     ) -> Result<(Self, Index), Error> {
         let path = campaign.journal(shard);
-        path.parent().map(files::make_folder).transpose()?;
+        campaign.make_home()?;
         let file = File::options().append(true).create(true).open(&path).map_err(cannot("write", &path))?;
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             on_wait();
@@ -133,7 +133,7 @@ impl<'a> Writer<'a> {
 
     /// The result is on the disk when this returns.
     pub fn append(&mut self, batch: Batch, result: &impl Serialize) -> Result<(), Error> {
-        let (version, campaign) = (self.campaign.version.clone(), self.campaign.id.clone());
+        let (version, campaign) = (self.campaign.version().clone(), self.campaign.id.clone());
         let mut record = Record { version, campaign, batch, result: json(result)?, sum: String::new() };
         record.sum = record.checksum();
         let line = format!("{}{}\n", if self.ends_mid_line { "\n" } else { "" }, json(&record)?);

@@ -6,6 +6,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
+
 pub const MOST_SHARDS: u32 = 10_000;
 /// A killed shard does its unfinished batches again, so each is a small part of it.
 const BATCHES_PER_SHARD: u64 = 256;
@@ -36,6 +38,13 @@ impl Layout {
 
     pub fn shards(self) -> impl Iterator<Item = Shard> {
         (1..=self.shard_count()).map(Shard)
+    }
+
+    pub fn vet(self, shard: Shard) -> Result<(), Error> {
+        if (1..=self.shard_count()).contains(&shard.0) {
+            return Ok(());
+        }
+        Err(Error::input(format!("there is no shard {shard}: they are numbered from 1 to {}", self.shards)))
     }
 
     pub fn runs_of(self, shard: Shard) -> u64 {

@@ -2,37 +2,39 @@
 
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Layout, MOST_SHARDS, Version};
 use crate::{Error, files};
 
-#[derive(Serialize, Deserialize)]
-pub struct Manifest<W> {
-    format: u32,
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Manifest {
+    format: u64,
     pub(super) version: Version,
     #[serde(flatten)]
     pub(super) layout: Layout,
-    /// The command and its flags.
-    pub(super) work: W,
+    /// The command and its flags, as the version that wrote them knew them. The results carry a digest of them.
+    pub(super) work: Value,
 }
 
-/// What every release's manifest has.
-#[derive(Deserialize)]
-struct Stamp {
-    version: Version,
-}
-
-impl<W> Manifest<W> {
-    pub fn new(work: W, layout: Layout) -> Result<Self, Error> {
-        Ok(Self { format: 1, version: Version::current()?, layout, work })
+impl Manifest {
+    pub fn new(work: &impl Serialize, layout: Layout) -> Result<Self, Error> {
+        Ok(Self { format: FORMAT, version: Version::current()?, layout, work: super::json(work)? })
     }
-}
 
-impl<W: DeserializeOwned> Manifest<W> {
     pub(super) fn read(path: &Path) -> Result<Self, Error> {
-        let manifest: Self = parse(path)?;
+        let stored: Value = serde_json::from_str(&files::read_text(path)?).map_err(unreadable(path))?;
+        if let Some(newer) = stored["format"].as_u64().filter(|&format| format > FORMAT) {
+            let path = path.display();
+            return Err(Error::input(format!(
+                "{path} has format {newer}, and this rankfall reads format {FORMAT}"
+            ))
+            .help("upgrade rankfall"));
+        }
+        let manifest: Self = serde_json::from_value(stored).map_err(unreadable(path))?;
         let (runs, shards) = (manifest.layout.runs, manifest.layout.shard_count());
         if u64::from(shards) > runs.min(MOST_SHARDS.into()) {
             return Err(Error::input(format!("{}: {runs} runs cannot have {shards} shards", path.display())));
@@ -40,21 +42,11 @@ impl<W: DeserializeOwned> Manifest<W> {
         Ok(manifest)
     }
 
-    /// Refuses one that another version wrote.
-    pub(super) fn read_own(path: &Path) -> Result<Self, Error> {
-        let (Stamp { version: theirs }, ours) = (parse(path)?, Version::current()?);
-        if theirs != ours {
-            return Err(Error::input(format!(
-                "{} is for version {theirs}, and this is version {ours}",
-                path.display()
-            ))
-            .help("versions may run a seed differently: use that one, or start a new campaign"));
-        }
-        Self::read(path)
+    pub(super) fn write(&self, path: &Path) -> Result<(), Error> {
+        files::write_whole(path, format!("{:#}\n", super::json(self)?))
     }
 }
 
-fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
-    serde_json::from_str(&files::read_text(path)?)
-        .map_err(|cause| Error::input(format!("{} is not a campaign's manifest: {cause}", path.display())))
+pub(super) fn unreadable(path: &Path) -> impl Fn(serde_json::Error) -> Error {
+    move |cause| Error::input(format!("{} is not a campaign's manifest: {cause}", path.display()))
 }

@@ -9,6 +9,8 @@ mod manifest;
 mod progress;
 mod shard;
 pub(crate) mod slurm;
+pub(crate) mod stored_check;
+mod upgrade;
 mod version;
 
 use std::hash::Hasher;
@@ -21,7 +23,8 @@ use serde::de::DeserializeOwned;
 pub(crate) use self::layout::{Layout, MOST_SHARDS, Shard, shard_list};
 pub(crate) use self::manifest::Manifest;
 pub(crate) use self::progress::Progress;
-use self::version::Version;
+pub(crate) use self::upgrade::Origin;
+pub(crate) use self::version::Version;
 use crate::text::shell_word;
 use crate::{Error, files};
 
@@ -29,28 +32,40 @@ const MANIFEST: &str = "manifest.json";
 const SCENARIO: &str = "scenario.toml";
 const RESULTS: &str = "results";
 
+#[derive(Clone)]
 pub(crate) struct Campaign {
     folder: PathBuf,
+    /// Where its manifest and results are: the folder itself, unless another version started it.
+    home: PathBuf,
+    manifest: Manifest,
+    pub scenario: String,
     /// A digest of the manifest and the scenario, which every result carries.
     id: String,
-    version: Version,
     pub layout: Layout,
 }
 
 impl Campaign {
-    /// The same campaign may be made again, anywhere. Another replaces it only if nothing of it has been started.
-    pub fn create<W: Serialize>(
+    /// The same campaign may be made again, anywhere, and by another version while it is unfinished. Any other
+    /// replaces it only if nothing of it has been started. `W` is the type of the work.
+    pub fn create<W: Serialize + DeserializeOwned>(
         folder: &Path,
-        manifest: &Manifest<W>,
+        manifest: Manifest,
         scenario: &str,
     ) -> Result<Self, Error> {
         let campaign = Self::of(folder, manifest, scenario)?;
         if folder.join(MANIFEST).exists() {
-            let old = Manifest::<serde_json::Value>::read(&folder.join(MANIFEST))?;
-            let is_same =
-                Self::of(folder, &old, &files::read_text(&folder.join(SCENARIO)).unwrap_or_default())?.id
-                    == campaign.id;
-            if !is_same && [RESULTS, slurm::SUBMISSIONS].iter().any(|name| folder.join(name).exists()) {
+            let old_scenario = files::read_text(&folder.join(SCENARIO)).unwrap_or_default();
+            let old = Self::of(folder, Manifest::read(&folder.join(MANIFEST))?, &old_scenario)?;
+            if old.id != campaign.id && old.is_started() {
+                let is_same_work = old
+                    .work::<W>()
+                    .and_then(|work| json(&work))
+                    .is_ok_and(|work| work == campaign.manifest.work)
+                    && (old.scenario.as_str(), old.layout.shard_count())
+                        == (scenario, campaign.layout.shard_count());
+                if is_same_work && !old.is_finished()? {
+                    return Ok(old);
+                }
                 return Err(Error::input(format!("{} holds another campaign", folder.display()))
                     .help("name a new folder, or remove this one"));
             }
@@ -61,13 +76,13 @@ impl Campaign {
             return Err(Error::input(format!("{} is not empty", folder.display())).help("name a new folder"));
         }
         files::make_folder(folder)?;
-        files::write_whole(&folder.join(MANIFEST), format!("{:#}\n", json(manifest)?))?;
+        campaign.manifest.write(&folder.join(MANIFEST))?;
         files::write_whole(&folder.join(SCENARIO), scenario)?;
         Ok(campaign)
     }
 
-    /// Gives its work and its scenario's text too.
-    pub fn open<W: Serialize + DeserializeOwned>(folder: &Path) -> Result<(Self, W, String), Error> {
+    /// As it was started, by whatever version.
+    pub fn open(folder: &Path) -> Result<Self, Error> {
         if !folder.join(MANIFEST).exists() {
             return Err(Error::input(format!(
                 "{} is not a campaign's folder: it has no {MANIFEST}",
@@ -75,14 +90,28 @@ impl Campaign {
             ))
             .help("`rankfall campaign submit` or `plan` makes one"));
         }
-        let manifest = Manifest::<W>::read_own(&folder.join(MANIFEST))?;
-        let scenario = files::read_text(&folder.join(SCENARIO))?;
-        Ok((Self::of(folder, &manifest, &scenario)?, manifest.work, scenario))
+        Self::of(folder, Manifest::read(&folder.join(MANIFEST))?, &files::read_text(&folder.join(SCENARIO))?)
     }
 
-    fn of<W: Serialize>(folder: &Path, manifest: &Manifest<W>, scenario: &str) -> Result<Self, Error> {
-        let id = digest(&format!("{}{scenario}", json(manifest)?));
-        Ok(Self { folder: folder.into(), id, version: manifest.version.clone(), layout: manifest.layout })
+    fn of(folder: &Path, manifest: Manifest, scenario: &str) -> Result<Self, Error> {
+        let (id, layout) = (digest(&format!("{}{scenario}", json(&manifest)?)), manifest.layout);
+        Ok(Self {
+            folder: folder.into(),
+            home: folder.into(),
+            manifest,
+            scenario: scenario.into(),
+            id,
+            layout,
+        })
+    }
+
+    /// The command and its flags.
+    pub fn work<W: DeserializeOwned>(&self) -> Result<W, Error> {
+        W::deserialize(&self.manifest.work).map_err(manifest::unreadable(&self.home.join(MANIFEST)))
+    }
+
+    pub fn scenario_file(&self) -> PathBuf {
+        self.folder.join(SCENARIO)
     }
 
     /// `rankfall campaign VERB FOLDER`, to paste.
@@ -90,8 +119,23 @@ impl Campaign {
         format!("rankfall campaign {verb} {}", shell_word(&self.folder.to_string_lossy()))
     }
 
+    fn version(&self) -> &Version {
+        &self.manifest.version
+    }
+
+    fn results(&self) -> PathBuf {
+        self.home.join(RESULTS)
+    }
+
     fn journal(&self, shard: Shard) -> PathBuf {
-        self.folder.join(RESULTS).join(format!("{shard}.jsonl"))
+        self.results().join(format!("{shard}.jsonl"))
+    }
+
+    /// A version that takes a campaign over writes nothing until it runs a shard.
+    fn make_home(&self) -> Result<(), Error> {
+        files::make_folder(&self.results())?;
+        let path = self.home.join(MANIFEST);
+        if path.exists() { Ok(()) } else { self.manifest.write(&path) }
     }
 }
 

@@ -22,6 +22,10 @@ impl Campaign {
         Ok(Progress { campaign: self, journals: journals.collect::<Result<_, Error>>()? })
     }
 
+    pub(super) fn is_finished(&self) -> Result<bool, Error> {
+        Ok(self.progress()?.unfinished().is_empty())
+    }
+
     pub fn is_being_written(&self, shard: Shard) -> bool {
         journal::is_in_use(&self.journal(shard))
     }

@@ -21,12 +21,7 @@ pub struct Remainder<'a> {
 impl Campaign {
     /// `on_wait` is called if another process has the shard.
     pub fn claim(&self, shard: Shard, on_wait: impl FnOnce()) -> Result<Remainder<'_>, Error> {
-        let shards = self.layout.shard_count();
-        if !(1..=shards).contains(&shard.0) {
-            return Err(Error::input(format!(
-                "there is no shard {shard}: they are numbered from 1 to {shards}"
-            )));
-        }
+        self.layout.vet(shard)?;
         let (writer, index) = Writer::open(self, shard, on_wait)?;
         let batches =
             self.layout.batches_of(shard).filter(|batch| !index.offsets.contains_key(batch)).collect();

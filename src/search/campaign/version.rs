@@ -1,6 +1,7 @@
 //! Which simulator made a result.
 
 use std::fmt;
+use std::hash::Hasher;
 
 use rankfall_sim::Digest;
 use rankfall_stacks::profiles;
@@ -16,14 +17,15 @@ step = [{ op = "alltoall", size = "1KiB" }, { op = "ring", size = "1MiB" }, { op
 fault = [{ kind = "kill", rank = 3, step = 3 }]
 "#;
 
-/// The release, and after a `+` a digest of how each stack runs one job. That tells apart most builds whose
-/// models differ though their release number does not.
+/// The release, and after a `+` a digest of the source of the models and the search, however rarely a change to
+/// them shows. How each stack runs one job is in the digest too, for what other crates contribute.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Version(String);
 
 impl Version {
     pub fn current() -> Result<Self, Error> {
         let mut digest = Digest::default();
+        digest.write(env!("RANKFALL_SOURCE_DIGEST").as_bytes());
         for name in profiles::names() {
             digest.mix(Scenario::unchecked("the probe", PROBE).set("job.stack", name).run(1)?.digest());
         }
