@@ -10,7 +10,7 @@ use crate::random::{fault, for_all, job, kill};
 const SAFETY: [&str; 5] = ["exactly-once", "in-order", "intact", "legal-transitions", "no-leaks"];
 
 /// The result of a run that kept the safety properties.
-fn run(job: &str, faults: &[String], seed: u64) -> Value {
+pub fn run(job: &str, faults: &[String], seed: u64) -> Value {
     let text = format!("{job}fault = [{}]", faults.join(", "));
     let report = Scenario::parse(&text).and_then(|scenario| scenario.run(seed)).unwrap();
     let result: Value = serde_json::from_str(&report.to_json()).unwrap();
@@ -45,26 +45,6 @@ fn a_job_that_kills_end_blames_one_of_them() {
 fn one_seed_gives_one_result() {
     for_all(100, (job(), vec(fault(), 0..3), any::<u64>()), |(job, faults, seed)| {
         prop_assert_eq!(run(&job, &faults, seed), run(&job, &faults, seed));
-        Ok(())
-    });
-}
-
-/// Two faults can each be enough for the same silence. Then the blamed one must fail the job alone.
-#[test]
-fn taking_away_the_blamed_fault_changes_the_failure() {
-    let symptoms = |result: &Value| {
-        ["outcome", "exit", "time_ns", "log", "ends", "waiting"].map(|key| result[key].clone())
-    };
-    for_all(500, (job(), vec(fault(), 1..4), any::<u64>()), |(job, mut faults, seed)| {
-        let failed = run(&job, &faults, seed);
-        if failed["outcome"] == "completed" {
-            return Ok(());
-        }
-        let blamed = failed["cause"]["fault"].as_u64();
-        prop_assert!(blamed.is_some(), "no fault is blamed in {failed}");
-        let blamed = faults.remove(blamed.unwrap() as usize - 1);
-        let is_needed = symptoms(&run(&job, &faults, seed)) != symptoms(&failed);
-        prop_assert!(is_needed || run(&job, &[blamed], seed)["outcome"] != "completed", "{failed}");
         Ok(())
     });
 }

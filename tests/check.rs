@@ -95,7 +95,7 @@ fn junit_has_a_case_for_each_property_and_fails_the_broken_ones() {
         failed.filter_map(|case| case.attribute("name")).collect::<Vec<_>>(),
         ["no-hang", "names-the-cause"]
     );
-    assert_eq!(cases.len(), 13);
+    assert_eq!(cases.len(), 14);
 }
 
 #[test]

@@ -13,6 +13,7 @@ macro_rules! snapshot {
 mod any_job;
 mod bad_input;
 mod campaign;
+mod causes;
 mod check;
 mod commands;
 mod degradation;
@@ -35,6 +36,7 @@ mod planted;
 mod random;
 mod recorded;
 mod released;
+mod removal;
 mod replay;
 mod report;
 mod sandbox;

@@ -43,10 +43,6 @@ impl<P: Copy + Ord, T> Changes<P, T> {
         let values = self.values.range((place, CauseId(0))..=(place, CauseId(u32::MAX)));
         values.map(|(&(_, cause), value)| (cause, value))
     }
-
-    pub fn oldest(&self) -> Option<CauseId> {
-        self.places.keys().next().copied()
-    }
 }
 
 /// The `2^level` nodes from `index << level` on.
@@ -113,10 +109,6 @@ impl<T: Clone> PerNode<T> {
             return None;
         }
         self.on(node).filter(|(_, value)| test(value)).map(|(cause, _)| cause).min()
-    }
-
-    pub fn oldest(&self) -> Option<CauseId> {
-        self.blocks.oldest()
     }
 }
 

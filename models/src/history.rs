@@ -2,10 +2,10 @@
 
 use rankfall_sim::{CauseId, Causes, Dense, Time};
 
-use crate::happening::Happening;
+use crate::happening::{Happening, Killer};
 use crate::launcher::Ending;
-use crate::mpi::Waiter;
 use crate::spec::Fault;
+use crate::wait_graph::Waits;
 use crate::{Choices, End, FaultId, Inputs, Outcome, Rank, Stats, Transitions, Usage};
 
 #[derive(Clone, Debug)]
@@ -27,13 +27,43 @@ pub struct History {
     pub launcher_end: Option<Ending>,
     /// The last link of the chain, if anything went wrong.
     pub last: Option<CauseId>,
-    pub waiters: Vec<Waiter>,
+    pub waits: Waits,
 }
 
 impl History {
-    /// Whether it hangs by the program's own calls, with no fault to blame.
+    /// Whether ranks wait for each other, or for one that left with status 0, with no fault to blame.
     pub fn is_deadlocked(&self) -> bool {
-        self.last.is_some_and(|last| matches!(self.causes[last].what, Happening::Deadlock))
+        let Some(last) = self.last.map(|last| &self.causes[last]) else { return false };
+        match last.what {
+            Happening::Deadlock => true,
+            Happening::Hang => {
+                matches!(
+                    self.causes[last.root].what,
+                    Happening::Died { end: End::Exited(0), by: Killer::Itself, .. }
+                )
+            }
+            _ => false,
+        }
+    }
+
+    /// The injected fault that the chain starts from.
+    pub fn blamed(&self) -> Option<FaultId> {
+        self.fault_behind(self.last?)
+    }
+
+    pub fn fault_behind(&self, id: CauseId) -> Option<FaultId> {
+        match self.causes[self.causes[id].root].what {
+            Happening::Fault(fault) => Some(fault),
+            _ => None,
+        }
+    }
+
+    /// The faults that fired, oldest first, each with its record.
+    pub fn fired(&self) -> impl Iterator<Item = (FaultId, CauseId)> {
+        self.causes.entries().filter_map(|(id, cause)| match cause.what {
+            Happening::Fault(fault) => Some((fault, id)),
+            _ => None,
+        })
     }
 
     /// What repeats the run.

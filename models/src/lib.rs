@@ -2,6 +2,7 @@
 //!
 //! This crate is internal: any release may change it. Depend on `rankfall`.
 
+mod blame;
 mod call;
 mod changes;
 mod checks;
@@ -35,6 +36,7 @@ mod steps;
 pub mod topology;
 mod transport;
 pub mod units;
+mod wait_graph;
 mod waitlist;
 mod world;
 
@@ -54,4 +56,5 @@ pub use run::run;
 pub use setup::{Inputs, Setup};
 pub use transport::{Carrier, Command, Input, Sealed};
 pub use units::{Bandwidth, Bytes, Odds};
+pub use wait_graph::{WaitGraph, Waits};
 pub use world::{CarrierMaker, Extras, ProgramMaker};

@@ -1,7 +1,7 @@
 //! One run, with its verdicts.
 
+use crate::blame::{self, Reruns};
 use crate::checks::Hindsight;
-use crate::spec::Fault;
 use crate::world::{can_allocate, simulate};
 use crate::{Budget, Extras, History, Inputs, OverBudget, Setup, Verdicts};
 
@@ -19,13 +19,11 @@ pub fn run(
         return Err(OverBudget::Allocation { needed });
     }
     let Extras { program, carrier, .. } = extras;
-    let (run, monitors) = simulate(setup, inputs, budget, extras)?;
+    let (mut run, monitors) = simulate(setup, inputs, budget, extras)?;
     // A job that is still going after this much more work has not failed in the same way.
     let budget = Budget { events: budget.events.min(run.stats.events * 2 + 2_000_000), ..budget };
-    let rerun = |faults: &[Fault]| {
-        let extras = Extras { program, carrier, recorder: None };
-        simulate(setup, Inputs { faults, ..inputs }, budget, extras).ok().map(|(run, _)| run.outcome)
-    };
-    let verdicts = Hindsight { setup, run: &run, monitors: &monitors, rerun: &rerun }.verdicts();
+    let reruns = Reruns { setup, inputs, budget, program, carrier, made: Default::default() };
+    blame::confirm(&mut run, &reruns);
+    let verdicts = Hindsight { setup, run: &run, monitors: &monitors, reruns: &reruns }.verdicts();
     Ok((run, verdicts))
 }

@@ -33,6 +33,16 @@ impl<T> Causes<T> {
         self.0.push(Cause { time, parent, root, what })
     }
 
+    /// Gives these effects another cause, or none. One that is older than `parent` keeps its own.
+    pub fn reparent(&mut self, effects: impl IntoIterator<Item = CauseId>, parent: Option<CauseId>) {
+        for effect in effects.into_iter().filter(|&effect| parent < Some(effect)) {
+            self.0[effect].parent = parent;
+        }
+        for id in self.0.ids() {
+            self.0[id].root = self.0[id].parent.map_or(id, |parent| self.0[parent].root);
+        }
+    }
+
     /// From `effect` back to its root.
     pub fn ancestry(&self, effect: CauseId) -> impl Iterator<Item = CauseId> {
         iter::successors(Some(effect), |&id| self.0[id].parent)

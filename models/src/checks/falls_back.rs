@@ -1,34 +1,62 @@
-//! `falls-back`. The premise takes every fault that fired as lasting, and all at once.
+//! `falls-back`. The premise takes its faults as lasting, and all at once.
 
 use super::reachability::{Island, islands};
 use super::{Fired, Hindsight};
+use crate::happening::Happening;
 use crate::profile::{Restrictions, Tl, TlSet};
 use crate::spec::{Effect, Fault, Medium, Network};
-use crate::{Breach, NetworkId, Odds, Verdict};
+use crate::{Breach, NetworkId, Odds, Outcome, Verdict};
 
-pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
+pub fn verdict(hindsight: &Hindsight) -> Verdict {
+    let (run, fired) = (hindsight.run, &hindsight.monitors.fired);
+    let is_of_a_path = |fired: &Fired| breaks_a_path(hindsight.fault(fired));
+    if run.outcome == Outcome::Completed {
+        return if leaves_a_path(hindsight, fired) { Verdict::Held } else { Verdict::NotApplicable };
+    }
+    // Whether or not it mattered to this stack, a fault may take away the path that it ought to fall back to.
+    let began = run.last.and_then(|last| run.causes.ancestry(last).last()).map(|root| run.causes[root].time);
+    let may_take_a_path = |fired: &&Fired| {
+        let is_a_setting = Happening::Fault(fired.id).kind(&run.plan).is_none();
+        let is_over = fired.heals.zip(began).is_some_and(|(heals, began)| heals < began);
+        is_a_setting || is_of_a_path(fired) && !is_over
+    };
+    let mut premise: Vec<Fired> = fired.iter().filter(may_take_a_path).copied().collect();
+    // A job that a reset fails says nothing about its paths.
+    let may_be_broken = hindsight.blamed().is_none_or(is_of_a_path)
+        && leaves_a_path(hindsight, &premise)
+        && hindsight.fails_but_completes_with(|fired| !is_of_a_path(fired));
+    if !may_be_broken {
+        return Verdict::NotApplicable;
+    }
+    premise.extend(hindsight.faults_that_mattered());
+    premise.sort_unstable_by_key(|fired| fired.id);
+    premise.dedup_by_key(|fired| fired.id);
+    if leaves_a_path(hindsight, &premise) {
+        Verdict::Broken(Breach::WorkingPathUnused)
+    } else {
+        Verdict::NotApplicable
+    }
+}
+
+/// Whether these are faults of the network that break a path, and leave a permitted one between all ranks.
+fn leaves_a_path(hindsight: &Hindsight, fired: &[Fired]) -> bool {
     let faults = || fired.iter().map(|fired| hindsight.fault(fired));
     let is_of_the_network = |fault: &Fault| breaks_a_path(fault) || fault.effect.network().is_some();
     if !faults().any(breaks_a_path) || !faults().all(is_of_the_network) {
-        return Verdict::NotApplicable;
+        return false;
     }
     let (setup, control) = (hindsight.setup, hindsight.setup.spec.cluster.control_network());
     let for_launcher = fired.iter().filter(|fired| meets_launcher(hindsight.fault(fired), fired));
     let reached =
         islands(setup, control, &for_launcher.map(|fired| hindsight.fault(fired)).collect::<Vec<_>>());
     if reached.len() > 1 && reached.iter().any(|island| island.is_none() || *island != reached[0]) {
-        return Verdict::NotApplicable;
+        return false;
     }
     let networks = setup.spec.cluster.networks.entries();
     let permitted = networks.filter(|&(id, network)| is_permitted(&setup.profile.restrictions, id, network));
     let faults: Vec<&Fault> = faults().collect();
     let by_network: Vec<_> = permitted.map(|(id, _)| islands(setup, id, &faults)).collect();
-    if reached.len() > 1 && !joins_every_pair(&by_network, reached.len()) {
-        return Verdict::NotApplicable;
-    }
-    // A job that a reset alone would fail says nothing about its paths.
-    let others = fired.iter().filter(|fired| !breaks_a_path(hindsight.fault(fired)));
-    hindsight.must_complete(others, Breach::WorkingPathUnused)
+    reached.len() == 1 || joins_every_pair(&by_network, reached.len())
 }
 
 fn breaks_a_path(fault: &Fault) -> bool {

@@ -8,22 +8,22 @@ mod no_silent_failure;
 mod reachability;
 mod survives_transients;
 
+use crate::blame::{self, Reruns};
 use crate::monitors::{Fired, Monitors};
-use crate::spec::Fault;
+use crate::spec::{Fault, Trigger};
 use crate::{
-    Breach, FaultId, History, Machine, Outcome, Property, Setup, Transitions, Verdict, Verdicts, Vocabulary,
+    FaultId, History, Machine, Outcome, Property, Setup, Transitions, Verdict, Verdicts, Vocabulary,
 };
 
 /// A finished run, and the means to ask what other faults would have done.
-pub struct Hindsight<'a> {
+pub struct Hindsight<'a, 'm> {
     pub setup: &'a Setup,
     pub run: &'a History,
     pub monitors: &'a Monitors,
-    /// `None` if the job was still going when its budget ran out.
-    pub rerun: &'a dyn Fn(&[Fault]) -> Option<Outcome>,
+    pub reruns: &'a Reruns<'a, 'm>,
 }
 
-impl Hindsight<'_> {
+impl Hindsight<'_, '_> {
     /// `names-the-cause` is about the words of the log, so whoever has those judges it.
     pub fn verdicts(&self) -> Verdicts {
         let Self { run, monitors, .. } = self;
@@ -35,8 +35,8 @@ impl Hindsight<'_> {
             Property::NoLeaks => monitors.leaks.verdict(run.outcome),
             Property::NoHang => no_hang::verdict(self),
             Property::NoSilentFailure => no_silent_failure::verdict(run, monitors.is_split),
-            Property::SurvivesTransients => survives_transients::verdict(self, &monitors.fired),
-            Property::FallsBack => falls_back::verdict(self, &monitors.fired),
+            Property::SurvivesTransients => survives_transients::verdict(self),
+            Property::FallsBack => falls_back::verdict(self),
             Property::NamesTheCause => Verdict::NotApplicable,
             Property::CleansUp => cleans_up::verdict(self),
             Property::NoDeadlock => no_deadlock::verdict(run),
@@ -48,23 +48,47 @@ impl Hindsight<'_> {
         &self.run.plan[fired.id.0 as usize]
     }
 
-    /// For a property which promises that some faults do not fail a job that completes with only `others`.
-    fn must_complete<'f>(&self, others: impl Iterator<Item = &'f Fired>, breach: Breach) -> Verdict {
-        let completes_with = |ids: &[FaultId]| {
-            let faults: Vec<Fault> = ids.iter().map(|id| self.run.plan[id.0 as usize].clone()).collect();
-            (self.rerun)(&faults).is_none_or(|outcome| outcome == Outcome::Completed)
-        };
-        // A fault that this run did not get to may fail the other run, or under ULFM kill the rank that would.
-        let would_complete = || {
-            let (others, unfired): (Vec<_>, _) = (others.map(|fired| fired.id).collect(), &self.run.unfired);
-            completes_with(&others)
-                && (unfired.is_empty() || completes_with(&[&others[..], unfired].concat()))
-        };
-        match self.run.outcome {
-            Outcome::Completed => Verdict::Held,
-            Outcome::TimedOut => Verdict::NotApplicable,
-            _ if would_complete() => Verdict::Broken(breach),
-            _ => Verdict::NotApplicable,
+    fn blamed(&self) -> Option<&Fired> {
+        let blamed = self.run.blamed()?;
+        self.monitors.fired.iter().find(|fired| fired.id == blamed)
+    }
+
+    /// The faults that a property takes its premise from: those that the failure needs, or without one, all.
+    fn faults_that_mattered(&self) -> Vec<Fired> {
+        let mut fired = self.monitors.fired.clone();
+        if fired.len() > 1 && self.run.outcome != Outcome::Completed {
+            let culprits = blame::culprits(self.run, self.reruns);
+            fired.retain(|fired| culprits.contains(&fired.id));
         }
+        fired
+    }
+
+    /// Whether the job failed, and completes with only those faults that pass the test.
+    fn fails_but_completes_with(&self, test: impl Fn(&Fired) -> bool) -> bool {
+        let completes_with =
+            |faults: &[FaultId]| self.reruns.with(faults).is_none_or(|run| run.outcome == Outcome::Completed);
+        let (others, unfired) = (self.fired_where(test), &self.run.unfired);
+        matches!(self.run.outcome, Outcome::Aborted | Outcome::Hung)
+            && !self.run.is_deadlocked()
+            && completes_with(&others)
+            // A fault that this run did not get to may fail the other run, or under ULFM kill the rank that would.
+            && (unfired.is_empty() || completes_with(&[&others[..], unfired].concat()))
+            && !self.struck_only_by_delay()
+    }
+
+    /// Whether the job would have been over before the blamed fault's time, but for faults that had healed by then.
+    /// The failure is then the work of neither.
+    fn struck_only_by_delay(&self) -> bool {
+        let Some(blamed) = self.blamed().filter(|it| matches!(self.fault(it).trigger, Trigger::At(_))) else {
+            return false;
+        };
+        let unhealed =
+            self.fired_where(|it| it.id == blamed.id || it.heals.is_none_or(|time| time > blamed.at));
+        unhealed.len() < self.monitors.fired.len()
+            && self.reruns.with(&unhealed).is_some_and(|run| run.unfired.contains(&blamed.id))
+    }
+
+    fn fired_where(&self, test: impl Fn(&Fired) -> bool) -> Vec<FaultId> {
+        self.monitors.fired.iter().filter(|fired| test(fired)).map(|fired| fired.id).collect()
     }
 }

@@ -13,8 +13,6 @@ pub fn verdict(hindsight: &Hindsight) -> Verdict {
         (Outcome::Completed, _) | (_, None) => return Verdict::Held,
         (_, Some(length)) => Breach::StoodStill(length),
     };
-    match (hindsight.rerun)(&[]) {
-        Some(Outcome::Hung) => Verdict::NotApplicable,
-        _ => Verdict::Broken(breach),
-    }
+    let hangs_anyway = || hindsight.reruns.with(&[]).is_some_and(|run| run.outcome == Outcome::Hung);
+    if run.is_deadlocked() || hangs_anyway() { Verdict::NotApplicable } else { Verdict::Broken(breach) }
 }

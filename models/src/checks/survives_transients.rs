@@ -4,27 +4,34 @@ use rankfall_sim::{Span, Time};
 
 use super::{Fired, Hindsight};
 use crate::spec::{Effect, Fault};
-use crate::{Breach, Odds, Verdict};
+use crate::{Breach, Odds, Outcome, Verdict};
 
 /// For all the transients of a run together, since one after another they are one long outage.
 const GRACE: Span = Span::secs(30);
 
-pub fn verdict(hindsight: &Hindsight, fired: &[Fired]) -> Verdict {
+pub fn verdict(hindsight: &Hindsight) -> Verdict {
     let length = |fired: &Fired| transient_length(hindsight.fault(fired), fired);
-    let transients = fired.iter().filter_map(length);
-    let mut others = fired.iter().filter(|fired| length(fired).is_none());
+    let is_brief = |fired: &Fired| length(fired).is_some_and(|length| length <= GRACE);
     // A delay moves where any other fault strikes, so the job without it would prove nothing.
     let is_fixed = |fired: &Fired| {
         let is_lossy =
             matches!(hindsight.fault(fired).effect, Effect::LinkDegraded(.., by) if by.loss > Odds::NEVER);
         fired.at == Time::LAUNCH && fired.heals.is_none() && !is_lossy
     };
-    match transients.reduce(|sum, length| sum + length) {
-        Some(total) if total <= GRACE && others.clone().all(is_fixed) => {
-            hindsight.must_complete(&mut others, Breach::FailedByTransient(total))
-        }
-        _ => Verdict::NotApplicable,
+    let is_covered = |fired: &Fired| is_brief(fired) || is_fixed(fired);
+    let outage = |faults: &[Fired]| {
+        let total = faults.iter().filter_map(length).reduce(|sum, length| sum + length);
+        total.filter(|&total| total <= GRACE && faults.iter().all(is_covered))
+    };
+    let fired = &hindsight.monitors.fired;
+    if hindsight.run.outcome == Outcome::Completed {
+        return outage(fired).map_or(Verdict::NotApplicable, |_| Verdict::Held);
     }
+    let may_be_broken = fired.iter().any(is_brief)
+        && hindsight.blamed().is_none_or(is_covered)
+        && hindsight.fails_but_completes_with(|fired| !is_brief(fired));
+    let total = may_be_broken.then(|| outage(&hindsight.faults_that_mattered())).flatten();
+    total.map_or(Verdict::NotApplicable, |total| Verdict::Broken(Breach::FailedByTransient(total)))
 }
 
 fn transient_length(fault: &Fault, fired: &Fired) -> Option<Span> {

@@ -131,12 +131,6 @@ impl Fabric<'_> {
         !self.bridges.is_empty() || self.networks.iter().any(|network| !network.defects.is_empty())
     }
 
-    /// The oldest cause of a link that is slow or lossy.
-    pub fn impairment(&self) -> Option<CauseId> {
-        let links = self.networks.iter().map(|network| &network.defects.impaired);
-        links.flat_map(|links| [links.of_nodes.oldest(), links.of_switches.oldest()]).flatten().min()
-    }
-
     pub fn add_defect(
         &mut self,
         cx: &mut Context,

@@ -153,9 +153,9 @@ impl Launcher {
     }
 
     /// Why the launcher may never hear from a node that it waits for.
-    pub fn obstacles(&self) -> impl Iterator<Item = CauseId> {
+    pub fn obstacles(&self) -> impl Iterator<Item = (NodeId, CauseId)> {
         let open = self.proxies.entries().filter(|(_, proxy)| proxy.standing != Standing::Closed);
-        open.filter_map(|(node, proxy)| proxy.trouble.or(self.stop_of(node)))
+        open.filter_map(|(node, proxy)| Some((node, proxy.trouble.or(self.stop_of(node))?)))
     }
 
     /// The first failure that it heard of, even if it went on.

@@ -1,6 +1,5 @@
 //! How a run ended, and what led there.
 
-use std::cmp::Reverse;
 use std::hash::Hasher;
 
 use rankfall_sim::CauseId;
@@ -12,7 +11,7 @@ use crate::spec::ErrorMode;
 use crate::{End, FaultId, History, Outcome, Rank, Stats};
 
 impl World<'_> {
-    pub(super) fn conclude(mut self, halt: Halt, inputs: Inputs) -> (History, Monitors) {
+    pub(super) fn conclude(self, halt: Halt, inputs: Inputs) -> (History, Monitors) {
         let (spec, ending) = (self.site.cx.spec, self.launcher.ending);
         let exit = ending.and_then(|ending| ending.status);
         let outcome = match (exit, halt) {
@@ -26,18 +25,13 @@ impl World<'_> {
             (_, Some(ending)) if exit.is_some() => ending.time,
             _ => self.time,
         };
+        let waits = self.waits(outcome, inputs.faults);
         let last = match outcome {
             Outcome::Completed => self.launcher.first_failure().or_else(|| self.singleton()),
             Outcome::Aborted => ending.map(|ending| self.unexplained(ending.cause)),
-            Outcome::TimedOut => self.obstacle().or_else(|| self.site.fabric.impairment()),
-            Outcome::Hung => {
-                let obstacle = self.obstacle().or_else(|| self.swallowed_error());
-                let what = if obstacle.is_some() { Happening::Hang } else { Happening::Deadlock };
-                Some(self.site.cx.causes.record(time, obstacle, what))
-            }
+            Outcome::Hung | Outcome::TimedOut if !waits.cycle.is_empty() => None,
+            Outcome::Hung | Outcome::TimedOut => waits.obstacles.first().copied(),
         };
-        let is_stuck = matches!(outcome, Outcome::Hung | Outcome::TimedOut);
-        let waiters = if is_stuck { self.mpi.waiters(&self.site) } else { Vec::new() };
         let (cx, os) = (self.site.cx, self.site.os);
         let run = History {
             seed: inputs.seed,
@@ -59,12 +53,12 @@ impl World<'_> {
             rank_ends: (0..spec.job.ranks).map(|rank| os.end(Rank(rank))).collect(),
             launcher_end: ending,
             last,
-            waiters,
+            waits,
         };
         (run, cx.monitors)
     }
 
-    fn ranks(&self) -> impl Iterator<Item = Rank> + use<> {
+    pub(super) fn ranks(&self) -> impl Iterator<Item = Rank> + use<> {
         (0..self.site.cx.spec.job.ranks).map(Rank)
     }
 
@@ -93,48 +87,8 @@ impl World<'_> {
         is_clueless.then(first_death).flatten().unwrap_or(end)
     }
 
-    /// Of all that holds something up, what began first, at its latest link.
-    fn obstacle(&self) -> Option<CauseId> {
-        let site = &self.site;
-        let is_missed = |rank: Rank| !self.mpi.is_declared(rank);
-        let between_ranks = (self.mpi.transports.obstacles())
-            .filter(|&((rank, peer), _)| is_missed(rank) && is_missed(peer))
-            .map(|(_, cause)| cause);
-        let in_fabric = (site.fabric.obstacles())
-            .filter(|(stream, _)| stream.ranks().is_none_or(|(from, to)| is_missed(from) && is_missed(to)))
-            .map(|(_, cause)| cause);
-        let absent = self.ranks().filter(|&rank| is_missed(rank)).filter_map(|rank| site.os.cause(rank));
-        let launcher_lost = self.launcher.ending.map(|ending| ending.cause);
-        let all = (between_ranks.chain(in_fabric).chain(absent))
-            .chain(self.launcher.obstacles())
-            .chain(launcher_lost)
-            .chain(self.singleton());
-        all.min_by_key(|&cause| (site.cx.causes[cause].root, Reverse(cause)))
-    }
-
     fn singleton(&self) -> Option<CauseId> {
-        self.first_trouble(|trouble| matches!(trouble, Trouble::NoPmi))
-    }
-
-    /// An error that cost a message, though no connection is left to show it.
-    fn swallowed_error(&self) -> Option<CauseId> {
-        use Trouble::*;
-        self.first_trouble(|trouble| {
-            matches!(
-                trouble,
-                Connect { .. }
-                    | Accept { .. }
-                    | Disconnected { .. }
-                    | RetriesExceeded { .. }
-                    | PeerFailed { .. }
-            )
-        })
-    }
-
-    fn first_trouble(&self, test: impl Fn(&Trouble) -> bool) -> Option<CauseId> {
-        let mut causes = self.site.cx.causes.entries();
-        causes
-            .find(|(_, cause)| matches!(&cause.what, Happening::Trouble { trouble, .. } if test(trouble)))
-            .map(|(id, _)| id)
+        let is_alone = |what: &Happening| matches!(what, Happening::Trouble { trouble: Trouble::NoPmi, .. });
+        self.site.cx.causes.entries().find(|(_, cause)| is_alone(&cause.what)).map(|(id, _)| id)
     }
 }

@@ -3,6 +3,7 @@
 mod ending;
 mod faults;
 mod lookahead;
+mod waits;
 
 use std::hash::Hash;
 
@@ -31,11 +32,11 @@ pub type CarrierMaker<'a> = &'a dyn Fn() -> Box<dyn Carrier + 'a>;
 
 /// What a library user adds to a run. Makers are called again if a check reruns the job without a fault.
 #[derive(Default)]
-pub struct Extras<'a> {
+pub struct Extras<'a, 'r> {
     /// In place of the steps.
     pub program: Option<ProgramMaker<'a>>,
     pub carrier: Option<CarrierMaker<'a>>,
-    pub recorder: Option<Recorder<'a>>,
+    pub recorder: Option<Recorder<'r>>,
 }
 
 struct World<'m> {

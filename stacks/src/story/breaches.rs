@@ -63,7 +63,7 @@ impl Run {
             Breach::Orphans(ranks) => {
                 format!("The launcher left {} running for over {deadline}.", ranks.phrase())
             }
-            Breach::Deadlock => "The program deadlocks, with no fault to blame.".into(),
+            Breach::Deadlock => self.deadlock(),
         }
     }
 }

@@ -94,7 +94,7 @@ impl Run {
         }
     }
 
-    fn nodes(&self, nodes: &NodeSet) -> String {
+    pub(super) fn nodes(&self, nodes: &NodeSet) -> String {
         let named: Vec<_> = nodes.iter().take(3).map(|node| self.host(node)).collect();
         match nodes.len() - named.len() {
             0 => named.join(", "),

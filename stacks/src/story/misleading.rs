@@ -3,11 +3,11 @@
 use rankfall_sim::CauseId;
 
 use super::Run;
-use super::names_the_cause::names;
+use super::names_the_cause::{first_rank, names};
 use crate::wording::Suspect;
 use rankfall_models::happening::{Happening, Killer, Trouble};
 use rankfall_models::spec::Effect;
-use rankfall_models::{End, Outcome, Rank, Resource};
+use rankfall_models::{End, Outcome, Property, Rank, Resource, Verdict};
 
 impl Run {
     pub fn misleading(&self) -> Vec<String> {
@@ -18,13 +18,21 @@ impl Run {
             let is_hung = self.outcome == Outcome::Hung;
             return Vec::from_iter(is_hung.then(|| "It is empty, so the job looks merely slow.".into()));
         }
-        [self.healthy_in_banner(), self.witness(cause), self.unspoken_oom(cause), self.borrowed_status()]
-            .into_iter()
-            .flatten()
-            .collect()
+        if matches!(self.causes[cause].what, Happening::Deadlock) {
+            return vec!["Its errors are not why the job hangs: the program deadlocks.".into()];
+        }
+        let banner = self.healthy_in_banner().map(|rank| {
+            format!("The banner names rank {rank}, which was healthy until the launcher itself killed it.")
+        });
+        // Whoever prints it, an error that names the cause misleads nobody.
+        let is_unnamed = !self.verdicts.contains(&(Property::NamesTheCause, Verdict::Held));
+        let of_the_cause =
+            [self.witness(cause), self.unspoken_oom(cause)].map(|it| it.filter(|_| is_unnamed));
+        [banner].into_iter().chain(of_the_cause).chain([self.borrowed_status()]).flatten().collect()
     }
 
-    fn healthy_in_banner(&self) -> Option<String> {
+    /// A rank that the launcher killed, and then reported as the first to fail.
+    pub(super) fn healthy_in_banner(&self) -> Option<Rank> {
         let summary = self.launcher_end?.cause;
         let named = first_rank(&self.speaker().accuses(summary)?)?;
         let was_cleaned_up = self.causes.entries().any(|(_, cause)| {
@@ -35,9 +43,7 @@ impl Run {
                 && !was_stopped
         });
         let has_failed = self.ancestry(self.last?).iter().any(|link| link.rank == Some(named));
-        (was_cleaned_up && !has_failed).then(|| {
-            format!("The banner names rank {named}, which was healthy until the launcher itself killed it.")
-        })
+        (was_cleaned_up && !has_failed).then_some(named)
     }
 
     /// The first error comes from a rank that only noticed.
@@ -137,11 +143,4 @@ impl Run {
             Suspect::Pmi => "PMI".into(),
         }
     }
-}
-
-fn first_rank(suspects: &[Suspect]) -> Option<Rank> {
-    suspects.iter().find_map(|suspect| match suspect {
-        Suspect::Rank(rank) => Some(*rank),
-        _ => None,
-    })
 }

@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 
 use rankfall_models::happening::Happening;
-use rankfall_models::{CauseKind, End, FaultId, History, Property, Rank, RankSet, Verdict, Verdicts};
+use rankfall_models::{CauseKind, End, History, Property, Rank, RankSet, Verdict, Verdicts};
 use rankfall_sim::CauseId;
 
 pub use self::link::{Link, Scene};
@@ -64,14 +64,6 @@ impl Run {
         self.first_cause().map(|id| self.link(id))
     }
 
-    /// The injected fault that the chain starts from.
-    pub fn blamed(&self) -> Option<FaultId> {
-        match self.causes[self.causes[self.last?].root].what {
-            Happening::Fault(id) => Some(id),
-            _ => None,
-        }
-    }
-
     /// From the cause to the end, with the way to the first error that a rank printed for it.
     pub fn chain(&self) -> Vec<Link> {
         let Some(last) = self.last else { return Vec::new() };
@@ -84,17 +76,17 @@ impl Run {
         let abort = printed().find(is(|what| matches!(what, Happening::Aborted { .. })));
         let mut all = self.causes.entries().map(|(id, _)| id).filter(shares_root);
         let clean_up = all.find(is(|what| matches!(what, Happening::CleanUp { .. })));
+        // A launcher that exits has the last word.
+        let has_exited = matches!(self.causes[last].what, Happening::Summary(_));
         let ends = [Some(last), complaint, abort, clean_up].into_iter().flatten();
+        let ends = ends.filter(|&end| !has_exited || end <= last);
         let ids: BTreeSet<CauseId> = ends.flat_map(|end| self.causes.ancestry(end)).collect();
-        let mut links: Vec<Link> = ids.into_iter().map(|id| self.link(id)).collect();
-        links.sort_by_key(|link| link.id == last);
-        links
+        ids.into_iter().map(|id| self.link(id)).collect()
     }
 
     /// The faults that fired, oldest first.
     pub fn faults_met(&self) -> Vec<Link> {
-        let faults = self.causes.entries().filter(|(_, cause)| matches!(cause.what, Happening::Fault(_)));
-        faults.map(|(id, _)| self.link(id)).collect()
+        self.fired().map(|(_, id)| self.link(id)).collect()
     }
 
     /// From its root to this happening.

@@ -6,12 +6,12 @@ use crate::Run;
 use crate::wording::Suspect;
 use rankfall_models::happening::Happening;
 use rankfall_models::spec::{Effect, Fault, Part};
-use rankfall_models::{Outcome, Resource, Verdict};
+use rankfall_models::{Outcome, Rank, Resource, Verdict};
 
 pub fn verdict(run: &Run) -> Verdict<String> {
     let is_launcher_lost = run.launcher_end.is_some_and(|ending| ending.status.is_none());
-    let Some(cause) = run.first_cause().filter(|_| run.outcome != Outcome::Completed && !is_launcher_lost)
-    else {
+    let has_failure_to_name = run.outcome != Outcome::Completed && !is_launcher_lost && !run.is_deadlocked();
+    let Some(cause) = run.first_cause().filter(|_| has_failure_to_name) else {
         return Verdict::NotApplicable;
     };
     let Some((words, suspects)) = run.first_words() else {
@@ -27,7 +27,16 @@ pub fn verdict(run: &Run) -> Verdict<String> {
     };
     let mut culprits = [Some(cause), told_first.and_then(|id| run.origin(id))].into_iter().flatten();
     if culprits.any(|culprit| names(run, culprit, &suspects)) {
-        return Verdict::Held;
+        return Verdict::held_unless(run.healthy_in_banner().map(|rank| {
+            format!("The first error names what failed, but the banner then blames rank {rank}, which was healthy.")
+        }));
+    }
+    if let Happening::LimitHit { rank, resource: Resource::Memory, .. } = run.causes[cause].what
+        && first_rank(&suspects) == Some(rank)
+    {
+        return Verdict::Broken(format!(
+            "The first error names rank {rank}, but not that its node ran out of memory."
+        ));
     }
     let named =
         suspects.first().map_or("no rank, node, device or limit".into(), |&suspect| run.suspect(suspect));
@@ -36,15 +45,12 @@ pub fn verdict(run: &Run) -> Verdict<String> {
 
 pub fn names(run: &Run, culprit: CauseId, suspects: &[Suspect]) -> bool {
     let what = &run.causes[culprit].what;
-    let first_rank = suspects.iter().find(|suspect| matches!(suspect, Suspect::Rank(_))).copied();
-    let names_its_rank = first_rank.is_some() && first_rank == what.rank(&run.plan).map(Suspect::Rank);
+    let names_its_rank = first_rank(suspects).is_some_and(|rank| what.rank(&run.plan) == Some(rank));
     match *what {
         Happening::Fault(id) if what.rank(&run.plan).is_none() => {
             suspects.iter().any(|&suspect| is_target(&run.plan[id.0 as usize], suspect))
         }
-        Happening::LimitHit { resource, .. } => {
-            suspects.contains(&Suspect::Limit(resource)) || resource == Resource::Memory && names_its_rank
-        }
+        Happening::LimitHit { resource, .. } => suspects.contains(&Suspect::Limit(resource)),
         Happening::NoRoute(stream) => {
             let (from, to) = stream.nodes(run.model.spec());
             suspects.contains(&Suspect::Device(stream.network))
@@ -66,4 +72,11 @@ fn is_target(fault: &Fault, suspect: Suspect) -> bool {
         (_, Suspect::Node(node)) => fault.covers(node),
         _ => false,
     }
+}
+
+pub fn first_rank(suspects: &[Suspect]) -> Option<Rank> {
+    suspects.iter().find_map(|suspect| match suspect {
+        Suspect::Rank(rank) => Some(*rank),
+        _ => None,
+    })
 }

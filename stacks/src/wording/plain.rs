@@ -6,7 +6,7 @@ use rankfall_sim::CauseId;
 
 use super::names::described;
 use super::page::{Page, joined, say};
-use super::{Speaker, Suspect};
+use super::{Met, Speaker, Suspect};
 use rankfall_models::happening::{Happening, LaunchFailure, Loss, Trouble};
 use rankfall_models::spec::Signal;
 use rankfall_models::{End, NodeId, Rank, Resource};
@@ -89,6 +89,46 @@ fn rank_ended(page: &mut Page, level: &str, id: CauseId, rank: Rank, end: Option
     let met =
         run.trouble_behind(id).filter(|met| met.rank == rank && !matches!(end, Some(End::Signalled(_))));
     let limit = run.limit_behind(id, rank);
+    let revoke = met.and_then(|met| revoke_behind(run, met));
+    match revoke {
+        Some((revoker, reason)) => accuse_for(page, revoker, reason),
+        None => accuse_for(page, rank, met),
+    }
+    limit.into_iter().for_each(|(resource, ..)| page.accuse(Suspect::Limit(resource)));
+    let what = fmt::from_fn(|f| {
+        match (met, end) {
+            (Some(met), _) => trouble(run, met.trouble, f),
+            (_, Some(End::Signalled(Signal::Stop) | End::Running)) => {
+                f.write_str("has been stopped for a whole lease")
+            }
+            (_, Some(End::Signalled(signal))) => {
+                write!(f, "was killed by SIG{signal} ({})", described(signal).1)
+            }
+            (_, Some(End::Exited(code))) => write!(f, "exited with status {code} before MPI_Finalize"),
+            _ => f.write_str("is lost"),
+        }?;
+        if let Some((revoker, reason)) = revoke {
+            write!(f, " by {}", who(run, revoker))?;
+            if let Some(reason) = reason {
+                f.write_str(", which ")?;
+                trouble(run, reason.trouble, f)?;
+            }
+        }
+        limit.map_or(Ok(()), |(resource, wanted, limit)| past_limit(resource, wanted, limit, f))
+    });
+    say!(page, "{level}: {} {what}", who(run, rank));
+}
+
+/// A revoke carries the name of the rank that made it, and the trouble that this rank had met.
+fn revoke_behind(run: Speaker, met: Met) -> Option<(Rank, Option<Met>)> {
+    let revoke = run.causes[met.id].parent.filter(|_| matches!(met.trouble, Trouble::Revoked))?;
+    let Happening::Revoked { rank } = run.causes[revoke].what else { return None };
+    Some((rank, run.trouble_behind(revoke).filter(|reason| reason.rank == rank)))
+}
+
+/// A rank, and all that its trouble names.
+fn accuse_for(page: &mut Page, rank: Rank, met: Option<Met>) {
+    let run = page.run;
     accuse_rank(page, rank);
     if let Some(peer) = met.and_then(|met| met.trouble.peer()) {
         accuse_rank(page, peer);
@@ -109,22 +149,6 @@ fn rank_ended(page: &mut Page, level: &str, id: CauseId, rank: Rank, end: Option
         }
         _ => {}
     }
-    limit.into_iter().for_each(|(resource, ..)| page.accuse(Suspect::Limit(resource)));
-    let what = fmt::from_fn(|f| {
-        match (met, end) {
-            (Some(met), _) => trouble(run, met.trouble, f),
-            (_, Some(End::Signalled(Signal::Stop) | End::Running)) => {
-                f.write_str("has been stopped for a whole lease")
-            }
-            (_, Some(End::Signalled(signal))) => {
-                write!(f, "was killed by SIG{signal} ({})", described(signal).1)
-            }
-            (_, Some(End::Exited(code))) => write!(f, "exited with status {code} before MPI_Finalize"),
-            _ => f.write_str("is lost"),
-        }?;
-        limit.map_or(Ok(()), |(resource, wanted, limit)| past_limit(resource, wanted, limit, f))
-    });
-    say!(page, "{level}: {} {what}", who(run, rank));
 }
 
 fn past_limit(resource: Resource, wanted: u64, limit: u64, f: &mut fmt::Formatter) -> fmt::Result {
