@@ -27,6 +27,7 @@ mod import;
 mod incidents;
 mod job;
 mod known;
+mod launcher;
 mod layers;
 mod library;
 mod matching;

@@ -60,7 +60,7 @@ pub enum Event {
     Sweep(NetworkId),
     SessionTimer(SessionId),
     CarrierTimer(Rank, u64),
-    Chore(NodeId, Chore),
+    Launcher(NodeId, LauncherTimer),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -279,7 +279,10 @@ pub enum Report {
     Abort(CauseId),
     /// One of its ranks ended badly, or stays stopped.
     Failure(CauseId),
-    Done,
+    /// It has reaped them all, and says whether the status of any shows a signal.
+    Done {
+        signalled: bool,
+    },
     Hangup(CauseId),
 }
 
@@ -294,7 +297,7 @@ pub enum Order {
 
 /// What the launcher or a proxy does after a delay.
 #[derive(Clone, Copy, Debug, Hash)]
-pub enum Chore {
+pub enum LauncherTimer {
     OpenShell,
     StartProxy,
     CallBack,

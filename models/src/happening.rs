@@ -140,7 +140,7 @@ pub struct Summary {
     /// What it was told, in order.
     pub failures: Vec<CauseId>,
     /// The bad ends that it counts, by rank, on the nodes whose proxy saw a failure for itself.
-    pub witnessed: Vec<(Rank, End)>,
+    pub bad_ends: Vec<(Rank, End)>,
 }
 
 /// An error in a transport or in the MPI library.

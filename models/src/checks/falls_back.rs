@@ -46,7 +46,8 @@ fn leaves_a_path(hindsight: &Hindsight, fired: &[Fired]) -> bool {
         return false;
     }
     let (setup, control) = (hindsight.setup, hindsight.setup.spec.cluster.control_network());
-    let for_launcher = fired.iter().filter(|fired| meets_launcher(hindsight.fault(fired), fired));
+    let redials = faults().any(|fault| fault.effect == Effect::ConnectionReset(control));
+    let for_launcher = fired.iter().filter(|fired| meets_launcher(hindsight.fault(fired), fired, redials));
     let reached =
         islands(setup, control, &for_launcher.map(|fired| hindsight.fault(fired)).collect::<Vec<_>>());
     if reached.len() > 1 && reached.iter().any(|island| island.is_none() || *island != reached[0]) {
@@ -68,12 +69,12 @@ fn breaks_a_path(fault: &Fault) -> bool {
     }
 }
 
-/// The launcher's packets are small, and it makes its connections before any rank starts.
-fn meets_launcher(fault: &Fault, fired: &Fired) -> bool {
+/// The launcher's packets are small, and it makes its connections before any rank starts, or after a reset.
+fn meets_launcher(fault: &Fault, fired: &Fired, redials: bool) -> bool {
     match fault.effect {
         Effect::Mtu(_, mtu) => mtu < crate::fabric::HEADER,
         Effect::DriverMismatch(_) => false,
-        Effect::Firewall(..) => !fired.after_bootstrap,
+        Effect::Firewall(..) => redials || !fired.after_bootstrap,
         _ => true,
     }
 }

@@ -9,7 +9,7 @@ use super::routes::Routes;
 use crate::changes::{Changes, PerNode};
 use crate::context::Context;
 use crate::event::{Event, Notice};
-use crate::spec::{FirewallAction, LinkEnd, Part};
+use crate::spec::{FirewallAction, LinkEnd, MAX_NODES, Part};
 use crate::{Bandwidth, Bytes, NetworkId, NodeId, NodeSet, Odds, SwitchId};
 
 /// Of a node's interface on one network.
@@ -88,6 +88,26 @@ fn trunks_of(part: &Part) -> Option<Cables> {
     }
 }
 
+/// Those whose paths may cross the part.
+fn nodes_behind(part: &Part) -> NodeSet {
+    match *part {
+        Part::Nodes(ref nodes) => nodes.clone(),
+        Part::Link(LinkEnd::Node(node), _) | Part::Link(_, LinkEnd::Node(node)) => NodeSet::from_iter([node]),
+        _ => every_node(),
+    }
+}
+
+fn every_node() -> NodeSet {
+    NodeSet::from_ranges([(NodeId(0), NodeId(MAX_NODES - 1))])
+}
+
+/// Routes follow a change only after the next sweep.
+fn schedule_sweep(cx: &mut Context, network: NetworkId) {
+    // Assumed: a second for a small fabric, ten for thousands of nodes.
+    let sweep = Span::millis(1_000 + u64::from(cx.spec.cluster.nodes).min(3_000) * 3);
+    cx.after(if cx.now() == Time::LAUNCH { Span::ZERO } else { sweep }, Event::Sweep(network));
+}
+
 /// Of one network.
 #[derive(Default)]
 pub(super) struct Defects {
@@ -100,6 +120,8 @@ pub(super) struct Defects {
     avoided: BTreeSet<Cables>,
     /// Those that have gone down or come up since.
     unswept: Vec<Cables>,
+    /// The nodes whose paths may have changed since anyone asked.
+    changed: Vec<(NodeId, NodeId)>,
 }
 
 impl Defects {
@@ -140,7 +162,7 @@ impl Fabric<'_> {
         cause: CauseId,
     ) {
         self.networks[network].defects.interfaces.set(nodes, defect, cause);
-        self.changed(cx, network);
+        self.changed(cx, network, nodes);
     }
 
     pub fn add_bridge(&mut self, cx: &mut Context, nodes: &NodeSet, name: &str, cause: CauseId) {
@@ -157,14 +179,15 @@ impl Fabric<'_> {
         cause: CauseId,
     ) {
         self.networks[network].defects.impaired.set(part, by, cause);
-        self.changed(cx, network);
+        self.changed(cx, network, &nodes_behind(part));
     }
 
     pub fn take_down(&mut self, cx: &mut Context, network: NetworkId, part: &Part, cause: CauseId) {
         let defects = &mut self.networks[network].defects;
         defects.down.set(part, (), cause);
         defects.unswept.extend(trunks_of(part));
-        self.reroute(cx, network);
+        schedule_sweep(cx, network);
+        self.changed(cx, network, &nodes_behind(part));
     }
 
     /// The nodes of the part, or of its switch, still reach each other.
@@ -176,7 +199,8 @@ impl Fabric<'_> {
             Part::Link(..) => defects.down.set(part, (), cause),
         }
         defects.unswept.extend(trunks_of(part));
-        self.reroute(cx, network);
+        schedule_sweep(cx, network);
+        self.changed(cx, network, &nodes_behind(part));
     }
 
     /// Takes back all that a cause has changed.
@@ -191,27 +215,25 @@ impl Fabric<'_> {
             unswept.extend(&cables);
             let rejoined = [down.of_nodes.undo(cause), partitions.undo(cause)];
             let mended = [interfaces.undo(cause), impaired.of_nodes.undo(cause)];
-            let mended_cables = impaired.of_switches.undo(cause);
+            let in_the_core = !impaired.of_switches.undo(cause).is_empty() || !cables.is_empty();
             if !cables.is_empty() || rejoined.iter().any(|nodes| !nodes.is_empty()) {
-                self.reroute(cx, network);
-            } else if !mended_cables.is_empty() || mended.iter().any(|nodes| !nodes.is_empty()) {
-                self.changed(cx, network);
+                schedule_sweep(cx, network);
             }
+            let touched = in_the_core.then(every_node).into_iter().chain(rejoined).chain(mended);
+            touched.filter(|nodes| !nodes.is_empty()).for_each(|nodes| self.changed(cx, network, &nodes));
         }
     }
 
-    fn changed(&mut self, cx: &mut Context, network: NetworkId) {
+    fn changed(&mut self, cx: &mut Context, network: NetworkId, nodes: &NodeSet) {
         let state = &mut self.networks[network];
         state.is_sound = state.defects.is_empty() && state.topology.is_whole();
+        state.defects.changed.extend(nodes.ranges());
         cx.notify(Notice::FabricChanged);
     }
 
-    /// Routes follow only after the next sweep.
-    fn reroute(&mut self, cx: &mut Context, network: NetworkId) {
-        // Assumed: a second for a small fabric, ten for thousands of nodes.
-        let sweep = Span::millis(1_000 + u64::from(cx.spec.cluster.nodes).min(3_000) * 3);
-        cx.after(if cx.now() == Time::LAUNCH { Span::ZERO } else { sweep }, Event::Sweep(network));
-        self.changed(cx, network);
+    /// The nodes whose paths may have changed since the last call.
+    pub fn take_changed(&mut self, network: NetworkId) -> NodeSet {
+        NodeSet::from_ranges(self.networks[network].defects.changed.drain(..))
     }
 
     pub fn sweep(&mut self, cx: &mut Context, network: NetworkId) {
@@ -227,6 +249,6 @@ impl Fabric<'_> {
             };
         }
         state.routes = Routes::default();
-        cx.notify(Notice::FabricChanged);
+        self.changed(cx, network, &every_node());
     }
 }

@@ -18,6 +18,11 @@ impl Fabric<'_> {
         cx.after(self.latency(cx, stream) * 2, Event::Syn { stream, stray, attempt: 0 });
     }
 
+    /// The same with no second SYN, for a caller that has a timeout of its own.
+    pub fn dial_once(&mut self, cx: &mut Context, stream: Stream) {
+        cx.after(self.latency(cx, stream) * 2, Event::Syn { stream, stray: false, attempt: u8::MAX });
+    }
+
     pub fn syn(&mut self, cx: &mut Context, stream: Stream, stray: bool, attempt: u8) {
         let last_attempt = cx.spec.cluster.tcp.syn_retries;
         let result = self.probe(cx, stream, stray);

@@ -56,8 +56,8 @@ impl<'a> Path<'a> {
             .map(|(cause, &value)| (cause, value))
     }
 
-    /// The oldest of those that stop a packet of this size and luck.
-    fn obstacle(&self, defects: &Defects, size: u32, luck: Odds) -> Option<Obstacle> {
+    /// The oldest of those that stop a packet of this size. A link loses it if its loss exceeds `draw`.
+    fn obstacle(&self, defects: &Defects, size: u32, draw: Odds) -> Option<Obstacle> {
         let at_interface = |node: NodeId| {
             defects.interfaces.on(node).filter_map(move |(cause, defect)| match *defect {
                 Defect::NoCarrier | Defect::NoPower => Some((cause, Kind::Cut)),
@@ -71,7 +71,7 @@ impl<'a> Path<'a> {
         let parted = (near.clone().filter(|&cause| far.clone().all(|other| other != cause)))
             .chain(far.clone().filter(|&cause| near.clone().all(|other| other != cause)));
         let cuts = self.meets(&defects.down).map(|(cause, ())| cause).chain(parted);
-        let losses = self.meets(&defects.impaired).filter(|(_, by)| luck < by.loss);
+        let losses = self.meets(&defects.impaired).filter(|(_, by)| draw < by.loss);
         let all = (self.nodes.into_iter().flat_map(at_interface))
             .chain(cuts.map(|cause| (cause, Kind::Cut)))
             .chain(losses.map(|(cause, _)| (cause, Kind::Dropped)));
@@ -124,13 +124,27 @@ impl Fabric<'_> {
             return None;
         }
         self.losses_drawn += 1;
-        let luck = Odds(cx.random.below(Odds::CERTAIN.0.into(), LOSS, self.losses_drawn, 0) as u32);
-        self.obstacle_given(cx, stream, size, luck)
+        let draw = Odds(cx.random.below(Odds::CERTAIN.0.into(), LOSS, self.losses_drawn, 0) as u32);
+        self.obstacle_given(cx, stream, size, draw)
     }
 
-    /// What stops every small packet, however often it is tried.
-    pub fn lasting_obstacle(&mut self, cx: &mut Context, stream: Stream) -> Option<Obstacle> {
-        self.obstacle_given(cx, stream, super::HEADER.0 as u32, Odds(Odds::CERTAIN.0 - 1))
+    /// The odds that a small packet is lost now, if it may be, with the cause.
+    pub fn loss(&mut self, cx: &mut Context, stream: Stream) -> Option<(Odds, CauseId)> {
+        if let Some(obstacle) =
+            self.obstacle_given(cx, stream, super::HEADER.0 as u32, Odds(Odds::CERTAIN.0 - 1))
+        {
+            return Some((Odds::CERTAIN, obstacle.cause));
+        }
+        let (from, to) = stream.nodes(cx.spec);
+        let NetworkState { topology, routes, defects, .. } = &mut self.networks[stream.network];
+        if from == to || defects.impaired.is_empty() {
+            return None;
+        }
+        let path = Path::new(topology, routes, defects, (from, to))?;
+        path.meets(&defects.impaired)
+            .map(|(cause, by)| (by.loss, cause))
+            .max()
+            .filter(|&(loss, _)| loss > Odds::NEVER)
     }
 
     fn obstacle_given(
@@ -138,7 +152,7 @@ impl Fabric<'_> {
         cx: &mut Context,
         stream: Stream,
         size: u32,
-        luck: Odds,
+        draw: Odds,
     ) -> Option<Obstacle> {
         let (from, to) = stream.nodes(cx.spec);
         let NetworkState { topology, routes, defects, is_sound, .. } = &mut self.networks[stream.network];
@@ -146,7 +160,7 @@ impl Fabric<'_> {
             return None;
         }
         match Path::new(topology, routes, defects, (from, to)) {
-            Some(path) => path.obstacle(defects, size, luck),
+            Some(path) => path.obstacle(defects, size, draw),
             None => Some(Obstacle { kind: Kind::Cut, cause: cx.record(None, Happening::NoRoute(stream)) }),
         }
     }

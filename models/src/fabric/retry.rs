@@ -50,8 +50,9 @@ pub(super) struct Stall {
     backoff: Backoff,
     since: Time,
     pause: Span,
+    due: Time,
     /// No retry can get through, since the peer's queue pair is gone.
-    hopeless: bool,
+    peer_is_gone: bool,
     pub cause: CauseId,
 }
 
@@ -84,7 +85,7 @@ impl Fabric<'_> {
         parcel: Parcel,
         cause: CauseId,
         backoff: Backoff,
-        hopeless: bool,
+        peer_is_gone: bool,
     ) {
         let stream = parcel.stream;
         if self.stalls.contains_key(&stream) {
@@ -96,7 +97,8 @@ impl Fabric<'_> {
             backoff,
             since: cx.now(),
             pause: backoff.first,
-            hopeless,
+            due: Time::NEVER,
+            peer_is_gone,
             cause: cx.record(cause, Happening::Stalled(stream)),
         };
         cx.shift(subject(cx, stream), &mut stall.state, StreamState::Retrying);
@@ -104,7 +106,18 @@ impl Fabric<'_> {
         self.stalls.insert(stream, stall);
     }
 
+    /// The connection is reset. Gives what it was still retrying.
+    pub fn abort(&mut self, cx: &mut Context, stream: Stream) -> VecDeque<Parcel> {
+        let Some(mut stall) = self.stalls.remove(&stream) else { return VecDeque::new() };
+        cx.shift(subject(cx, stream), &mut stall.state, StreamState::GivenUp);
+        stall.waiting
+    }
+
     pub fn retransmit(&mut self, cx: &mut Context, stream: Stream) {
+        // The timer of a connection that has been reset is not that of the next one.
+        if self.stalls.get(&stream).is_none_or(|stall| stall.due != cx.now()) {
+            return;
+        }
         let Some(mut stall) = self.stalls.remove(&stream) else { return };
         let waited = cx.now() - stall.since;
         if waited >= stall.backoff.total {
@@ -114,7 +127,7 @@ impl Fabric<'_> {
             cx.notify(Notice::GaveUp(stream, stall.cause));
         } else {
             stall.pause = (stall.pause * 2).min(stall.backoff.longest);
-            while let Some(&parcel) = stall.waiting.front().filter(|_| !stall.hopeless) {
+            while let Some(&parcel) = stall.waiting.front().filter(|_| !stall.peer_is_gone) {
                 if let Some(obstacle) = self.obstacle(cx, stream, parcel.widest) {
                     if cx.causes[obstacle.cause].root != cx.causes[stall.cause].root {
                         stall.cause = cx.record(obstacle.cause, Happening::Stalled(stream));
@@ -137,10 +150,10 @@ impl Fabric<'_> {
 
 impl Stall {
     /// A stream with no limit parks, since it would only fail in the same way for ever.
-    fn arm(&self, cx: &mut Context, stream: Stream) {
-        let due = (cx.now() + self.pause).min(self.since + self.backoff.total);
-        if due != Time::NEVER {
-            cx.queue.push(due, Event::Retransmit(stream));
+    fn arm(&mut self, cx: &mut Context, stream: Stream) {
+        self.due = (cx.now() + self.pause).min(self.since + self.backoff.total);
+        if self.due != Time::NEVER {
+            cx.queue.push(self.due, Event::Retransmit(stream));
         }
     }
 }

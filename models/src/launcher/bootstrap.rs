@@ -3,22 +3,21 @@
 use rankfall_sim::{CauseId, Purpose, Span, Time};
 
 use super::channel::{downward, upward};
-use super::{Launcher, LauncherState, ProxyState, Standing};
+use super::{Launcher, LauncherState, NodeStatus, ProxyState};
 use crate::NodeId;
-use crate::event::{Chore, Endpoint, Event, Refusal, Report, Stream};
+use crate::event::{Endpoint, Event, LauncherTimer, Refusal, Report, Stream};
 use crate::happening::{Happening, LaunchFailure};
 use crate::os::Setting;
 use crate::site::Site;
 
 /// The launcher reads its arguments, and a shell reports its end. Assumed.
 const MOMENT: Span = Span::millis(1);
-const BETWEEN_KNOCKS: Span = Span::secs(1);
 const SHELL: Purpose = Purpose::named("remote shell");
 
 impl Launcher {
     pub fn start(&mut self, site: &mut Site) {
         for node in self.proxies.ids() {
-            site.cx.after(MOMENT, Event::Chore(node, Chore::OpenShell));
+            site.cx.after(MOMENT, Event::Launcher(node, LauncherTimer::OpenShell));
         }
     }
 
@@ -42,8 +41,7 @@ impl Launcher {
 
     pub(super) fn connect(&mut self, site: &mut Site, stream: Stream) {
         if site.cx.profile.launcher.reconnects {
-            let answer = site.fabric.probe(&mut site.cx, stream, false);
-            self.dialed(site, stream, answer);
+            site.fabric.dial_once(&mut site.cx, stream);
         } else {
             site.fabric.dial(&mut site.cx, stream, false);
         }
@@ -51,10 +49,13 @@ impl Launcher {
 
     pub fn dialed(&mut self, site: &mut Site, stream: Stream, answer: Result<(), Refusal>) {
         let (is_shell, node) = (stream.from == Endpoint::LAUNCHER, super::channel::far_end(site, stream));
+        if self.outages.contains_key(&node) {
+            return self.redialed(site, node, answer);
+        }
         if self.state != LauncherState::Bootstrapping || self.proxies[node].state.is_over() {
             return;
         }
-        self.proxies[node].trouble = answer.err().map(|refusal| refusal.cause);
+        self.proxies[node].error = answer.err().map(|refusal| refusal.cause);
         match answer {
             Ok(()) if is_shell => self.enter_shell(site, node),
             Ok(()) => {
@@ -62,15 +63,15 @@ impl Launcher {
                 self.report(site, node, Report::Ready);
             }
             Err(_) if site.cx.profile.launcher.reconnects => {
-                let again = if is_shell { Chore::OpenShell } else { Chore::CallBack };
-                site.cx.after(BETWEEN_KNOCKS, Event::Chore(node, again));
+                let again = if is_shell { LauncherTimer::OpenShell } else { LauncherTimer::CallBack };
+                self.retry(site, stream, again);
             }
             Err(Refusal { errno, cause }) => {
                 let why = if is_shell { LaunchFailure::ShellUnreachable } else { LaunchFailure::CallBack };
                 self.fail_launch(site, node, why(errno), cause);
             }
         }
-        self.watch(site, node);
+        self.update_lease(site, node);
     }
 
     fn enter_shell(&mut self, site: &mut Site, node: NodeId) {
@@ -79,12 +80,12 @@ impl Launcher {
         }
         self.shift_proxy(site, node, ProxyState::Starting);
         let delay = site.cx.draw(site.cx.profile.launcher.shell, SHELL, node);
-        site.cx.after(delay, Event::Chore(node, Chore::StartProxy));
+        site.cx.after(delay, Event::Launcher(node, LauncherTimer::StartProxy));
     }
 
     pub(super) fn fail_launch(&mut self, site: &mut Site, node: NodeId, why: LaunchFailure, cause: CauseId) {
         let failure = site.cx.record(cause, Happening::LaunchFailed { node, why });
-        self.proxies[node].trouble = Some(failure);
+        self.proxies[node].error = Some(failure);
         if self.proxies[node].state != ProxyState::Unstarted && !self.proxies[node].state.is_over() {
             self.shift_proxy(site, node, ProxyState::Gone);
         }
@@ -92,7 +93,7 @@ impl Launcher {
             self.printed.push(failure);
             let (period, age) = (site.cx.profile.launcher.checks_launch_every, site.cx.now() - Time::LAUNCH);
             let until_check = age.0.checked_rem(period.0).map_or(MOMENT, |past| Span(period.0 - past));
-            site.cx.after(until_check, Event::Chore(node, Chore::ShellEnded(failure)));
+            site.cx.after(until_check, Event::Launcher(node, LauncherTimer::ShellEnded(failure)));
         }
     }
 
@@ -100,7 +101,7 @@ impl Launcher {
         let Happening::LaunchFailed { why, .. } = site.cx.causes[failure].what else { return };
         if site.cx.profile.launcher.notices_failed_launch && self.ending.is_none() {
             let abandoned = site.cx.record(failure, Happening::LaunchAbandoned { node, why });
-            self.proxies[node].standing = Standing::Closed;
+            self.proxies[node].status = NodeStatus::Closed;
             self.printed.push(abandoned);
             self.note_failure(abandoned, true);
             self.exit(site);

@@ -2,35 +2,23 @@
 
 use rankfall_sim::CauseId;
 
-use super::status::counts_kill_of;
-use super::{Ending, Launcher, LauncherState, Standing};
+use super::{Ending, Launcher, LauncherState, NodeStatus};
 use crate::event::{Notice, Order, Report};
 use crate::happening::{Happening, Loss};
 use crate::site::Site;
 use crate::spec::{ErrorMode, Signal};
-use crate::{End, NodeId, Observation, Rank};
-
-/// Whether an end reaches beyond its node. Where exits do not, the kills that follow one may.
-fn spreads(site: &Site, rank: Rank, end: End) -> bool {
-    site.cx.profile.launcher.spreads_exits
-        || matches!(end, End::Signalled(_))
-        || site
-            .cx
-            .spec
-            .ranks_on(site.os.node(rank))
-            .any(|other| other != rank && counts_kill_of(site, other, true))
-}
+use crate::{End, NodeId, Observation};
 
 impl Launcher {
-    pub(super) fn hear(&mut self, site: &mut Site, node: NodeId, report: Report) {
-        if self.ending.is_some() || self.proxies[node].standing == Standing::Closed {
+    pub(super) fn handle_report(&mut self, site: &mut Site, node: NodeId, report: Report) {
+        if self.ending.is_some() || self.proxies[node].status == NodeStatus::Closed {
             return;
         }
         match report {
             Report::Ready => self.count_ready(site, node),
             Report::Output(words) => self.printed.push(words),
             Report::AtFence => {
-                self.proxies[node].standing = Standing::AtFence;
+                self.proxies[node].status = NodeStatus::AtFence;
                 self.count_fenced(site);
             }
             Report::Abort(abort) => {
@@ -41,15 +29,22 @@ impl Launcher {
                 self.note_failure(abort, true);
                 self.clean_up(site, abort);
             }
-            Report::Failure(cause) => self.hear_of_failure(site, cause),
-            Report::Done => self.close(site, node),
+            Report::Failure(cause) => self.handle_failure(site, cause),
+            Report::Done { signalled } => {
+                // Where an exit does not end the other nodes' ranks, the status of a rank killed after it does.
+                let kills = signalled && site.cx.profile.launcher.kills_on_bad_end && !self.is_tolerant(site);
+                if let Some(&failure) = self.fatal.first().filter(|_| kills && self.open > 1) {
+                    self.clean_up(site, failure);
+                }
+                self.close(site, node);
+            }
             Report::Hangup(cause) => self.lose_proxy(site, node, Loss::Hangup, cause),
         }
     }
 
     fn count_ready(&mut self, site: &mut Site, node: NodeId) {
-        self.proxies[node].standing = Standing::Working;
-        self.watch(site, node);
+        self.proxies[node].status = NodeStatus::Working;
+        self.update_lease(site, node);
         self.awaited -= 1;
         if self.awaited == 0 {
             self.shift(site, LauncherState::Running);
@@ -65,8 +60,8 @@ impl Launcher {
         }
         self.has_passed_fence = true;
         self.unfenced = if self.is_tolerant(site) { self.open } else { site.cx.spec.busy_nodes() };
-        for proxy in self.proxies.iter_mut().filter(|proxy| proxy.standing == Standing::AtFence) {
-            proxy.standing = Standing::Working;
+        for proxy in self.proxies.iter_mut().filter(|proxy| proxy.status == NodeStatus::AtFence) {
+            proxy.status = NodeStatus::Working;
         }
         self.order(site, Order::PassFence);
     }
@@ -76,7 +71,7 @@ impl Launcher {
         site.cx.spec.job.errors == ErrorMode::Ulfm && self.has_passed_fence
     }
 
-    fn hear_of_failure(&mut self, site: &mut Site, cause: CauseId) {
+    fn handle_failure(&mut self, site: &mut Site, cause: CauseId) {
         let (rank, end) = match site.cx.causes[cause].what {
             Happening::Died { rank, end, .. } => (rank, end),
             Happening::Stopped { rank } => (rank, End::Signalled(Signal::Stop)),
@@ -84,20 +79,21 @@ impl Launcher {
         };
         let heard = site.cx.record(cause, Happening::Heard { rank, end });
         self.printed.push(heard);
-        if !self.is_news(site, rank, cause) {
+        if !self.is_unexpected(site, rank, cause) {
             return;
         }
         let is_tolerant = self.is_tolerant(site);
         self.note_failure(heard, !is_tolerant || matches!(end, End::Exited(_)));
+        let settings = &site.cx.profile.launcher;
         if is_tolerant {
             site.cx.notify(Notice::Declared(rank, heard));
-        } else if site.cx.profile.launcher.kills_on_bad_end && spreads(site, rank, end) {
+        } else if settings.kills_on_bad_end && (settings.spreads_exits || matches!(end, End::Signalled(_))) {
             self.clean_up(site, heard);
         }
     }
 
     pub(super) fn lose_proxy(&mut self, site: &mut Site, node: NodeId, how: Loss, cause: CauseId) {
-        if self.ending.is_some() || self.proxies[node].standing == Standing::Closed {
+        if self.ending.is_some() || self.proxies[node].status == NodeStatus::Closed {
             return;
         }
         let lost = site.cx.record(cause, Happening::ProxyLost { node, how });
@@ -105,7 +101,7 @@ impl Launcher {
         self.printed.push(lost);
         self.note_failure(lost, !is_tolerant);
         if !is_tolerant {
-            self.proxies[node].standing = Standing::Closed;
+            self.proxies[node].status = NodeStatus::Closed;
             return self.exit(site);
         }
         // Ranks that are given up for dead must not speak again.
@@ -132,11 +128,11 @@ impl Launcher {
     }
 
     fn close(&mut self, site: &mut Site, node: NodeId) {
-        let was = std::mem::replace(&mut self.proxies[node].standing, Standing::Closed);
+        let was = std::mem::replace(&mut self.proxies[node].status, NodeStatus::Closed);
         self.open -= 1;
         if self.open == 0 {
             self.exit(site);
-        } else if was == Standing::Working && self.is_tolerant(site) {
+        } else if was == NodeStatus::Working && self.is_tolerant(site) {
             self.count_fenced(site);
         }
     }

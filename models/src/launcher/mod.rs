@@ -5,13 +5,17 @@
 mod bootstrap;
 mod channel;
 mod head;
+mod lease;
 mod proxy;
+mod reconnect;
 mod status;
+
+use std::collections::BTreeMap;
 
 use rankfall_sim::{CauseId, Dense, Time};
 
 use crate::changes::PerNode;
-use crate::event::{Chore, Order, Pmi};
+use crate::event::{LauncherTimer, Order, Pmi};
 use crate::machine::machine;
 use crate::site::Site;
 use crate::spec::{Signal, Spec};
@@ -48,6 +52,10 @@ pub struct Launcher {
     children: Dense<Rank, Child>,
     /// From outside the job: those that wait for their proxy to start, and stops that still hold.
     signals: PerNode<Signal>,
+    leases: BTreeMap<NodeId, lease::Lease>,
+    outages: BTreeMap<NodeId, reconnect::Outage>,
+    /// The connects to try again once a path changes.
+    parked: BTreeMap<NodeId, LauncherTimer>,
     /// Nodes that have yet to report, to reach the fence, and to end.
     awaited: u32,
     unfenced: u32,
@@ -72,22 +80,24 @@ pub struct Ending {
 
 struct Proxy {
     state: ProxyState,
-    standing: Standing,
-    /// Its ranks that it has yet to reap, and to see at the fence.
+    status: NodeStatus,
+    /// Its ranks whose descriptors are open, that it has yet to reap, and to see at the fence.
+    open: u32,
     unreaped: u32,
     unfenced: u32,
     has_passed_fence: bool,
     saw_failure: bool,
+    /// It has put 0 for the wait status of every rank that it had not reaped yet.
+    has_preset: bool,
     /// What it has not read while stopped.
     backlog: Vec<Input>,
     /// Why it is gone, or why the last try to connect failed.
-    trouble: Option<CauseId>,
-    silent_since: Option<Time>,
+    error: Option<CauseId>,
 }
 
 /// What the launcher believes of a node.
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum NodeStatus {
     Awaited,
     Working,
     AtFence,
@@ -102,12 +112,14 @@ struct Child {
     has_aborted: bool,
     is_fenced: bool,
     is_reaped: bool,
+    /// Its own wait status is the one that the proxy reports.
+    has_status: bool,
 }
 
 /// All that a proxy reads, and so all that waits while it is stopped.
 #[derive(Clone, Copy)]
 pub enum Input {
-    Chore(Chore),
+    Timer(LauncherTimer),
     Order(Order),
     Pmi(Rank, Pmi),
     Output(CauseId),
@@ -118,20 +130,24 @@ impl Launcher {
         let nodes = spec.busy_nodes();
         let proxy = |node| Proxy {
             state: ProxyState::Unstarted,
-            standing: Standing::Awaited,
+            status: NodeStatus::Awaited,
+            open: spec.count_on(node),
             unreaped: spec.count_on(node),
             unfenced: spec.count_on(node),
             has_passed_fence: false,
             saw_failure: false,
+            has_preset: false,
             backlog: Vec::new(),
-            trouble: None,
-            silent_since: None,
+            error: None,
         };
         Self {
             state: LauncherState::Bootstrapping,
             proxies: Dense::from_fn(nodes as usize, proxy),
             children: Dense::from_fn(spec.job.ranks as usize, |_| Child::default()),
             signals: PerNode::default(),
+            leases: BTreeMap::new(),
+            outages: BTreeMap::new(),
+            parked: BTreeMap::new(),
             awaited: nodes,
             unfenced: nodes,
             open: nodes,
@@ -143,19 +159,22 @@ impl Launcher {
         }
     }
 
-    pub fn chore(&mut self, site: &mut Site, node: NodeId, chore: Chore) {
-        match chore {
-            Chore::OpenShell => self.open_shell(site, node),
-            Chore::ShellEnded(failure) => self.shell_ended(site, node, failure),
-            Chore::CheckLease => self.check_lease(site, node),
-            _ => self.feed(site, node, Input::Chore(chore)),
+    pub fn timer(&mut self, site: &mut Site, node: NodeId, timer: LauncherTimer) {
+        match timer {
+            LauncherTimer::OpenShell => self.open_shell(site, node),
+            LauncherTimer::ShellEnded(failure) => self.shell_ended(site, node, failure),
+            LauncherTimer::CheckLease => self.check_lease(site, node),
+            _ => self.give_proxy(site, node, Input::Timer(timer)),
         }
     }
 
     /// Why the launcher may never hear from a node that it waits for.
     pub fn obstacles(&self) -> impl Iterator<Item = (NodeId, CauseId)> {
-        let open = self.proxies.entries().filter(|(_, proxy)| proxy.standing != Standing::Closed);
-        open.filter_map(|(node, proxy)| Some((node, proxy.trouble.or(self.stop_of(node))?)))
+        let open = self.proxies.entries().filter(|(_, proxy)| proxy.status != NodeStatus::Closed);
+        let outage = |node| self.outages.get(&node).map(|outage| outage.cause);
+        open.filter_map(move |(node, proxy)| {
+            Some((node, proxy.error.or(self.stop_of(node)).or(outage(node))?))
+        })
     }
 
     /// The first failure that it heard of, even if it went on.

@@ -4,7 +4,7 @@ use rankfall_sim::{CauseId, Purpose};
 
 use super::channel::upward;
 use super::{Input, Launcher, ProxyState};
-use crate::event::{Chore, Event, Notice, Order, Pmi, Report};
+use crate::event::{Event, LauncherTimer, Notice, Order, Pmi, Report};
 use crate::happening::{Happening, Killer, LaunchFailure};
 use crate::planted::Bug;
 use crate::profile::OnTerm;
@@ -14,7 +14,7 @@ use crate::{End, NodeId, NodeSet, Rank, Resource};
 
 const REAP: Purpose = Purpose::named("reap");
 const GAP: Purpose = Purpose::named("gap between kills");
-/// Past this many nodes, launchers branch, so no shell has more elder siblings. Assumed.
+/// Past this many nodes, launchers branch, so no shell inherits from more of them. Assumed.
 const BRANCHING: u32 = 16;
 
 impl Launcher {
@@ -30,23 +30,26 @@ impl Launcher {
         (low + scattered.min(limit.saturating_sub(low + 2) / 2)).min(limit)
     }
 
-    pub fn feed(&mut self, site: &mut Site, node: NodeId, input: Input) {
+    pub fn give_proxy(&mut self, site: &mut Site, node: NodeId, input: Input) {
         let state = self.proxies[node].state;
-        if state.is_over() {
+        let is_redial = matches!(input, Input::Timer(LauncherTimer::CallBack));
+        if state == ProxyState::Gone || state == ProxyState::Done && !is_redial {
             return;
         }
         if self.stop_of(node).is_some() {
             return self.proxies[node].backlog.push(input);
         }
         match input {
-            Input::Chore(Chore::StartProxy) => self.start_proxy(site, node),
-            Input::Chore(Chore::CallBack) => self.connect(site, upward(site, node)),
-            Input::Chore(Chore::Reap(rank)) => self.reap(site, node, rank),
-            Input::Chore(Chore::Kill(rank, cause)) => self.kill_next(site, node, rank, cause),
-            Input::Chore(Chore::CheckStopped(rank)) => self.check_stopped(site, node, rank),
-            Input::Chore(Chore::OpenShell | Chore::ShellEnded(_) | Chore::CheckLease) => {}
-            Input::Order(order) => self.obey(site, node, order),
-            Input::Pmi(rank, pmi) => self.serve(site, node, rank, pmi),
+            Input::Timer(LauncherTimer::StartProxy) => self.start_proxy(site, node),
+            Input::Timer(LauncherTimer::CallBack) => self.connect(site, upward(site, node)),
+            Input::Timer(LauncherTimer::Reap(rank)) => self.reap(site, node, rank),
+            Input::Timer(LauncherTimer::Kill(rank, cause)) => self.kill_next(site, node, rank, cause),
+            Input::Timer(LauncherTimer::CheckStopped(rank)) => self.check_stopped(site, node, rank),
+            Input::Timer(
+                LauncherTimer::OpenShell | LauncherTimer::ShellEnded(_) | LauncherTimer::CheckLease,
+            ) => {}
+            Input::Order(order) => self.handle_order(site, node, order),
+            Input::Pmi(rank, pmi) => self.serve_pmi(site, node, rank, pmi),
             Input::Output(words) => self.report(site, node, Report::Output(words)),
         }
     }
@@ -56,7 +59,7 @@ impl Launcher {
         self.signals.set(nodes, signal, cause);
         for node in nodes.iter() {
             match signal {
-                Signal::Stop => self.watch(site, node),
+                Signal::Stop => self.update_lease(site, node),
                 _ => self.kill_proxy(site, node, signal, cause),
             }
         }
@@ -66,9 +69,9 @@ impl Launcher {
     pub fn undo(&mut self, site: &mut Site, cause: CauseId) {
         for node in self.signals.undo(cause).iter() {
             for input in std::mem::take(&mut self.proxies[node].backlog) {
-                self.feed(site, node, input);
+                self.give_proxy(site, node, input);
             }
-            self.watch(site, node);
+            self.update_lease(site, node);
         }
     }
 
@@ -81,17 +84,17 @@ impl Launcher {
                 site.os.signal(&mut site.cx, rank, signal, Killer::Outside, cause);
             }
         } else if state.is_connected() {
-            self.proxies[node].trouble = Some(cause);
+            self.proxies[node].error = Some(cause);
             self.shift_proxy(site, node, ProxyState::Gone);
             self.report(site, node, Report::Hangup(cause));
-            self.watch(site, node);
+            self.update_lease(site, node);
             if site.cx.profile.launcher.orphans_die && !site.cx.planted(Bug::OrphansLeft) {
                 self.kill_ranks(site, node, cause);
             }
         }
     }
 
-    fn obey(&mut self, site: &mut Site, node: NodeId, order: Order) {
+    fn handle_order(&mut self, site: &mut Site, node: NodeId, order: Order) {
         match (order, self.proxies[node].state) {
             (Order::Start, ProxyState::Ready) => {
                 self.shift_proxy(site, node, ProxyState::Running);
@@ -108,7 +111,7 @@ impl Launcher {
         }
     }
 
-    fn serve(&mut self, site: &mut Site, node: NodeId, rank: Rank, pmi: Pmi) {
+    fn serve_pmi(&mut self, site: &mut Site, node: NodeId, rank: Rank, pmi: Pmi) {
         let child = &mut self.children[rank];
         match pmi {
             Pmi::Init => child.owes_finalize = true,
@@ -142,17 +145,21 @@ impl Launcher {
     }
 
     pub fn dead(&mut self, site: &mut Site, rank: Rank) {
-        let delay = site.cx.draw(site.cx.profile.launcher.reaps_after, REAP, rank);
-        site.cx.after(delay, Event::Chore(site.os.node(rank), Chore::Reap(rank)));
+        let (settings, proxy) = (&site.cx.profile.launcher, &mut self.proxies[site.os.node(rank)]);
+        let is_cleaning_up = proxy.state == ProxyState::CleaningUp;
+        let delay = if is_cleaning_up { settings.reaps_killed_after } else { settings.reaps_after };
+        let delay = site.cx.draw(delay, REAP, rank);
+        proxy.open -= 1;
+        site.cx.after(delay, Event::Launcher(site.os.node(rank), LauncherTimer::Reap(rank)));
     }
 
     fn reap(&mut self, site: &mut Site, node: NodeId, rank: Rank) {
         let (settings, is_ulfm) = (&site.cx.profile.launcher, site.cx.spec.job.errors == ErrorMode::Ulfm);
-        self.children[rank].is_reaped = true;
+        self.collect_status(site, node, rank);
         if let Some(death) = site.os.cause(rank).filter(|_| self.ended_badly(site, rank)) {
-            let is_news = self.is_news(site, rank, death);
-            self.proxies[node].saw_failure |= is_news;
-            if is_news || settings.reports_every_end {
+            let is_unexpected = self.is_unexpected(site, rank, death);
+            self.proxies[node].saw_failure |= is_unexpected;
+            if is_unexpected || settings.reports_every_end {
                 self.report(site, node, Report::Failure(death));
             }
             let acts_alone = settings.kills_on_bad_end && settings.cleans_up_locally && !is_ulfm;
@@ -171,6 +178,15 @@ impl Launcher {
         }
     }
 
+    /// When a rank's PMI socket closes early, Hydra's proxy puts 0 for the status of the others, and kills them.
+    /// While any rank's output is open, its event loop overwrites that with what `waitpid` gives; after the loop it
+    /// fills in only what is unset. So a kill counts if the proxy gets to it before the node's last rank has died.
+    fn collect_status(&mut self, site: &Site, node: NodeId, rank: Rank) {
+        let (proxy, child) = (&mut self.proxies[node], &mut self.children[rank]);
+        (child.is_reaped, child.has_status) = (true, !proxy.has_preset || proxy.open > 0);
+        proxy.has_preset |= site.cx.profile.launcher.presets_statuses && child.owes_finalize;
+    }
+
     pub(super) fn ended_badly(&self, site: &Site, rank: Rank) -> bool {
         match site.os.end(rank) {
             End::Exited(0) => self.children[rank].owes_finalize,
@@ -180,21 +196,27 @@ impl Launcher {
     }
 
     /// Whether the launcher neither brought this end about nor was told that it would come.
-    pub(super) fn is_news(&self, site: &Site, rank: Rank, end: CauseId) -> bool {
+    pub(super) fn is_unexpected(&self, site: &Site, rank: Rank, end: CauseId) -> bool {
         let is_own_work = matches!(site.cx.causes[end].what, Happening::Died { by: Killer::Launcher, .. });
         (!is_own_work || site.cx.planted(Bug::LastFailureReported)) && !self.children[rank].has_aborted
     }
 
     fn finish(&mut self, site: &mut Site, node: NodeId) {
         self.shift_proxy(site, node, ProxyState::Done);
-        self.report(site, node, Report::Done);
+        let is_signalled =
+            |rank| self.children[rank].has_status && matches!(site.os.end(rank), End::Signalled(_));
+        let signalled = site.cx.spec.ranks_on(node).any(is_signalled);
+        self.report(site, node, Report::Done { signalled });
     }
 
     pub fn stopped(&mut self, site: &mut Site, rank: Rank) {
         let settings = &site.cx.profile.launcher;
         let watches = settings.heartbeats && settings.lease.0 > 0 && !site.cx.planted(Bug::StopOverlooked);
         if watches {
-            site.cx.after(settings.lease, Event::Chore(site.os.node(rank), Chore::CheckStopped(rank)));
+            site.cx.after(
+                settings.lease,
+                Event::Launcher(site.os.node(rank), LauncherTimer::CheckStopped(rank)),
+            );
         }
     }
 
@@ -211,7 +233,10 @@ impl Launcher {
     fn begin_killing(&mut self, site: &mut Site, node: NodeId, cause: CauseId) {
         self.shift_proxy(site, node, ProxyState::CleaningUp);
         if let Some(first) = site.cx.spec.ranks_on(node).next() {
-            site.cx.after(site.cx.profile.launcher.grace, Event::Chore(node, Chore::Kill(first, cause)));
+            site.cx.after(
+                site.cx.profile.launcher.grace,
+                Event::Launcher(node, LauncherTimer::Kill(first, cause)),
+            );
         }
     }
 
@@ -221,8 +246,10 @@ impl Launcher {
         let Some(rank) = rest.find(|&rank| site.os.is_alive(rank)) else { return };
         site.os.signal(&mut site.cx, rank, settings.signal, Killer::Launcher, cause);
         if let Some(next) = rest.next() {
-            site.cx
-                .after(site.cx.draw(settings.gap, GAP, rank), Event::Chore(node, Chore::Kill(next, cause)));
+            site.cx.after(
+                site.cx.draw(settings.gap, GAP, rank),
+                Event::Launcher(node, LauncherTimer::Kill(next, cause)),
+            );
         }
     }
 

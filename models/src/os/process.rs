@@ -82,19 +82,19 @@ impl Os {
     }
 
     pub fn exit_cleanly(&mut self, cx: &mut Context, rank: Rank) {
-        self.let_go(cx, rank, End::Exited(0));
+        self.begin_exit(cx, rank, End::Exited(0));
     }
 
     fn die(&mut self, cx: &mut Context, rank: Rank, end: End, by: Killer, cause: Option<CauseId>) {
         if self.is_alive(rank) {
-            let teardown = self.let_go(cx, rank, end);
+            let teardown = self.begin_exit(cx, rank, end);
             self.processes[rank].cause = Some(cx.record(cause, Happening::Died { rank, end, by, teardown }));
             cx.notify(Notice::Dying(rank));
         }
     }
 
     /// Gives the time that freeing its pages takes.
-    fn let_go(&mut self, cx: &mut Context, rank: Rank, end: End) -> Span {
+    fn begin_exit(&mut self, cx: &mut Context, rank: Rank, end: End) -> Span {
         let teardown = cx.draw(FREEING_A_MIB, TEARDOWN, rank) * (1 + (self.resident(rank).0 >> 20));
         self.processes[rank].end = Some(end);
         self.shift(cx, rank, ProcessState::Exiting);

@@ -11,7 +11,7 @@ pub use self::tls::{Tl, TlSet};
 use crate::planted::Bug;
 use crate::spec::{Environment, LauncherChoice, Signal};
 use crate::vocabulary;
-use crate::{Bandwidth, Bytes, Odds, units};
+use crate::{Bandwidth, Bytes, units};
 
 /// Changes a profile as these variables would. Their values have been checked.
 pub type ReadVariables = fn(&mut Profile, &Environment, LauncherChoice);
@@ -328,6 +328,9 @@ pub struct Launcher {
     /// From a rank's death until its proxy acts on it.
     #[serde(deserialize_with = "delay")]
     pub reaps_after: Delay,
+    /// The same once it is killing them, when they no longer spin on its cores.
+    #[serde(deserialize_with = "delay")]
+    pub reaps_killed_after: Delay,
     /// Whether a rank's bad end ends the job. An abort always does.
     pub kills_on_bad_end: bool,
     /// Whether a proxy starts on its own ranks without waiting for the order.
@@ -342,10 +345,8 @@ pub struct Launcher {
     #[serde(deserialize_with = "delay")]
     pub gap: Delay,
     pub status: StatusRule,
-    /// How often a rank that a proxy kills beside a failed one counts as failed too.
-    pub counts_own_kills: Odds,
-    /// The same beside a rank that exited.
-    pub counts_own_kills_after_exit: Odds,
+    /// Whether a proxy that starts to kill puts 0 for its ranks' statuses, which stands unless it reaps them in time.
+    pub presets_statuses: bool,
     /// Whether it has a line for its clean-up, and for every task that ends badly, even by its own hand.
     pub reports_every_end: bool,
     /// Whether ranks end when their proxy is killed.

@@ -176,7 +176,7 @@ impl World<'_> {
             Event::CarrierTimer(rank, token) => {
                 mpi.transports.drive(site, rank, transport::Input::Timer(token))
             }
-            Event::Chore(node, chore) => launcher.chore(site, node, chore),
+            Event::Launcher(node, timer) => launcher.timer(site, node, timer),
         }
     }
 
@@ -197,7 +197,7 @@ impl World<'_> {
             }
             Notice::Delivered(parcel) => match parcel.stream.ranks() {
                 Some(pair) => mpi.transports.unload(site, parcel, pair),
-                None => launcher.unload(site, parcel),
+                None => launcher.deliver(site, parcel),
             },
             Notice::Dialed(stream, answer) => match stream.ranks() {
                 Some(_) => mpi.transports.dialed(site, stream, answer),
@@ -209,13 +209,13 @@ impl World<'_> {
             },
             Notice::FabricChanged => {
                 mpi.transports.fabric_changed(site);
-                launcher.review(site);
+                launcher.fabric_changed(site);
             }
             Notice::Output(rank, words) => {
-                launcher.feed(site, site.os.node(rank), launcher::Input::Output(words))
+                launcher.give_proxy(site, site.os.node(rank), launcher::Input::Output(words))
             }
             Notice::Pmi(rank, pmi) => {
-                launcher.feed(site, site.os.node(rank), launcher::Input::Pmi(rank, pmi))
+                launcher.give_proxy(site, site.os.node(rank), launcher::Input::Pmi(rank, pmi))
             }
             Notice::FenceReleased(node) => mpi.fence_released(site, node),
             Notice::Declared(rank, cause) if !mpi.is_declared(rank) => mpi.declared(site, rank, cause),

@@ -150,7 +150,7 @@ fn about(page: &mut Page, node: NodeId, error: &dyn Display, write: impl FnOnce(
 }
 
 fn signalled(summary: &Summary) -> impl Iterator<Item = (Rank, Signal)> {
-    summary.witnessed.iter().filter_map(|&(rank, end)| match end {
+    summary.bad_ends.iter().filter_map(|&(rank, end)| match end {
         End::Signalled(signal) => Some((rank, signal)),
         _ => None,
     })
