@@ -23,6 +23,7 @@ mod docs;
 mod expectations;
 mod fabric;
 mod faults;
+mod findings;
 mod import;
 mod incidents;
 mod job;

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use clap::builder::PossibleValuesParser;
 use indicatif::ProgressBar;
-use rankfall_models::Budget;
+use rankfall_models::{Budget, Owner, Vocabulary};
 
-use super::options::{BudgetArgs, JobsArgs, ScenarioArgs, positive};
+use super::options::{BudgetArgs, JobsArgs, ScenarioArgs, positive, words};
 use super::{Status, junit, output, sweep};
 use crate::Error;
-use crate::search::check::{Observer, Search, Settings, Summary};
+use crate::search::check::{Observer, Search, Settings, Summary, bufferings};
 use crate::search::workers::Workers;
 
 pub const USUAL_OUT: &str = "findings";
@@ -23,9 +24,10 @@ Examples:
   rankfall check two-networks
   rankfall check two-networks --set job.stack=reference --runs 100000
   rankfall check mine.toml --systematic --set 'check.kinds=[\"kill\", \"link-down\"]'
+  rankfall check mine.toml --only program --buffering any
   rankfall check mine.toml --allow names-the-cause --junit check.xml";
 
-/// Search for faults under which a job hangs, lies or dies for no reason, and save the smallest cases
+/// Search for faults and orders of matching under which a job hangs, lies or dies for no reason, and save the smallest cases
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -42,18 +44,26 @@ pub struct Args {
 /// What to run.
 #[derive(clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct PlanArgs {
-    /// How many fault plans to try [default: 3000; with --systematic, all]
+    /// How many runs to make [default: 3000; with --systematic, all]
     #[arg(long, value_name = "N", value_parser = positive)]
     runs: Option<u64>,
     /// The same seed gives the same search [default: the scenario's]
     #[arg(long, value_name = "N")]
     pub(super) seed: Option<u64>,
-    /// Try every single fault at every distinct protocol point, in place of random plans
+    /// Try every single choice, and every single fault at every distinct protocol point, in place of random plans
     #[arg(long)]
     systematic: bool,
-    /// Accept that this property breaks; repeat it, or give a list with commas
-    #[arg(long, value_name = "PROPERTY", value_delimiter = ',')]
+    /// Accept that this property breaks, or breaks after this cause; repeat it, or give a list with commas
+    #[arg(long, value_name = "PROPERTY[:CAUSE]", value_delimiter = ',')]
     allow: Vec<String>,
+    /// Fail only on the findings of this owner, and report the others
+    #[arg(long, value_name = "OWNER", value_parser = words::<Owner>())]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    only: Option<String>,
+    /// Whether a standard send may end before its receive; `any` tries every way [default: the scenario's]
+    #[arg(long, value_name = "HOW", value_parser = PossibleValuesParser::new(bufferings()))]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    buffering: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
     pub(super) scenario: ScenarioArgs,
@@ -91,7 +101,15 @@ impl Args {
 impl PlanArgs {
     pub(super) fn plan(&self, budget: Budget) -> Result<Search, Error> {
         let Self { runs, seed, systematic, .. } = *self;
-        let settings = Settings { runs, seed, systematic, allow: self.allow.clone(), ..Settings::default() };
+        let settings = Settings {
+            runs,
+            seed,
+            systematic,
+            allow: self.allow.clone(),
+            buffering: self.buffering.clone(),
+            only: self.only.as_deref().and_then(Owner::from_name),
+            ..Settings::default()
+        };
         Search::new(self.scenario.load()?, &settings, budget)
     }
 }

@@ -4,8 +4,9 @@ use std::io;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
+use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches, ValueHint};
-use rankfall_models::{Budget, Bytes};
+use rankfall_models::{Budget, Buffering, Bytes, Vocabulary};
 use serde::{Deserialize, Serialize};
 
 use super::output;
@@ -146,6 +147,24 @@ impl FromArgMatches for Changes {
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         Self::from_arg_matches(matches).map(|changes| *self = changes)
     }
+}
+
+/// For the commands that make runs as they are told. A search has a flag of its own, which also takes `any`.
+#[derive(clap::Args)]
+pub struct BufferingArgs {
+    /// Whether a standard send may end before its receive; short for --set job.buffering
+    #[arg(long, value_name = "HOW", help_heading = "Changes to the scenario", value_parser = words::<Buffering>())]
+    buffering: Option<String>,
+}
+
+impl BufferingArgs {
+    pub fn apply(&self, scenario: Scenario) -> Scenario {
+        self.buffering.iter().fold(scenario, |scenario, word| scenario.set("job.buffering", word))
+    }
+}
+
+pub fn words<T: Vocabulary>() -> PossibleValuesParser {
+    T::ALL.iter().map(|word| word.name()).into()
 }
 
 #[derive(clap::Args, Serialize, Deserialize)]

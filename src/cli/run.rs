@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::ValueHint;
 
-use super::options::{BudgetArgs, ScenarioArgs};
+use super::options::{BudgetArgs, BufferingArgs, ScenarioArgs};
 use super::{Status, output};
+use crate::error::over_budget;
 use crate::report::Detail;
 use crate::report::page::{BAD, PLAIN};
-use crate::{Error, Report, files, replay};
+use crate::{Error, files, replay};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,16 +41,19 @@ pub struct Args {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     trace: Option<PathBuf>,
     #[command(flatten)]
+    buffering: BufferingArgs,
+    #[command(flatten)]
     budget: BudgetArgs,
 }
 
 impl Args {
     pub(super) fn run(self) -> Result<Status, Error> {
-        let scenario = self.scenario.load()?;
+        let scenario = self.buffering.apply(self.scenario.load()?);
         let checked = scenario.checked()?;
-        let run = checked.run(self.seed.unwrap_or(checked.seed), self.budget.budget())?;
-        let unmet = checked.unmet(&run);
-        let report = Report::new(scenario.definition().clone(), run);
+        let inputs = checked.inputs(self.seed.unwrap_or(checked.seed));
+        let report =
+            scenario.attempt(&checked.model, inputs, self.budget.budget(), None).map_err(over_budget)?;
+        let unmet = checked.unmet(&report.run);
         if let Some(path) = &self.html {
             files::write_whole(path, replay::html(&report, self.budget.budget())?)?;
         }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use walkdir::{DirEntry, WalkDir};
 
 use super::junit::{self, Case};
-use super::options::{self, BudgetArgs, Changes, JobsArgs, positive};
+use super::options::{self, BudgetArgs, BufferingArgs, Changes, JobsArgs, positive};
 use super::{Status, output};
 use crate::report::JSON_FORMAT;
 use crate::report::page::{BAD, GOOD, NOTICE, PLAIN};
@@ -49,6 +49,8 @@ pub struct Args {
     #[command(flatten)]
     changes: Changes,
     #[command(flatten)]
+    buffering: BufferingArgs,
+    #[command(flatten)]
     budget: BudgetArgs,
 }
 
@@ -63,7 +65,9 @@ impl Args {
         let pool = self.jobs.pool()?;
         let mut cases = Vec::new();
         for (name, opened) in self.gather()? {
-            for scenario in with_variants(opened.map(|scenario| self.changes.apply(scenario))) {
+            for scenario in
+                with_variants(opened.map(|scenario| self.buffering.apply(self.changes.apply(scenario))))
+            {
                 let case = pool.install(|| self.try_case(&name, scenario));
                 if !self.json {
                     print_case(&case)?;

@@ -53,6 +53,8 @@ impl Report {
             "violations": each(self.violations(), |(property, how)| json!({ "property": property, "text": how })),
             "properties": verdicts.collect::<Map<_, _>>(),
             "unfired": each(&run.unfired, |&fault| json!({ "fault": fault.0 + 1, "text": self.unfired(fault) })),
+            "buffering": run.choices.buffering.name(),
+            "choices": each(self.choices(), |choice| choice.json()),
             "resources": each(&run.resources, |usage| json!({
                 "name": usage.resource.name(),
                 "peak": usage.peak,

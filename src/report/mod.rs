@@ -1,5 +1,6 @@
 //! A run's result, for a program ([`json`]) and for a person ([`story`]).
 
+mod choices;
 mod fold;
 mod json;
 pub(crate) mod page;
@@ -11,16 +12,18 @@ use std::time::Duration;
 use rankfall_models::{Verdict, Vocabulary};
 use rankfall_stacks::Run;
 
+pub(crate) use self::choices::{Answered, Answers, buffering_sentence};
 use self::page::Page;
 pub(crate) use self::{json::FORMAT as JSON_FORMAT, story::Detail};
 use crate::program::{Notes, Record};
-use crate::scenario::Definition;
+use crate::scenario::{Definition, NO_CAUSE};
 
 /// What happened in one run. It displays as `rankfall run` prints it.
 pub struct Report {
     pub(crate) scenario: Definition,
     pub(crate) run: Run,
     pub(crate) notes: Notes,
+    pub(crate) answers: Answers,
     /// Of the properties that the user's code adds.
     pub(crate) own_verdicts: Vec<(&'static str, Verdict<String>)>,
 }
@@ -41,7 +44,7 @@ pub enum Outcome {
 
 impl Report {
     pub(crate) fn new(scenario: Definition, run: Run) -> Self {
-        Self { scenario, run, notes: Notes::default(), own_verdicts: Vec::new() }
+        Self { scenario, run, notes: Notes::default(), answers: Answers::default(), own_verdicts: Vec::new() }
     }
 
     /// How each property fared.
@@ -113,7 +116,7 @@ impl Report {
     #[track_caller]
     pub fn assert(&self) {
         let allowed = self.scenario.checked().map_or(&[][..], |checked| &checked.search.allow);
-        let is_allowed = |name| allowed.iter().any(|property| property.name() == name);
+        let is_allowed = |name| allowed.iter().any(|it| it.covers(name, self.cause().unwrap_or(NO_CAUSE)));
         assert!(self.violations().into_iter().all(|(name, _)| is_allowed(name)), "\n{self}");
     }
 

@@ -6,9 +6,9 @@ use rankfall_models::{FaultId, Outcome, Owner, Usage, Verdict};
 use rankfall_sim::Time;
 use rankfall_stacks::Phrase;
 
-use super::Report;
 use super::fold::{self, Row};
 use super::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
+use super::{Answered, Report, buffering_sentence};
 use crate::text::{count, series, shell_word, shorten, thousands};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +33,7 @@ impl Report {
         self.show_chain(page, detail);
         let waits: Vec<_> = run.waiting().into_iter().map(|wait| wait.text).collect();
         list(page, "Who waits for whom", &waits, detail.shown(waits.len(), 4));
+        self.show_choices(page, detail);
         let wrong = run.misleading();
         list(page, "What the log got wrong", &wrong, detail.shown(wrong.len(), 3));
         self.show_properties(page);
@@ -152,6 +153,15 @@ impl Report {
         } else if !held.is_empty() && (self.run.cause_kind().is_some() || !self.run.faults_met().is_empty()) {
             page.sentence(PLAIN, &format!("It kept {held}, and broke no property."));
         }
+    }
+
+    fn show_choices(&self, page: &mut Page, detail: Detail) {
+        let (granted, refused): (Vec<_>, Vec<_>) = self.choices().partition(Answered::is_granted);
+        let buffering = buffering_sentence(self.run.choices.buffering).map(String::from);
+        let made: Vec<_> = buffering.into_iter().chain(granted.iter().map(Answered::sentence)).collect();
+        list(page, "Choices that were made", &made, detail.shown(made.len(), 4));
+        let refused: Vec<_> = refused.iter().map(Answered::sentence).collect();
+        list(page, "Choices that could not be granted", &refused, detail.shown(refused.len(), 3));
     }
 
     fn show_variants(&self, page: &mut Page, detail: Detail) {

@@ -18,7 +18,7 @@ use super::ranks::World;
 use super::targets::Targets;
 use super::values::Text;
 use super::variants::{self, Variant};
-use super::{Definition, cluster, fault, job, step};
+use super::{Allowance, Definition, choice, cluster, fault, job, step};
 use crate::Error;
 use crate::error::over_budget;
 
@@ -28,6 +28,7 @@ pub struct Checked {
     pub model: Model,
     /// In the file's order. One whose target an override took away has [`Trigger::Never`].
     pub faults: Vec<Fault>,
+    /// Without those whose ranks an override took away.
     pub choices: Choices,
     /// The file's or the variant's; none once a flag has changed the scenario.
     pub expectations: Vec<Expectation>,
@@ -42,7 +43,7 @@ pub struct SearchSettings {
     pub kinds: Option<Vec<FaultKind>>,
     pub signals: Vec<Signal>,
     pub max_faults: usize,
-    pub allow: Vec<Property>,
+    pub allow: Vec<Allowance>,
 }
 
 impl Checked {
@@ -67,6 +68,7 @@ impl Checked {
             }
         }
         let world = World(model.spec().job.ranks);
+        let choices = choice::check_all(file, world, &worlds, &mut warnings)?;
         let expectations = match variant {
             _ if !scenario.overrides.is_empty() => Vec::new(),
             None => expect::check_all(&file.expect, &Key::of("expect"), world)?,
@@ -80,7 +82,7 @@ impl Checked {
             seed: file.seed.map_or(1, |seed| seed.0),
             model,
             faults,
-            choices: Choices::default(),
+            choices,
             expectations,
             variants: variants::check_all(&file.variant)?,
             search: SearchSettings {
@@ -90,7 +92,7 @@ impl Checked {
                     None => vec![Signal::Kill, Signal::Segv, Signal::Term, Signal::Stop],
                 },
                 max_faults: file.check.max_faults.map_or(3, |count| count.0 as usize),
-                allow: file.check.allow.words(),
+                allow: file.check.allow.0.iter().map(|allowance| allowance.0).collect(),
             },
             warnings,
         })

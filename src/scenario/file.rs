@@ -8,12 +8,13 @@ use rankfall_models::spec::{
     Algorithm, Datatype, ErrorMode, FaultKind, FirewallAction, LauncherChoice, MAX_NODES, MAX_RANKS, Medium,
     OnError, Point, Signal, UcxRelease,
 };
-use rankfall_models::{Bandwidth, Bytes, CauseKind, Odds, Outcome, Property};
+use rankfall_models::{Bandwidth, Buffering, Bytes, CauseKind, Odds, Outcome, Property};
 use rankfall_sim::{Delay, Span};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml_edit::DocumentMut;
 
+use super::allowance::Allowance;
 use super::expect::Runs;
 use super::network::Topology;
 use super::problem::{Flaw, Key, Problem};
@@ -55,6 +56,7 @@ tables! {
         /// What each rank does between MPI_Init and MPI_Finalize, in order.
         pub step: Vec<Step>,
         pub fault: Vec<Fault>,
+        pub choice: Vec<Choice>,
         pub expect: Vec<Expect>,
         pub variant: Vec<Variant>,
         pub check: Check,
@@ -119,6 +121,8 @@ tables! {
         pub launcher: Option<Word<LauncherChoice>>,
         /// What an MPI error does.
         pub errors: Option<Word<ErrorMode>>,
+        /// Whether a standard send may end before its receive. The default is the stack's eager limits.
+        pub buffering: Option<Word<Buffering>>,
         /// The total. The default is `ranks_per_node` on every node.
         pub ranks: Option<RankCount>,
         /// Consecutive ranks on each node, wrapping round. The default is 1.
@@ -217,6 +221,20 @@ tables! {
         pub latency: Option<Parsed<Delay>>,
     }
 
+    /// An answer to something that MPI leaves open: one of `sender`, `request` and `buffered`.
+    pub struct Choice {
+        /// The rank that makes the call. The default is 0.
+        pub rank: Option<Text>,
+        /// Which of its calls of this kind, from 1.
+        pub nth: Option<Count<1, { u64::MAX }>>,
+        /// The rank whose message a receive or a probe from any source meets.
+        pub sender: Option<Text>,
+        /// The request that MPI_Waitany gives, counted from 0.
+        pub request: Option<Count<0, { u32::MAX as u64 }>>,
+        /// Whether a standard send ends without waiting for its receive.
+        pub buffered: Option<Parsed<bool>>,
+    }
+
     /// A run meets this block when all its keys hold.
     pub struct Expect {
         /// How many of the seeds must meet it.
@@ -255,11 +273,11 @@ tables! {
         /// Those that a `kill` may send. The default is KILL, SEGV, TERM and STOP.
         pub signals: Option<Several<Parsed<Signal>>>,
         /// The most faults added to one run. The default is 3.
-        pub max_faults: Option<Count<1, 64>>,
+        pub max_faults: Option<Count<0, 64>>,
         /// How long `no-hang` and `cleans-up` wait. The default is 10m.
         pub deadline: Option<Parsed<Span>>,
-        /// Properties that may break.
-        pub allow: Several<Word<Property>>,
+        /// Properties that may break, each alone or as PROPERTY:CAUSE.
+        pub allow: Several<Parsed<Allowance>>,
     }
 }
 

@@ -4,8 +4,10 @@
 //! tables ([`file`]) and checked table by table ([`checked`]). Each stage reports a problem by its dotted
 //! key, which [`draft`] traces back to a line or a flag.
 
+mod allowance;
 mod built_in;
 mod checked;
+mod choice;
 mod cluster;
 mod draft;
 mod expect;
@@ -31,8 +33,10 @@ mod write;
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use self::allowance::{Allowance, NO_CAUSE, Unknown};
 pub(crate) use self::built_in::{BUILT_INS, BuiltIn};
 pub(crate) use self::checked::{Checked, violations};
+pub(crate) use self::choice::{QuestionId, choice_tables, question_id};
 pub(crate) use self::expect::{Expectation, Miss, Runs};
 pub(crate) use self::outline::Outline;
 use self::overrides::Origin;

@@ -6,7 +6,7 @@ use super::problem::{Key, Problem, after};
 use crate::text::{count, quote, suggest};
 
 /// The keys that hold lists of tables.
-const LISTS: [&str; 6] = ["step", "fault", "expect", "variant", "network", "switch"];
+const LISTS: [&str; 7] = ["step", "fault", "choice", "expect", "variant", "network", "switch"];
 /// The tables whose keys are the user's to choose.
 const OPEN_TABLES: [&str; 5] = ["env", "policy", "sysctl", "ends", "set"];
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rankfall_models::spec::Signal;
-use rankfall_models::{Bandwidth, Bytes, Odds, Vocabulary};
+use rankfall_models::{Bandwidth, Bytes, Odds, Property, Vocabulary};
 use rankfall_sim::{Delay, Span};
 use rankfall_stacks::profiles;
 use schemars::generate::SchemaSettings;
@@ -11,6 +11,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
+use super::allowance::Allowance;
 use super::file::File;
 use super::values::{Count, Dotted, Parsed, Quota, Several, Text, Word, names};
 
@@ -71,6 +72,12 @@ schemas! {
     [] Parsed<Span> => |_| { "type": ["string", "integer"], "examples": ["10m"] }
     [] Parsed<Quota> => |_| { "type": ["string", "integer"], "examples": [1024, "unlimited"] }
     [] Parsed<Signal> => |_| { "type": ["string", "integer"], "examples": names::<Signal>().collect::<Vec<_>>() }
+    [] Parsed<bool> => |_| { "type": "boolean" }
+    [] Parsed<Allowance> => |_| {
+        "type": "string",
+        "pattern": format!("^({})(:[a-z-]+)?$", names::<Property>().collect::<Vec<_>>().join("|")),
+        "examples": names::<Property>().collect::<Vec<_>>()
+    }
     [] Parsed<i32> => |_| { "type": "integer" }
     [T: Vocabulary] Word<T> => |_| { "type": "string", "enum": names::<T>().collect::<Vec<_>>() }
     [const LEAST: u64, const MOST: u64] Count<LEAST, MOST> => |_| {

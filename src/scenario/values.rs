@@ -86,6 +86,7 @@ grammars! {
     Odds: str::parse::<Odds>,
     Delay: parse_delay,
     Span: parse_span,
+    bool: |text: &str| text.to_ascii_lowercase().parse().map_err(|_| format!("{} is not `true` or `false`", quote(text))),
     i32: |text| whole(text, i32::MIN.into(), i32::MAX.into()).map(|code| code as i32),
 }
 

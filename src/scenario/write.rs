@@ -1,20 +1,21 @@
 //! A scenario as TOML again, with its overrides applied and its comments kept.
 
-use rankfall_models::spec::{Degradation, Effect, Fault, Limits, LinkEnd, Part, Signal, Trigger};
+use rankfall_models::spec::{Degradation, Effect, Fault, Limits, LinkEnd, Part, Signal, Step, Trigger};
 use rankfall_models::units::exact_delay;
 use rankfall_models::{Bytes, NetworkId, Odds, StepId, Vocabulary};
 use rankfall_sim::Delay;
 use rankfall_stacks::Model;
-use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
+use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::draft::Draft;
 use super::problem::Key;
-use super::{Definition, fault, path};
+use super::ranks::World;
+use super::{Definition, choice_tables, fault, path};
 use crate::{Error, hostlist};
 
 impl Definition {
     /// A file that runs as this scenario does. Once it is changed, the variants and expectations that
-    /// described the old one are left out, and so are faults that have lost their targets.
+    /// described the old one are left out, and so are faults and choices that have lost their targets.
     pub fn to_document(&self) -> Result<DocumentMut, Error> {
         let checked = self.checked()?;
         let (draft, mut document) = Draft::new(self, |_| true)?;
@@ -36,7 +37,35 @@ impl Definition {
                 document["fault"][index]["nodes"] = fault_table(fault, &checked.model)["nodes"].clone();
             }
         }
+        match &checked.choices.made[..] {
+            [] => drop(document.remove("choice")),
+            made if made.len() < path::items(&document["choice"]).count() => {
+                document["choice"] = choice_tables(made).into()
+            }
+            _ => {}
+        }
+        for (id, step) in checked.model.spec().steps.entries() {
+            if let Some(table) = document["step"][id.0 as usize].as_table_like_mut() {
+                clip_step(table, step, World(checked.model.spec().job.ranks));
+            }
+        }
         Ok(document)
+    }
+}
+
+/// A smaller job may have left a step fewer ranks, or none. A skipped one keeps its place, since faults count steps.
+fn clip_step(table: &mut dyn TableLike, step: &Step, world: World) {
+    let written = table.get("ranks").and_then(Item::as_str);
+    if step.repeat == 0 {
+        let name = table.remove("name");
+        table.clear();
+        name.into_iter().for_each(|name| drop(table.insert("name", name)));
+        table.insert("op", "waitall".into());
+        table.insert("ranks", format!("{}-", world.0).into());
+    } else if written.is_some_and(|text| world.set(&Key::default(), text).is_err())
+        && let Some(ranks) = &step.ranks
+    {
+        table.insert("ranks", ranks.to_string().into());
     }
 }
 

@@ -9,7 +9,7 @@ use std::fmt::{self, Display};
 use std::path::Path;
 use std::sync::Arc;
 
-use rankfall_models::{Budget, Inputs, OverBudget, Property, Recorder, Vocabulary};
+use rankfall_models::{Budget, Inputs, Observation, OverBudget, Property, Recorder, Vocabulary};
 use rankfall_stacks::Model;
 use toml_edit::DocumentMut;
 
@@ -17,6 +17,7 @@ pub use self::property::Judgement;
 pub use self::transport::{Packet, Transport, Wire};
 use self::user_code::UserCode;
 use crate::error::over_budget;
+use crate::report::Answers;
 use crate::scenario::{BUILT_INS, BuiltIn, Checked, Definition, Override};
 use crate::text::{quote, suggest};
 use crate::{Error, MpiError, Rank, Report, files};
@@ -177,10 +178,19 @@ impl Scenario {
         model: &Model,
         inputs: Inputs,
         budget: Budget,
-        recorder: Option<Recorder<'_>>,
+        mut recorder: Option<Recorder<'_>>,
     ) -> Result<Report, OverBudget> {
-        let (run, notes) = self.code.run(model, inputs, budget, recorder)?;
-        let mut report = Report { notes, ..Report::new(self.definition.clone(), run) };
+        let mut answers = Answers::awaiting(&inputs.choices.made);
+        let (run, notes) = if inputs.choices.made.is_empty() {
+            self.code.run(model, inputs, budget, recorder)?
+        } else {
+            let mut both = |time, observation: &Observation| {
+                answers.observe(observation);
+                recorder.iter_mut().for_each(|recorder| recorder(time, observation));
+            };
+            self.code.run(model, inputs, budget, Some(&mut both))?
+        };
+        let mut report = Report { notes, answers, ..Report::new(self.definition.clone(), run) };
         self.code.judge(&mut report);
         Ok(report)
     }

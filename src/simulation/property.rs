@@ -83,6 +83,27 @@ impl UserCode {
         property.owner() == Owner::Stack || !self.acts() && !is_replaced()
     }
 
+    /// Who has to mend a property that broke in this run.
+    pub fn owner(&self, name: &str, report: &Report) -> Owner {
+        let notes = &report.notes;
+        match Property::ALL.iter().find(|property| property.name() == name) {
+            // A program that has been told of a failure is the one to get past it.
+            Some(Property::NoHang)
+                if self.has_program()
+                    && (report.run.is_deadlocked() || notes.has_met_error || notes.spun.is_some()) =>
+            {
+                Owner::Program
+            }
+            Some(property) => property.owner(),
+            None => Owner::Program,
+        }
+    }
+
+    /// Whether a property of the user's may rely on what the scenario's steps do.
+    pub fn judges_steps(&self) -> bool {
+        !self.properties.is_empty() && !self.has_program()
+    }
+
     pub fn vet(&self) -> Result<(), Error> {
         let of_the_stack = Property::ALL.iter().filter(|property| property.owner() == Owner::Stack);
         let mut taken: Vec<_> = of_the_stack.map(|property| property.name()).collect();

@@ -62,7 +62,7 @@ fn a_panic_is_shown_with_a_plan_that_replays() {
         rank.world().barrier().await.expect("nobody dies");
         Ok(())
     };
-    let shown = failure(|| kills(&ulfm(6).program(main)).assert());
+    let shown = failure(|| kills(&ulfm(6).program(main)).shrink_job().assert());
     assert!(shown.contains(&format!("panicked at {}", file!())) && shown.contains("nobody dies"), "{shown}");
     let plan = &shown[shown.find("format = 1").unwrap()..shown.rfind("\n\nscenario.toml").unwrap()];
     assert!(plan.contains("nodes = 2") && plan.matches("[[fault]]").count() == 1, "{plan}");
@@ -80,7 +80,7 @@ fn shrinking_keeps_to_jobs_that_the_program_was_written_for() {
             Ok(())
         })
         .property("counts-four", |report| report.records::<bool>().iter().all(|&(_, &is_four)| is_four));
-    let found = kills(&scenario).run().unwrap();
+    let found = kills(&scenario).shrink_job().run().unwrap();
     let plan = plan_for(&found, "counts-four");
     assert!(plan.faults().len() == 1 && plan.to_toml().contains("nodes = 4"), "{plan:?}");
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rankfall::{Outcome, Packet, Scenario, Transport, Wire};
 
-use super::retransmit::{JOB, Retransmit};
+use super::retransmit::{Datagram, JOB, Retransmit};
 use super::solver::{Commit, solver};
 use super::{broken, job};
 
@@ -99,6 +99,47 @@ fn each_flaw_breaks_its_property_and_only_under_a_fault() {
         let finding = found.findings().iter().find(|finding| finding.property() == property);
         assert_eq!(finding.map(|finding| finding.plan().faults().len()), Some(1), "{property}: {found}");
     }
+}
+
+/// The example, but for its acknowledgements, which all take one network.
+struct AcksOn(usize, Retransmit);
+
+impl Transport for AcksOn {
+    type Datagram = Datagram;
+
+    fn send(&mut self, wire: &mut Wire<Datagram>, to: usize, packet: Packet) {
+        self.1.send(wire, to, packet);
+    }
+
+    fn receive(&mut self, wire: &mut Wire<Datagram>, from: usize, network: usize, datagram: Datagram) {
+        let back = if matches!(datagram, Datagram::Data { .. }) { self.0 } else { network };
+        self.1.receive(wire, from, back, datagram);
+    }
+
+    fn timer(&mut self, wire: &mut Wire<Datagram>, id: u64) {
+        self.1.timer(wire, id);
+    }
+}
+
+#[test]
+fn acknowledging_on_one_network_is_caught_or_said_to_be_untried() {
+    let check = |network| {
+        // The job outlasts the time for which a packet is resent.
+        let steps = "[{ op = 'ring', size = 8 }, { op = 'compute', time = '2m' }, { op = 'barrier' }]";
+        let scenario = Scenario::parse(JOB)
+            .unwrap()
+            .set("step", steps)
+            .transport(move || AcksOn(network, Retransmit::default()));
+        scenario.check().runs(200).kinds(["link-down"]).run().unwrap()
+    };
+    let found = check(1);
+    assert!(found.findings().iter().any(|finding| finding.property() == "falls-back"), "{found}");
+    let told = check(0).to_string();
+    assert!(
+        told.contains("Never tried: whether the job falls back when a link of eth0")
+            && !told.contains("of ib0"),
+        "{told}"
+    );
 }
 
 #[test]

@@ -12,11 +12,8 @@ use serde_json::{Map, Value, json};
 use super::Version;
 use crate::report::JSON_FORMAT;
 use crate::report::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
-use crate::scenario::{Definition, Outline};
+use crate::scenario::{Definition, NO_CAUSE, Outline};
 use crate::text::{count, thousands};
-
-/// Stands for the cause of a run that has none.
-const NO_CAUSE: &str = "none";
 
 /// The keys that every version writes for a batch.
 #[derive(Default, Deserialize)]
@@ -85,6 +82,7 @@ pub struct Flags {
     seed: u64,
     systematic: bool,
     allow: Vec<String>,
+    only: Option<String>,
 }
 
 pub struct StoredCheck<'a> {
@@ -154,9 +152,13 @@ impl StoredCheck<'_> {
         allowed.any(|name| name.trim().replace('_', "-").eq_ignore_ascii_case(property))
     }
 
-    fn breaches(&self, property: &str) -> impl Iterator<Item = (&String, &Broken)> {
-        let verdicts = self.counts.properties.get(property).filter(|_| !self.is_allowed(property));
-        verdicts.into_iter().flat_map(|verdicts| &verdicts.causes)
+    fn breaches<'s>(&'s self, property: &'s str) -> impl Iterator<Item = (&'s String, &'s Broken)> {
+        let owner = Property::from_name(property).map(|property| property.owner().name());
+        let is_anothers = self.flags.only.as_deref().zip(owner).is_some_and(|(only, owner)| only != owner);
+        let verdicts =
+            self.counts.properties.get(property).filter(|_| !self.is_allowed(property) && !is_anothers);
+        let causes = verdicts.into_iter().flat_map(|verdicts| &verdicts.causes);
+        causes.filter(move |(cause, _)| !self.is_allowed(&format!("{property}:{cause}")))
     }
 
     fn method(&self) -> &'static str {
@@ -292,7 +294,13 @@ mod tests {
                 version: &Version::current().unwrap(),
                 scenario: scenario.definition(),
                 outline: scenario.definition().outline().unwrap(),
-                flags: Flags { runs: settings.runs, seed: 1, systematic: false, allow: Vec::new() },
+                flags: Flags {
+                    runs: settings.runs,
+                    seed: 1,
+                    systematic: false,
+                    allow: Vec::new(),
+                    only: None,
+                },
                 counts,
                 rerun: String::new(),
             };

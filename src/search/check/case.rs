@@ -1,33 +1,39 @@
-//! One run, written out: a job, a seed and faults.
+//! One run, written out: a job, a seed, faults and choices.
 
 use std::sync::Arc;
 
-use rankfall_models::spec::Fault;
-use rankfall_models::{Budget, Choices, Inputs, OverBudget, Recorder};
+use rankfall_models::spec::{Fault, Trigger};
+use rankfall_models::{
+    Budget, Buffering, Choice, Choices, Inputs, Outcome, OverBudget, Recorder, Vocabulary,
+};
 use rankfall_stacks::Model;
 use toml_edit::visit_mut::{self, VisitMut};
-use toml_edit::{ArrayOfTables, DocumentMut, Item, KeyMut, Table, Value};
+use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, KeyMut, Table, Value};
 
-use crate::scenario::{fault_table, number};
+use crate::report::{Answered, buffering_sentence};
+use crate::scenario::{Checked, choice_tables, fault_table, number};
 use crate::{Error, Report, Scenario};
 
-/// A scenario with its overrides written in, and with no faults, expectations or variants.
+/// A scenario with its overrides written in, and with no faults, choices, expectations or variants.
 pub(crate) struct Job {
     pub scenario: Scenario,
     pub model: Model,
+    pub buffering: Buffering,
     document: DocumentMut,
 }
 
 impl Job {
     pub fn of(scenario: &Scenario) -> Result<Self, Error> {
         let mut document = scenario.to_document()?;
-        for stale in ["format", "title", "description", "seed", "fault", "expect", "variant"] {
+        for stale in ["format", "title", "description", "seed", "fault", "choice", "expect", "variant"] {
             document.remove(stale);
         }
         Uncomment.visit_document_mut(&mut document);
         document.set_trailing("");
-        let model = scenario.checked()?.model.clone();
-        Ok(Self { scenario: scenario.rewritten(scenario.name(), document.to_string()), model, document })
+        // What runs is what the text says, since the text is what a finding keeps.
+        let scenario = scenario.rewritten(scenario.name(), document.to_string());
+        let Checked { model, choices, .. } = scenario.checked()?;
+        Ok(Self { model: model.clone(), buffering: choices.buffering, scenario, document })
     }
 
     /// Whether the file gives this key of one of its tables.
@@ -64,15 +70,66 @@ pub(crate) struct Case {
     pub job: Arc<Job>,
     pub seed: u64,
     pub faults: Vec<Fault>,
+    pub choices: Choices,
 }
 
 impl Case {
+    /// The run that the scenario describes.
+    pub fn of(scenario: &Scenario) -> Result<Self, Error> {
+        let checked = scenario.checked()?;
+        Ok(Self {
+            job: Arc::new(Job::of(scenario)?),
+            seed: checked.seed,
+            faults: checked.faults.iter().filter(|fault| fault.trigger != Trigger::Never).cloned().collect(),
+            choices: checked.choices.clone(),
+        })
+    }
+
     pub fn and(&self, fault: Fault) -> Self {
         self.with_faults([&self.faults[..], &[fault]].concat())
     }
 
     pub fn with_faults(&self, faults: Vec<Fault>) -> Self {
-        Self { job: self.job.clone(), seed: self.seed, faults }
+        Self { job: self.job.clone(), seed: self.seed, faults, choices: self.choices.clone() }
+    }
+
+    pub fn with_seed(&self, seed: u64) -> Self {
+        Self { seed, ..self.clone() }
+    }
+
+    pub fn with_buffering(&self, buffering: Buffering) -> Self {
+        Self { choices: Choices { buffering, made: self.choices.made.clone() }, ..self.clone() }
+    }
+
+    /// With no fault and no choice.
+    pub fn plain(&self) -> Self {
+        let choices = Choices { buffering: self.job.buffering, made: Vec::new() };
+        Self { job: self.job.clone(), seed: self.seed, faults: Vec::new(), choices }
+    }
+
+    pub fn has_choices(&self) -> bool {
+        !self.choices.made.is_empty() || self.choices.buffering != self.job.buffering
+    }
+
+    /// A choice that cannot be granted holds its rank up for no reason that MPI gives, so nothing may be blamed on
+    /// such a run. While the run goes wrong and has one, this makes it again: first with the answers that were
+    /// really given, then without those choices.
+    pub fn run_as_granted(mut self, budget: Budget) -> Result<(Self, Report), OverBudget> {
+        let mut takes_answers = true;
+        loop {
+            let report = self.run(budget)?;
+            let is_wrong = || {
+                !report.violations().is_empty()
+                    || self.faults.is_empty() && report.run.outcome != Outcome::Completed
+            };
+            if report.choices().all(|choice| choice.is_granted()) || !is_wrong() {
+                return Ok((self, report));
+            }
+            let kept = report.choices().filter(|answered| takes_answers || answered.is_granted());
+            self.choices.made =
+                kept.filter_map(|it| Some(Choice { answer: it.answer?, ..it.choice })).collect();
+            takes_answers = false;
+        }
     }
 
     pub fn run(&self, budget: Budget) -> Result<Report, OverBudget> {
@@ -80,7 +137,7 @@ impl Case {
     }
 
     pub fn record(&self, budget: Budget, recorder: Option<Recorder<'_>>) -> Result<Report, OverBudget> {
-        let inputs = Inputs { seed: self.seed, faults: &self.faults, choices: &Choices::default() };
+        let inputs = Inputs { seed: self.seed, faults: &self.faults, choices: &self.choices };
         self.job.scenario.attempt(&self.job.model, inputs, budget, recorder)
     }
 
@@ -91,7 +148,13 @@ impl Case {
         head["title"] = title.into();
         head["seed"] = number(self.seed).into();
         tail["fault"] = self.fault_tables().collect::<ArrayOfTables>().into();
-        let parts = [&head, &self.job.document, &tail].map(DocumentMut::to_string);
+        tail["choice"] = choice_tables(&self.choices.made).into();
+        let mut job = self.job.document.clone();
+        if self.choices.buffering != self.job.buffering {
+            job["job"]["buffering"] = self.choices.buffering.name().into();
+            job["job"].as_inline_table_mut().into_iter().for_each(InlineTable::fmt);
+        }
+        let parts = [&head, &job, &tail].map(DocumentMut::to_string);
         let parts: Vec<_> = parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect();
         parts.join("\n\n") + "\n"
     }
@@ -106,6 +169,12 @@ impl Case {
             format!("{}: {}", bare(&table["kind"]), keys.join(", "))
         };
         self.fault_tables().map(line).collect()
+    }
+
+    /// Each choice in a sentence, and first the buffering, unless it is the stack's.
+    pub fn choice_lines(&self) -> Vec<String> {
+        let made = self.choices.made.iter().map(|&choice| Answered::granted(choice).sentence());
+        buffering_sentence(self.choices.buffering).map(String::from).into_iter().chain(made).collect()
     }
 
     fn fault_tables(&self) -> impl Iterator<Item = Table> {

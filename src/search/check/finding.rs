@@ -1,10 +1,11 @@
 //! One kind of failure, shrunk, and the file that replays it.
 
+use std::cmp::Reverse;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::shrink::Violation;
-use super::tally::NO_CAUSE;
+use super::violation::Violation;
+use crate::scenario::NO_CAUSE;
 use crate::text::{count, escape, shell_word};
 use crate::{Error, Scenario, files};
 
@@ -19,10 +20,46 @@ pub(crate) struct Finding {
     pub first: u64,
     /// In how many of [`REPLAY_SEEDS`] it breaks. `None` if shrinking was cut short.
     pub repeats: Option<u64>,
+    /// Whether it has no fault, and is cured by buffering every send.
+    pub passes_when_buffered: bool,
+    /// Whether its file was loaded, and broke the property. If not, it is never saved.
+    pub replays: bool,
+    /// The same bug, as other properties and causes show it.
+    pub duplicates: Vec<Finding>,
     pub file: Option<PathBuf>,
 }
 
 impl Finding {
+    pub fn new(violation: Violation, runs: u64, first: u64) -> Self {
+        Self {
+            violation,
+            runs,
+            first,
+            repeats: None,
+            passes_when_buffered: false,
+            replays: false,
+            duplicates: Vec::new(),
+            file: None,
+        }
+    }
+
+    /// Itself, and then its duplicates.
+    pub fn with_duplicates(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.duplicates)
+    }
+
+    /// The choices that it needs, and what cures it, in sentences.
+    pub fn conditions(&self) -> Vec<String> {
+        const MOST_TOLD: usize = 8;
+        let mut lines = self.violation.case.choice_lines();
+        if lines.len() > MOST_TOLD {
+            let rest = lines.split_off(MOST_TOLD - 1);
+            lines.push(format!("It needs {} more choices.", rest.len()));
+        }
+        lines.extend(self.passes_when_buffered.then(|| "It passes while sends are buffered.".into()));
+        lines
+    }
+
     /// `no-hang breaks after link-failure`
     pub fn title(&self) -> String {
         match self.violation.cause {
@@ -41,6 +78,7 @@ impl Finding {
         let Violation { case, property, text, .. } = &self.violation;
         let scenario = &case.job.scenario;
         let mut notes = vec![format!("{property}: {text}")];
+        notes.extend(self.conditions());
         notes.push(match self.repeats {
             Some(REPLAY_SEEDS) => {
                 format!("It broke with all of {REPLAY_SEEDS} seeds, from the one below on.")
@@ -65,6 +103,9 @@ impl Finding {
     }
 
     pub fn save(&mut self, folder: &Path) -> Result<(), Error> {
+        if !self.replays {
+            return Ok(());
+        }
         let path = folder.join(self.file_name());
         files::write_whole(&path, self.to_toml())?;
         self.file = Some(path);
@@ -76,6 +117,27 @@ impl Finding {
         let cause = Some(*cause).filter(|&cause| cause != NO_CAUSE);
         file_name(&case.job.scenario, [*property].into_iter().chain(cause))
     }
+}
+
+/// One for each bug. A case that breaks more properties stands for those that break fewer, and a simple or a common
+/// one for the others; the order is then the given one, with the program's first.
+pub fn without_duplicates(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut findings: Vec<_> = findings.into_iter().enumerate().collect();
+    let reported: Vec<_> = findings.iter().map(|(_, finding)| finding.violation.property).collect();
+    findings.sort_by_key(|(_, Finding { violation, runs, replays, .. })| {
+        let shown = violation.broken.iter().filter(|property| reported.contains(property)).count();
+        let property = reported.iter().position(|&property| property == violation.property);
+        (!replays, violation.case.faults.len(), Reverse(shown), property, Reverse(*runs))
+    });
+    let mut bugs: Vec<(usize, Finding)> = Vec::new();
+    for (place, finding) in findings {
+        match bugs.iter_mut().find(|(_, bug)| bug.violation.shows(&finding.violation)) {
+            Some((_, bug)) => bug.duplicates.push(finding),
+            None => bugs.push((place, finding)),
+        }
+    }
+    bugs.sort_by_key(|(place, bug)| (bug.violation.owner, *place));
+    bugs.into_iter().map(|(_, bug)| bug).collect()
 }
 
 /// The scenario's name and these words, in characters that any file system and shell take.

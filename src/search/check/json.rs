@@ -1,15 +1,17 @@
 //! A search's result as JSON. Scripts rely on these keys: add to them, and rename none.
 
+use rankfall_models::Vocabulary;
 use serde_json::{Map, Value, json};
 
 use super::summary::{PropertyResult, Unjudged};
-use super::tally::{NO_CAUSE, Record};
+use super::tally::Record;
 use super::{Finding, Summary};
-use crate::report::JSON_FORMAT;
+use crate::report::{Answered, JSON_FORMAT};
+use crate::scenario::NO_CAUSE;
 
 impl Summary {
     pub fn json(&self) -> Value {
-        let result = |PropertyResult { property, record, is_allowed }: &PropertyResult| {
+        let result = |PropertyResult { property, record, is_allowed, .. }: &PropertyResult| {
             let mut counts = record.json();
             counts["allowed"] = json!(is_allowed);
             (property.to_string(), counts)
@@ -32,7 +34,10 @@ impl Summary {
                 "transitions_total": self.transitions,
                 "transitions_unreached": self.unreached.iter().map(ToString::to_string).collect::<Value>(),
                 "properties_unreached": unreached.map(|result| result.property).collect::<Value>(),
+                "networks_never_lost": self.never_lost.iter().map(|(name, _)| name.as_str()).collect::<Value>(),
+                "deviations": self.deviations,
             },
+            "reordered_aborts": self.reordered_aborts.as_ref().map(unjudged),
             "reruns": self.reruns,
             "diverged": self.diverged.as_ref().map(unjudged),
             "over_budget": self.over_budget.as_ref().map(unjudged),
@@ -51,17 +56,22 @@ impl Record {
 
 fn finding(finding: &Finding) -> Value {
     let (violation, spec) = (&finding.violation, finding.violation.case.job.model.spec());
+    let choices = &violation.case.choices;
     json!({
         "property": violation.property,
+        "owner": violation.owner.name(),
         "cause": (violation.cause != NO_CAUSE).then_some(violation.cause),
         "text": violation.text,
         "file": finding.file.as_ref().map(|path| path.display().to_string()),
         "faults": violation.case.faults.len(),
         "plan": violation.case.fault_lines(),
+        "buffering": choices.buffering.name(),
+        "choices": choices.made.iter().map(|&choice| Answered::granted(choice).json()).collect::<Value>(),
         "ranks": spec.job.ranks,
         "nodes": spec.cluster.nodes,
         "runs": finding.runs,
         "first_run": finding.first + 1,
+        "also": finding.duplicates.iter().map(self::finding).collect::<Value>(),
     })
 }
 

@@ -1,10 +1,12 @@
-//! The search for faults under which a property breaks.
+//! The search for faults and choices under which a property breaks.
 //!
-//! A [`Search`] numbers its runs, and the number alone decides a run's seed and faults. Any range of them runs on
+//! A [`Search`] numbers its runs, and the number alone decides a run's seed, faults and choices. Any range of them runs on
 //! its own, on any thread or machine, and gives a [`Tally`]. Tallies merge in any order to the same one, from
 //! which [`Search::conclude`] shrinks the findings.
 
 mod case;
+mod choice_space;
+mod decisions;
 mod fault_space;
 mod finding;
 mod json;
@@ -15,18 +17,20 @@ mod survey;
 mod swarm;
 mod systematic;
 mod tally;
+mod violation;
 mod wording;
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use rankfall_models::spec::{Fault, FaultKind, Trigger};
-use rankfall_models::{Budget, Outcome, OverBudget, Vocabulary};
+use rankfall_models::spec::FaultKind;
+use rankfall_models::{Budget, Buffering, Outcome, OverBudget, Owner, Vocabulary};
 use rayon::prelude::*;
 
 pub(crate) use self::case::{Case, Job};
+use self::choice_space::ChoiceSpace;
 use self::fault_space::FaultSpace;
 pub(crate) use self::finding::{Finding, file_name};
+use self::random::Random;
 #[cfg(feature = "proptest")]
 pub(crate) use self::shrink::simpler_plans;
 pub(crate) use self::summary::Summary;
@@ -36,12 +40,17 @@ use self::systematic::Systematic;
 pub(crate) use self::tally::Tally;
 use super::workers::Workers;
 use crate::error::over_budget;
+use crate::scenario::{Allowance, Unknown};
 use crate::text::{quote, series, suggest};
-use crate::{Error, Scenario};
+use crate::{Error, Report, Scenario};
 
 pub(crate) const USUAL_RUNS: u64 = 3_000;
 /// One run in so many is made twice, to prove that it repeats.
 const RERUN_EVERY: u64 = 50;
+/// So many single deviations come before any combination. Later ones take turns with those.
+const EARLY_SINGLES: u64 = 256;
+/// The word for trying every way of buffering.
+const ANY_BUFFERING: &str = "any";
 
 /// What is not given comes from the scenario.
 #[derive(Clone, Debug, Default)]
@@ -54,6 +63,12 @@ pub(crate) struct Settings {
     pub kinds: Option<Vec<FaultKind>>,
     /// Besides those of `[check]`.
     pub allow: Vec<String>,
+    /// The name of a [`Buffering`], or `any`.
+    pub buffering: Option<String>,
+    /// Findings with another owner do not fail the search.
+    pub only: Option<Owner>,
+    /// Whether a job that runs the user's own code is shrunk as any other.
+    pub shrinks_own_job: bool,
 }
 
 /// Hears how a search goes, and may end it early.
@@ -80,9 +95,12 @@ pub(crate) struct Search {
     /// How that run ends, and after how many events.
     baseline: (Outcome, u64),
     space: FaultSpace,
+    choices: ChoiceSpace,
     method: Method,
     runs: u64,
-    allowed: Vec<&'static str>,
+    allowed: Vec<Allowance>,
+    only: Option<Owner>,
+    shrinks_own_job: bool,
     warnings: Vec<String>,
 }
 
@@ -94,12 +112,10 @@ enum Method {
 impl Search {
     /// It runs the scenario once, to learn what there is to aim at.
     pub fn new(scenario: Scenario, settings: &Settings, budget: Budget) -> Result<Self, Error> {
+        let (scenario, varies_buffering) = with_buffering(scenario, settings.buffering.as_deref())?;
         let checked = scenario.checked()?;
         let allowed = allowed(&scenario, settings)?;
-        let faults: Vec<Fault> =
-            checked.faults.iter().filter(|fault| fault.trigger != Trigger::Never).cloned().collect();
-        let own =
-            Case { job: Arc::new(Job::of(&scenario)?), seed: settings.seed.unwrap_or(checked.seed), faults };
+        let own = Case::of(&scenario)?.with_seed(settings.seed.unwrap_or(checked.seed));
         let (survey, report) = Survey::of(&own, budget).map_err(over_budget)?;
         let wanted = settings.kinds.as_ref().or(checked.search.kinds.as_ref());
         let space = FaultSpace::new(
@@ -109,6 +125,7 @@ impl Search {
             wanted.map(Vec::as_slice),
             &checked.search.signals,
         );
+        let choices = ChoiceSpace::new(&own, &survey, varies_buffering, budget).map_err(over_budget)?;
         let mut warnings = idle_kinds(wanted, &space)?;
         if report.run.outcome != Outcome::Completed {
             let cause = report.cause().map(|cause| format!(" ({cause})")).unwrap_or_default();
@@ -119,14 +136,27 @@ impl Search {
         }
         let (method, runs) = if settings.systematic {
             let list = Systematic::new(&space, &survey);
-            let runs = settings.runs.unwrap_or(u64::MAX).min(list.len() + 1);
+            let runs = settings.runs.unwrap_or(u64::MAX).min(1 + choices.singles() + list.len());
             (Method::Systematic(list), runs)
         } else {
             let max_faults = settings.max_faults.unwrap_or(checked.search.max_faults);
             (Method::Swarm(Swarm { survey, max_faults }), settings.runs.unwrap_or(USUAL_RUNS))
         };
+        let Settings { only, shrinks_own_job, .. } = *settings;
         let baseline = (report.run.outcome, report.run.stats.events);
-        Ok(Self { scenario, own, baseline, space, method, runs, allowed, warnings })
+        Ok(Self {
+            scenario,
+            own,
+            baseline,
+            space,
+            choices,
+            method,
+            runs,
+            allowed,
+            only,
+            shrinks_own_job,
+            warnings,
+        })
     }
 
     /// How many runs it has, numbered from 0.
@@ -144,7 +174,7 @@ impl Search {
         &self.scenario
     }
 
-    pub fn allowed(&self) -> &[&'static str] {
+    pub fn allowed(&self) -> &[Allowance] {
         &self.allowed
     }
 
@@ -157,13 +187,54 @@ impl Search {
         self.baseline.1
     }
 
-    /// Run 0 adds no fault. Making a case may run the job, to aim a fault at what follows another.
+    /// Run 0 adds nothing. Making a case may run the job, to see what follows a fault or a choice.
     pub fn case(&self, number: u64, budget: Budget) -> Result<Case, OverBudget> {
+        let Some(earlier) = number.checked_sub(1) else { return Ok(self.own.clone()) };
         match &self.method {
-            _ if number == 0 => Ok(self.own.clone()),
-            Method::Swarm(swarm) => swarm.case(&self.own, &self.space, number, budget),
-            Method::Systematic(list) => Ok(self.own.and(list.fault(number - 1))),
+            Method::Systematic(list) => {
+                let with_fault = || self.own.and(list.fault(earlier - self.choices.singles()));
+                Ok(self.choices.single(&self.own, earlier).unwrap_or_else(with_fault))
+            }
+            Method::Swarm(swarm) => match self.place_among_choices(swarm, earlier) {
+                Some(place) => self.case_with_choices(swarm, number, place, budget),
+                None => swarm.case(&self.own, &self.space, number, budget),
+            },
         }
+    }
+
+    /// Where something is open, every other run varies it, or every run if no fault may be added.
+    fn place_among_choices(&self, swarm: &Swarm, earlier: u64) -> Option<u64> {
+        let every = if swarm.max_faults == 0 { 1 } else { 2 };
+        (self.choices.singles() > 0 && earlier.is_multiple_of(every)).then_some(earlier / every)
+    }
+
+    fn case_with_choices(
+        &self,
+        swarm: &Swarm,
+        number: u64,
+        place: u64,
+        budget: Budget,
+    ) -> Result<Case, OverBudget> {
+        let single = match place.checked_sub(EARLY_SINGLES) {
+            None => Some(place),
+            Some(later) => later.is_multiple_of(2).then_some(EARLY_SINGLES + later / 2),
+        };
+        if let Some(case) = single.and_then(|single| self.choices.single(&self.own, single)) {
+            return Ok(case);
+        }
+        // A stream apart from that of the faults.
+        let mut random = Random::new(!self.own.seed, number);
+        let case = match random.one_in(3) {
+            true => swarm.case(&self.own, &self.space, number, budget)?,
+            false => self.own.with_seed(random.seed()),
+        };
+        self.choices.combination(&case, &mut random, budget)
+    }
+
+    /// The run of this number, and the case that repeats it.
+    fn attempt(&self, number: u64, budget: Budget) -> Result<(Case, Report), OverBudget> {
+        let case = self.case(number, budget)?;
+        if number == 0 { case.run(budget).map(|report| (case, report)) } else { case.run_as_granted(budget) }
     }
 
     pub fn run(&self, numbers: Range<u64>, workers: &Workers, observer: &dyn Observer) -> Tally {
@@ -180,11 +251,16 @@ impl Search {
 
     fn run_one(&self, number: u64, workers: &Workers, tally: &mut Tally) {
         let result = workers.within(&self.own.job.model, |budget| {
-            let case = self.case(number, budget)?;
-            let again =
-                if number.is_multiple_of(RERUN_EVERY) { Some(case.run(budget)?.fingerprint()) } else { None };
-            let report = case.run(budget)?;
-            tally.add(number, &report, again.map(|fingerprint| fingerprint == report.fingerprint()));
+            let first =
+                number.is_multiple_of(RERUN_EVERY).then(|| self.attempt(number, budget)).transpose()?;
+            let first = first.map(|(_, report)| report.fingerprint());
+            let (case, report) = self.attempt(number, budget)?;
+            tally.add(number, &report, first.map(|first| first == report.fingerprint()));
+            let is_reordered = case.faults.is_empty() && case.choices != self.own.choices;
+            if is_reordered && (self.baseline.0, report.run.outcome) == (Outcome::Completed, Outcome::Aborted)
+            {
+                tally.add_reordered_abort(number, &case, &report);
+            }
             Ok(())
         });
         if let Err(cause) = result {
@@ -193,17 +269,31 @@ impl Search {
     }
 }
 
-fn allowed(scenario: &Scenario, settings: &Settings) -> Result<Vec<&'static str>, Error> {
+/// A fixed buffering becomes the scenario's. The flag says whether the search is to vary it.
+fn with_buffering(scenario: Scenario, word: Option<&str>) -> Result<(Scenario, bool), Error> {
+    let Some(word) = word else { return Ok((scenario, false)) };
+    match Buffering::from_name(word) {
+        Some(fixed) => Ok((scenario.set("job.buffering", fixed), false)),
+        None if word.trim().eq_ignore_ascii_case(ANY_BUFFERING) => Ok((scenario, true)),
+        None => Err(Error::input(format!("{} is not a way of buffering", quote(word)))
+            .help(suggest(word, bufferings()))),
+    }
+}
+
+/// The words that [`Settings::buffering`] takes.
+pub(crate) fn bufferings() -> impl Iterator<Item = &'static str> {
+    Buffering::ALL.iter().map(|buffering| buffering.name()).chain([ANY_BUFFERING])
+}
+
+fn allowed(scenario: &Scenario, settings: &Settings) -> Result<Vec<Allowance>, Error> {
     let known = scenario.properties();
-    let plain = |name: &str| name.trim().to_lowercase().replace('_', "-");
-    let find = |name: &String| {
-        known.iter().copied().find(|known| plain(known) == plain(name)).ok_or_else(|| {
-            Error::input(format!("cannot allow {}: it is not a property", quote(name)))
-                .help(suggest(name, &known))
+    let find = |text: &String| {
+        Allowance::among(&known, text).map_err(|Unknown { word, expected, help }| {
+            let subject = if word == *text { "it".into() } else { quote(&word) };
+            Error::input(format!("cannot allow {}: {subject} is not {expected}", quote(text))).help(help)
         })
     };
-    let own = scenario.checked()?.search.allow.iter().map(|property| Ok(property.name()));
-    settings.allow.iter().map(find).chain(own).collect()
+    settings.allow.iter().map(find).chain(scenario.checked()?.search.allow.iter().copied().map(Ok)).collect()
 }
 
 /// A search that can try nothing must not pass for one that found nothing.

@@ -1,4 +1,4 @@
-//! The draws that make a fault plan.
+//! The draws that make a case.
 
 use rankfall_sim::{Delay, Span, Stream};
 
@@ -16,6 +16,11 @@ impl Random {
     /// Both ends are included.
     pub fn between(&mut self, low: u64, high: u64) -> u64 {
         low + self.below(high.saturating_sub(low).saturating_add(1))
+    }
+
+    /// For a run. It stays short enough to type.
+    pub fn seed(&mut self) -> u64 {
+        self.between(1, 1_000_000)
     }
 
     pub fn one_in(&mut self, odds: u64) -> bool {

@@ -1,14 +1,15 @@
 //! From a tally to what a search found.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use rankfall_models::{Transition, Transitions};
+use rankfall_models::{Owner, Property, Transition, Transitions, Vocabulary};
 use rayon::prelude::*;
 
 use super::finding::{self, Finding, REPLAY_SEEDS};
-use super::shrink::{Shrinker, Violation};
+use super::shrink::Shrinker;
 use super::tally::{Group, Occurrences, Record};
+use super::violation::Violation;
 use super::{Case, Method, Observer, Search, Tally};
 use crate::search::workers::Workers;
 use crate::{Error, Scenario, files};
@@ -23,22 +24,31 @@ pub(crate) struct Summary {
     pub planned: u64,
     pub reruns: u64,
     pub properties: Vec<PropertyResult>,
-    /// In the order of the properties.
+    /// One for each bug: the program's first, and then in the order of the properties.
     pub findings: Vec<Finding>,
     pub diverged: Option<Unjudged>,
     pub over_budget: Option<Unjudged>,
     pub transitions: usize,
     pub unreached: Vec<Transition>,
+    /// The networks without which `falls-back` was never put to the test, and whether the launcher runs over each.
+    pub never_lost: Vec<(String, bool)>,
+    /// How many single deviations from the clock's choices there were to try.
+    pub deviations: u64,
+    pub reordered_aborts: Option<Unjudged>,
+    pub only: Option<Owner>,
     pub warnings: Vec<String>,
 }
 
 pub(crate) struct PropertyResult {
     pub property: &'static str,
     pub record: Record,
+    /// After every cause.
     pub is_allowed: bool,
+    /// The causes whose runs do not fail the search.
+    excused: BTreeSet<String>,
 }
 
-/// Runs that could not be judged.
+/// Runs that went wrong, and that no property judges.
 pub(crate) struct Unjudged {
     pub runs: u64,
     /// What happened in the first of them.
@@ -50,20 +60,20 @@ pub(crate) struct Unjudged {
 impl Search {
     /// Shrinks one run of each kind of failure.
     pub fn conclude(&self, tally: &Tally, workers: &Workers, observer: &dyn Observer) -> Summary {
-        let result = |property| PropertyResult {
-            property,
-            record: tally.record(property),
-            is_allowed: self.allowed.contains(&property),
-        };
-        let properties: Vec<_> = self.scenario.properties().into_iter().map(result).collect();
-        let checked = properties.iter().filter(|result| !result.is_allowed);
+        let mut properties: Vec<_> =
+            self.scenario.properties().into_iter().map(|it| self.result(it, tally)).collect();
         let findings = workers.install(|| {
-            let each = |result: &&PropertyResult| self.findings(result, workers, observer);
-            checked.collect::<Vec<_>>().par_iter().flat_map(each).collect()
+            let checked = properties.par_iter_mut().filter(|result| !result.is_allowed);
+            checked.flat_map(|result| self.findings(result, workers, observer)).collect()
         });
         let unjudged = |&Occurrences { runs, first: (number, ref text) }: &Occurrences| {
             let case = workers.within(&self.own.job.model, |budget| self.case(number, budget)).ok();
             Unjudged { runs, text: text.clone(), case, file: None }
+        };
+        let aborted = |Occurrences { runs, first: (number, text) }: &Occurrences| {
+            let case =
+                workers.within(&self.own.job.model, |budget| Ok(self.attempt(*number, budget)?.0)).ok();
+            Unjudged { runs: *runs, text: text.clone(), case, file: None }
         };
         let legal = Transitions::legal(&self.own.job.model.machines());
         Summary {
@@ -72,54 +82,117 @@ impl Search {
             seed: self.own.seed,
             is_systematic: matches!(self.method, Method::Systematic(_)),
             runs: tally.runs,
-            planned: if let Method::Systematic(list) = &self.method { list.len() + 1 } else { self.runs },
+            planned: if let Method::Systematic(list) = &self.method {
+                1 + self.choices.singles() + list.len()
+            } else {
+                self.runs
+            },
             reruns: tally.reruns,
             properties,
-            findings,
+            findings: finding::without_duplicates(findings),
             diverged: tally.diverged.as_ref().map(unjudged),
             over_budget: tally.over_budget.as_ref().map(unjudged),
             transitions: legal.iter().count(),
             unreached: legal.without(tally.transitions).iter().collect(),
+            never_lost: self.never_lost(tally),
+            deviations: self.choices.singles(),
+            reordered_aborts: tally.reordered_aborts.as_ref().map(aborted),
+            only: self.only,
             warnings: self.warnings.clone(),
         }
     }
 
-    /// A group whose runs break the property without the fault that they blame joins that of the fault that is left.
-    fn findings(&self, result: &PropertyResult, workers: &Workers, observer: &dyn Observer) -> Vec<Finding> {
-        let reduce = |(cause, group): (&String, &Group)| {
+    fn result(&self, property: &'static str, tally: &Tally) -> PropertyResult {
+        let record = tally.record(property);
+        let owner = Property::from_name(property).map_or(Owner::Program, Property::owner);
+        let excused =
+            record.causes.keys().filter(|cause| self.excuses(property, cause, owner)).cloned().collect();
+        let is_allowed = self.allowed.iter().any(|it| it.property == property && it.cause.is_none());
+        PropertyResult { property, record, is_allowed, excused }
+    }
+
+    fn allows(&self, property: &str, cause: &str) -> bool {
+        self.allowed.iter().any(|allowance| allowance.covers(property, cause))
+    }
+
+    fn excuses(&self, property: &str, cause: &str, owner: Owner) -> bool {
+        self.allows(property, cause) || self.only.is_some_and(|only| only != owner)
+    }
+
+    fn never_lost(&self, tally: &Tally) -> Vec<(String, bool)> {
+        let spec = self.own.job.model.spec();
+        let could_fall_back = spec.busy_nodes() > 1 && spec.cluster.networks.len() > 1;
+        let Some(lost) = tally.lost_networks.as_ref().filter(|_| could_fall_back) else { return Vec::new() };
+        let kept = spec.cluster.networks.entries().filter(|(id, _)| !lost.contains(&id.0.into()));
+        kept.map(|(id, network)| (network.name.clone(), id == spec.cluster.control_network())).collect()
+    }
+
+    /// A group whose runs break the property without the fault that they blame joins that of the fault that is left,
+    /// and is excused if that one is.
+    fn findings(
+        &self,
+        result: &mut PropertyResult,
+        workers: &Workers,
+        observer: &dyn Observer,
+    ) -> Vec<Finding> {
+        let PropertyResult { property, record, excused, .. } = result;
+        let reduce = |cause: &str, group: &Group| {
             let mut shrinker = Shrinker::new(self, workers, observer);
             let mut fallback = None;
             for &(.., number) in &group.witnesses {
-                let Some(witness) = shrinker.witness(number, result.property) else { continue };
+                let Some(witness) = shrinker.witness(number, property) else { continue };
                 let reduced = shrinker.drop_faults(witness);
                 if reduced.cause == cause {
-                    return Some((reduced, group.runs, group.first));
+                    return Some(reduced);
                 }
                 fallback.get_or_insert(reduced);
             }
-            Some((fallback?, group.runs, group.first))
+            fallback
         };
-        let reduced: Vec<_> = result.record.causes.par_iter().filter_map(reduce).collect();
-        let mut by_cause = BTreeMap::<&str, Vec<(Violation, u64, u64)>>::new();
-        reduced.into_iter().for_each(|group| by_cause.entry(group.0.cause).or_default().push(group));
-        let shrink = |(_, groups): (&str, Vec<(Violation, u64, u64)>)| {
-            let (runs, first) =
-                (groups.iter().map(|group| group.1).sum(), groups.iter().map(|group| group.2).min()?);
-            let (fewest, ..) = groups.into_iter().min_by_key(|&(ref violation, _, first)| {
-                (violation.case.faults.len(), !violation.is_endless, first)
+        let reduced =
+            record.causes.par_iter().filter_map(|(cause, group)| Some((cause, group, reduce(cause, group)?)));
+        let mut by_cause = BTreeMap::<&str, Vec<(Violation, &Group)>>::new();
+        for (blamed, group, violation) in reduced.collect::<Vec<_>>() {
+            if self.excuses(property, violation.cause, violation.owner) {
+                excused.insert(blamed.clone());
+            } else {
+                excused.remove(blamed);
+            }
+            if !self.allows(property, violation.cause) {
+                by_cause.entry(violation.cause).or_default().push((violation, group));
+            }
+        }
+        let shrink = |groups: Vec<(Violation, &Group)>| {
+            let runs = groups.iter().map(|(_, group)| group.runs).sum();
+            let first = groups.iter().map(|(_, group)| group.first).min()?;
+            let (fewest, _) = groups.into_iter().min_by_key(|(violation, group)| {
+                (violation.case.faults.len(), !violation.is_endless, group.first)
             })?;
-            let violation = Shrinker::new(self, workers, observer).shrink(fewest);
-            let mut replayer = Shrinker::new(self, workers, observer);
-            let repeats = replayer.repeats(&violation, REPLAY_SEEDS);
-            Some(Finding {
-                violation,
-                runs,
-                first,
-                repeats: (!replayer.is_spent()).then_some(repeats),
-                file: None,
-            })
+            Some(self.shrunk(Finding::new(fewest, runs, first), workers, observer))
         };
-        by_cause.into_par_iter().filter_map(shrink).collect()
+        by_cause.into_par_iter().filter_map(|(_, groups)| shrink(groups)).collect()
+    }
+
+    /// With the smallest case that still breaks once it has been written down and loaded again.
+    fn shrunk(&self, found: Finding, workers: &Workers, observer: &dyn Observer) -> Finding {
+        let shrinker = || Shrinker::new(self, workers, observer);
+        let replayed = |violation: Violation| {
+            let finding = Finding { violation, replays: true, ..found.clone() };
+            let violation = shrinker().replay(finding.to_toml(), &finding.violation)?;
+            Some(Finding { violation, ..finding })
+        };
+        let smallest = shrinker().shrink(found.violation.clone()).into_iter().rev().find_map(replayed);
+        let Some(mut finding) = smallest else { return found };
+        let mut counter = shrinker();
+        let repeats = counter.repeats(&finding.violation, REPLAY_SEEDS);
+        finding.repeats = (!counter.is_spent()).then_some(repeats);
+        if repeats < REPLAY_SEEDS
+            && let Some(certain) =
+                shrinker().without_race(&finding.violation, REPLAY_SEEDS).and_then(replayed)
+        {
+            finding = Finding { repeats: Some(REPLAY_SEEDS), ..certain };
+        }
+        Finding { passes_when_buffered: counter.passes_when_buffered(&finding.violation), ..finding }
     }
 }
 
@@ -133,29 +206,43 @@ impl Summary {
     }
 
     pub fn findings_of(&self, property: &str) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(move |finding| finding.violation.property == property)
+        self.findings
+            .iter()
+            .flat_map(Finding::with_duplicates)
+            .filter(move |finding| finding.violation.property == property)
     }
 
     /// The folder is made only if there is something to put in it.
     pub fn save(&mut self, folder: &Path) -> Result<(), Error> {
-        let unjudged_runs = [("not-repeatable", &mut self.diverged), ("over-budget", &mut self.over_budget)];
+        let unjudged_runs = [
+            ("not-repeatable", &mut self.diverged),
+            ("over-budget", &mut self.over_budget),
+            ("aborts", &mut self.reordered_aborts),
+        ];
         if !self.findings.is_empty() || unjudged_runs.iter().any(|(_, unjudged)| unjudged.is_some()) {
             files::make_folder(folder)?;
         }
         for (name, unjudged) in unjudged_runs {
             let Some(Unjudged { case: Some(case), text, file, .. }) = unjudged else { continue };
             let path = folder.join(finding::file_name(&self.scenario, [name]));
-            let note = finding::comment(&format!("A check could not judge this run: {text}."));
+            let note = finding::comment(&format!(
+                "A check could not judge this run: {}.",
+                text.trim_end_matches('.')
+            ));
             files::write_whole(&path, note + &case.to_toml(name))?;
             *file = Some(path);
         }
-        self.findings.iter_mut().try_for_each(|finding| finding.save(folder))
+        for finding in &mut self.findings {
+            finding.save(folder)?;
+            finding.duplicates.iter_mut().for_each(|duplicate| duplicate.file = finding.file.clone());
+        }
+        Ok(())
     }
 }
 
 impl PropertyResult {
     pub fn has_failed(&self) -> bool {
-        !self.is_allowed && self.record.broken() > 0
+        self.record.causes.keys().any(|cause| !self.excused.contains(cause))
     }
 
     pub fn is_unreached(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_models::spec::{Point, Spec};
 use rankfall_models::{
-    Budget, Bytes, Call, Machine, Observation, OverBudget, Rank, StepId, Subject, Transition,
+    Budget, Bytes, Call, Machine, Observation, OverBudget, Question, Rank, StepId, Subject, Transition,
 };
 use rankfall_sim::Time;
 
@@ -30,6 +30,9 @@ pub struct Survey {
     /// When the last fault fired, or else the launch.
     pub start: Time,
     pub end: Time,
+    /// Whether any rank made a wildcard or an `MPI_Waitany`, and whether any made a standard send.
+    pub asks_order: bool,
+    pub asks_buffering: bool,
 }
 
 /// One rank's passings of one point within one phase: a step, or a call of a user's own program.
@@ -81,6 +84,8 @@ impl Survey {
             buffers: recording.buffers.into_values().collect(),
             changes: recording.changes.into_values().collect(),
             start: recording.start,
+            asks_order: recording.asks_order,
+            asks_buffering: recording.asks_buffering,
             end: report.run.time.max(recording.start),
         };
         Ok((survey, report))
@@ -96,6 +101,8 @@ struct Recording {
     buffers: BTreeMap<(StepId, Rank), Buffer>,
     changes: BTreeMap<Transition, Vec<StateChange>>,
     start: Time,
+    asks_order: bool,
+    asks_buffering: bool,
 }
 
 #[derive(Default)]
@@ -138,6 +145,8 @@ impl Recording {
                     (_, Phase::Call(made)) => Phase::Call(MOST_CALLS.min(made + 1)),
                 };
             }
+            Observation::Chose(Question::Buffered, _) => self.asks_buffering = true,
+            Observation::Chose(..) => self.asks_order = true,
             Observation::Passed(rank, point) => {
                 let Some(position) = self.ranks.get_mut(&rank) else { return };
                 let nth = *position.passed.entry(point).and_modify(|count| *count += 1).or_insert(1);

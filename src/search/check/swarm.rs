@@ -11,8 +11,6 @@ use super::fault_space::{self, FaultSpace};
 use super::random::{Random, round};
 use super::survey::Survey;
 
-/// Seeds stay short enough to type.
-const SEEDS: u64 = 1_000_000;
 /// Just under the time within which a fault counts as transient.
 const BRIEF: Span = Span::secs(29);
 const SUDDEN: [FaultKind; 5] = [
@@ -37,7 +35,7 @@ impl Swarm {
         budget: Budget,
     ) -> Result<Case, OverBudget> {
         let mut random = Random::new(own.seed, number);
-        let mut case = Case { seed: random.between(1, SEEDS), ..own.clone() };
+        let mut case = own.with_seed(random.seed());
         // Some runs vary the timing alone.
         let count = if random.one_in(50) { 0 } else { random.between(1, self.max_faults as u64) as usize };
         let mut generator = Generator::new(random, space);

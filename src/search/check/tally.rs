@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankfall_models::{OverBudget, Transitions, Verdict};
+use rankfall_models::spec::Effect;
+use rankfall_models::{FaultId, OverBudget, Property, Transitions, Verdict};
 use serde::{Deserialize, Serialize};
 
-use super::shrink::is_endless;
+use super::Case;
+use super::violation::is_endless;
 use crate::Report;
+use crate::scenario::NO_CAUSE;
 
 /// Of each kind of failure, so many runs are kept to shrink.
 const WITNESSES: usize = 3;
-/// Stands for the cause of a run that has none, such as one that completed.
-pub const NO_CAUSE: &str = "none";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tally {
@@ -24,6 +25,13 @@ pub(crate) struct Tally {
     /// Runs that went otherwise the second time.
     pub(super) diverged: Option<Occurrences>,
     pub(super) over_budget: Option<Occurrences>,
+    /// Runs with no fault that aborted, though the clock's order completes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) reordered_aborts: Option<Occurrences>,
+    /// The networks on which a link went down for good, in a run that `falls-back` applied to. `None` in a stored
+    /// tally that did not note them.
+    #[serde(default)]
+    pub(super) lost_networks: Option<BTreeSet<usize>>,
 }
 
 /// How one property fared.
@@ -55,6 +63,7 @@ impl Tally {
     pub(super) fn add(&mut self, number: u64, report: &Report, repeats: Option<bool>) {
         self.runs += 1;
         self.transitions |= report.run.transitions;
+        self.lost_networks.get_or_insert_default().extend(lost_networks(report));
         for (property, verdict) in report.verdicts() {
             let record = match self.properties.get_mut(property) {
                 Some(record) => record,
@@ -82,6 +91,14 @@ impl Tally {
         }
     }
 
+    pub(super) fn add_reordered_abort(&mut self, number: u64, case: &Case, report: &Report) {
+        let story = case.choice_lines().into_iter().take(3).chain(report.run.cause().map(|cause| cause.text));
+        note(
+            &mut self.reordered_aborts,
+            Occurrences { runs: 1, first: (number, Vec::from_iter(story).join(" ")) },
+        );
+    }
+
     pub(super) fn add_over_budget(&mut self, number: u64, cause: &OverBudget) {
         self.runs += 1;
         note(&mut self.over_budget, Occurrences { runs: 1, first: (number, cause.to_string()) });
@@ -101,6 +118,11 @@ impl Tally {
         }
         other.diverged.into_iter().for_each(|theirs| note(&mut self.diverged, theirs));
         other.over_budget.into_iter().for_each(|theirs| note(&mut self.over_budget, theirs));
+        other.reordered_aborts.into_iter().for_each(|theirs| note(&mut self.reordered_aborts, theirs));
+        other
+            .lost_networks
+            .into_iter()
+            .for_each(|theirs| self.lost_networks.get_or_insert_default().extend(theirs));
         self
     }
 
@@ -128,6 +150,19 @@ impl Record {
         group.first = group.first.min(other.first);
         group.witnesses = group.witnesses.union(&other.witnesses).copied().take(WITNESSES).collect();
     }
+}
+
+fn lost_networks(Report { run, .. }: &Report) -> impl Iterator<Item = usize> {
+    let applies = run
+        .verdicts
+        .iter()
+        .any(|(property, verdict)| *property == Property::FallsBack && *verdict != Verdict::NotApplicable);
+    (0..).map(FaultId).zip(&run.plan).filter_map(move |(id, fault)| match fault.effect {
+        Effect::LinkDown(network) if applies && fault.lasts.is_none() && !run.unfired.contains(&id) => {
+            Some(network.0.into())
+        }
+        _ => None,
+    })
 }
 
 fn note(known: &mut Option<Occurrences>, more: Occurrences) {

@@ -1,5 +1,7 @@
 //! A search's result, told to a person.
 
+use rankfall_models::Owner;
+
 use super::summary::{PropertyResult, Unjudged};
 use super::{Finding, Summary};
 use crate::report::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
@@ -19,6 +21,9 @@ impl Summary {
         self.show_findings(page);
         self.show_properties(page);
         page.gap();
+        if self.scenario.code().has_transport() {
+            self.untried_losses().for_each(|text| page.item((NOTICE, "Never tried: "), (PLAIN, &text)));
+        }
         self.show_verdict(page);
     }
 
@@ -29,10 +34,19 @@ impl Summary {
         let mut facts = vec![self.stack.clone(), format!("{method} search"), format!("seed {}", self.seed)];
         facts.extend(Some(self.scenario.definition().flags().join(" ")).filter(|flags| !flags.is_empty()));
         page.item((PLAIN, ""), (FAINT, &shorten(&facts.join(", "), 300)));
-        for finding in &self.findings {
-            page.gap();
-            page.line(&[(BAD, &finding.title()), (FAINT, &format!(", in {}", count(finding.runs, "run")))]);
-            finding.lines().iter().for_each(|line| page.sentence(PLAIN, line));
+        for findings in self.findings.chunk_by(|a, b| a.violation.owner == b.violation.owner) {
+            page.heading(match findings[0].violation.owner {
+                Owner::Program => "In the program",
+                Owner::Stack => "In the stack",
+            });
+            for finding in findings {
+                page.gap();
+                page.line(&[
+                    (BAD, &finding.title()),
+                    (FAINT, &format!(", in {}", count(finding.runs, "run"))),
+                ]);
+                finding.lines().iter().for_each(|line| page.sentence(PLAIN, line));
+            }
         }
     }
 
@@ -42,11 +56,12 @@ impl Summary {
             "{:width$}  {:>11}{:>11}{:>16}",
             "Properties", "held", "broken", "not applicable"
         ));
-        for result @ PropertyResult { property, record, is_allowed } in &self.properties {
+        for result @ PropertyResult { property, record, is_allowed, .. } in &self.properties {
             let [held, broken, idle] = [record.held, record.broken(), record.not_applicable].map(thousands);
             let note = match (is_allowed, record.broken()) {
                 (true, 0) => "  allowed, but it never broke",
                 (true, _) => "  allowed",
+                (false, 1..) if !result.has_failed() => "  accepted",
                 (false, _) => "",
             };
             page.line(&[
@@ -78,19 +93,56 @@ impl Summary {
         if !idle.is_empty() {
             page.sentence(NOTICE, &format!("No run put {idle} to the test."));
         }
+        self.untried_losses().for_each(|text| page.sentence(NOTICE, &format!("Never tried: {text}")));
+        if self.deviations > 0 {
+            let ways = count(self.deviations, "way");
+            page.sentence(
+                PLAIN,
+                &format!("It varied what MPI leaves open, where one choice can differ in {ways}."),
+            );
+        }
         if self.diverged.is_none() {
             page.sentence(PLAIN, &format!("{} made twice went the same way.", count(self.reruns, "run")));
         }
     }
 
+    fn untried_losses(&self) -> impl Iterator<Item = String> {
+        self.never_lost.iter().map(|(network, carries_launcher)| {
+            let why = if *carries_launcher { " The launcher runs over it, and is lost with it." } else { "" };
+            format!("whether the job falls back when a link of {network} goes down for good.{why}")
+        })
+    }
+
+    /// `2 findings`, or with `--only`, `1 finding of the program's, and 2 of the stack's,`
+    fn count_of_findings(&self) -> String {
+        let some =
+            |number: usize| if number == 0 { "no finding".into() } else { count(number as u64, "finding") };
+        let Some(only) = self.only else { return some(self.findings.len()) };
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.findings.iter().map(|it| it.violation.owner).partition(|&it| it == only);
+        let rest = others.first().map(|other| format!(", and {} of the {other}'s,", others.len()));
+        format!("{} of the {only}'s{}", some(own.len()), rest.unwrap_or_default())
+    }
+
     fn show_verdict(&self, page: &mut Page) {
+        if let Some(aborts @ Unjudged { runs, text, .. }) = &self.reordered_aborts {
+            let runs = count(*runs, "run");
+            let text = format!(
+                "{runs} aborted with no fault, by what MPI leaves open. In the first: {text}{}",
+                aborts.saved()
+            );
+            page.item((NOTICE, "Note: "), (PLAIN, &text));
+        }
         self.divergence().iter().for_each(|text| page.item((BAD, "Not deterministic: "), (PLAIN, text)));
         self.shortfalls().iter().for_each(|text| page.item((NOTICE, "Incomplete: "), (PLAIN, text)));
-        let (findings, runs) = (count(self.findings.len() as u64, "finding"), count(self.runs, "run"));
+        let (findings, runs) = (self.count_of_findings(), count(self.runs, "run"));
         match (self.has_failed(), self.is_complete()) {
             (true, _) => page.item((BAD, "Failed: "), (PLAIN, &format!("{findings} in {runs}."))),
-            (false, true) => page.item((GOOD, "Passed: "), (PLAIN, &format!("no finding in {runs}."))),
-            (false, false) => page.item((PLAIN, ""), (PLAIN, &format!("No finding in {runs}."))),
+            (false, true) => page.item((GOOD, "Passed: "), (PLAIN, &format!("{findings} in {runs}."))),
+            (false, false) if self.findings.is_empty() => {
+                page.item((PLAIN, ""), (PLAIN, &format!("No finding in {runs}.")))
+            }
+            (false, false) => page.item((PLAIN, ""), (PLAIN, &format!("It has {findings} in {runs}."))),
         }
         let saved = self.findings.first().and_then(|finding| finding.file.as_ref());
         if let Some(file) = saved.filter(|_| !self.scenario.has_own_code()) {
@@ -139,11 +191,25 @@ impl Unjudged {
 impl Finding {
     /// How it broke, the smallest case, and where that is saved.
     pub fn lines(&self) -> Vec<String> {
-        let faults = self.violation.case.fault_lines();
-        let faults = if faults.is_empty() { "no fault".into() } else { faults.join("; ") };
-        let mut lines =
-            vec![shorten(&self.violation.text, 1_000).into(), format!("With {}, and {faults}", self.size())];
+        let mut lines = vec![
+            shorten(&self.violation.text, 1_000).into(),
+            format!("With {}, and {}", self.size(), self.faults()),
+        ];
+        lines.extend(self.conditions());
+        lines.extend(
+            self.duplicates
+                .iter()
+                .map(|same| format!("Also: {}, in {}", same.title(), count(same.runs, "run"))),
+        );
         lines.extend(self.file.iter().map(|file| format!("Saved as {}", file.display())));
+        lines.extend(
+            (!self.replays).then(|| "It went otherwise when it was replayed, so it is not saved.".into()),
+        );
         lines
+    }
+
+    fn faults(&self) -> String {
+        let faults = self.violation.case.fault_lines();
+        if faults.is_empty() { "no fault".into() } else { faults.join("; ") }
     }
 }

@@ -42,14 +42,15 @@ impl Findings {
         Self { findings, summary, unjudged, story }
     }
 
-    pub(super) fn searched(mut summary: Summary, budget: Budget) -> Self {
-        summary.findings.sort_by_key(|finding| {
+    pub(super) fn searched(summary: Summary, budget: Budget) -> Self {
+        let mut all: Vec<_> = summary.findings.iter().flat_map(|bug| bug.with_duplicates()).collect();
+        all.sort_by_key(|finding| {
             let (violation, is_built_in) =
                 (&finding.violation, Property::from_name(finding.violation.property).is_some());
             let is_a_kill = violation.cause == "process-kill";
             (is_built_in, violation.case.faults.len(), violation.case.job.model.spec().job.ranks, !is_a_kill)
         });
-        let findings = summary.findings.iter().map(|finding| Finding {
+        let findings = all.iter().map(|finding| Finding {
             property: finding.violation.property,
             text: finding.violation.text.clone(),
             plan: FaultPlan { case: finding.violation.case.clone(), budget },
@@ -68,6 +69,7 @@ impl Findings {
     }
 
     /// One for each property and kind of cause: those of your own code first, and the simplest of them first.
+    /// Those that are one bug are displayed as one, and listed here apart.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }

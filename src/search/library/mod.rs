@@ -17,7 +17,7 @@ use self::regressions::Regressions;
 #[cfg(feature = "proptest")]
 pub use self::strategy::FaultPlans;
 use crate::error::over_budget;
-use crate::search::check::{Search, Settings, Tally};
+use crate::search::check::{self, Search, Settings, Tally};
 use crate::search::workers::Workers;
 use crate::text::{quote, suggest};
 use crate::{Error, Outcome, Scenario};
@@ -30,7 +30,7 @@ const FOR_RETRIES: u64 = 10_000_000;
 const FOR_EACH_RANK: u64 = 50_000;
 const FIRST_BATCH: u64 = 8;
 
-/// A search for faults under which a property breaks, as `rankfall check` makes it.
+/// A search for faults and orders of matching under which a property breaks, as `rankfall check` makes it.
 ///
 /// What is not set here comes from the scenario's `[check]`. The same settings always give the same result.
 ///
@@ -79,7 +79,7 @@ impl Check {
         self
     }
 
-    /// The most faults to add to one run; 3 by default. With 0, only the timing varies.
+    /// The most faults to add to one run; 3 by default. With 0, only the timing and what MPI leaves open vary.
     pub fn max_faults(mut self, faults: usize) -> Self {
         self.settings.max_faults = Some(faults);
         self
@@ -90,13 +90,38 @@ impl Check {
         Self { kinds: Some(kinds.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// Tries every single fault at every distinct protocol point, in place of random plans.
+    /// Tries every single fault at every distinct protocol point, and every single other answer to a wildcard
+    /// or a wait for any request, in place of random plans.
     pub fn systematic(mut self) -> Self {
         self.settings.systematic = true;
         self
     }
 
-    /// Lets this property break. It may be called again for another.
+    /// Whether a standard send may end before its receive: `zero` for never, `infinite` for always, `stack` for as
+    /// the stack's eager limits have it, or `any` to try them all. By default it is the scenario's `job.buffering`.
+    ///
+    /// ```
+    /// let job = "job = { stack = 'reference', ranks = 2 }
+    ///            step = [{ op = 'send', peer = 'next' }, { op = 'recv', peer = 'prev' }]";
+    /// let found = rankfall::Scenario::parse(job)?.check().runs(10).buffering("any").run()?;
+    /// assert_eq!(found.findings()[0].property(), "no-deadlock");
+    /// # Ok::<(), rankfall::Error>(())
+    /// ```
+    pub fn buffering(mut self, buffering: &str) -> Self {
+        self.settings.buffering = Some(buffering.into());
+        self
+    }
+
+    /// Lets a finding have fewer ranks and steps than the scenario, though it runs your code.
+    ///
+    /// Call it if your program, transport and properties are right for a job of any size. Otherwise a finding could
+    /// fail for its size alone, and go on failing once the bug is mended.
+    pub fn shrink_job(mut self) -> Self {
+        self.settings.shrinks_own_job = true;
+        self
+    }
+
+    /// Lets this property break, or with `PROPERTY:CAUSE`, break after that cause. It may be called again for another.
     pub fn allow(mut self, property: &str) -> Self {
         self.settings.allow.push(property.into());
         self
@@ -143,9 +168,9 @@ impl Check {
             tally = tally.merged(search.run(batch, &workers, &()));
         }
         let mut summary = search.conclude(&tally, &workers, &());
-        for finding in &mut summary.findings {
-            finding.file =
-                self.regressions.save(&finding.violation.case, &finding.title(), &finding.to_toml())?;
+        for bug in &mut summary.findings {
+            self.save(bug)?;
+            bug.duplicates.iter_mut().try_for_each(|duplicate| self.save(duplicate))?;
         }
         let findings = Findings::searched(summary, budget);
         if findings.passed() {
@@ -161,6 +186,14 @@ impl Check {
             Ok(findings) => assert!(findings.passed(), "\n{findings}"),
             Err(error) => panic!("\n{error}"),
         }
+    }
+
+    fn save(&self, finding: &mut check::Finding) -> Result<(), Error> {
+        if finding.replays {
+            finding.file =
+                self.regressions.save(&finding.violation.case, &finding.title(), &finding.to_toml())?;
+        }
+        Ok(())
     }
 
     fn search(&self) -> Result<(Search, Budget), Error> {
@@ -190,10 +223,7 @@ fn fault_kind(name: &str) -> Result<FaultKind, Error> {
 }
 
 fn refuse_vacuous(search: &Search, budget: Budget) -> Result<(), Error> {
-    let healthy = search
-        .case(0, budget)
-        .and_then(|case| case.with_faults(Vec::new()).run(budget))
-        .map_err(over_budget)?;
+    let healthy = search.case(0, budget).and_then(|case| case.plain().run(budget)).map_err(over_budget)?;
     if healthy.outcome() != Outcome::Completed {
         let error = Error::input(format!(
             "with no fault at all the job ends as `{}`, so a check proves nothing",

@@ -8,7 +8,7 @@ use crate::error::over_budget;
 use crate::search::check::Case;
 use crate::{Error, Report};
 
-/// A job, a seed and faults: all that decides one run. It keeps the Rust code of the scenario that it came from.
+/// A job, a seed, faults and choices: all that decides one run. It keeps the Rust code of the scenario that it came from.
 #[derive(Clone)]
 pub struct FaultPlan {
     pub(super) case: Case,
@@ -28,6 +28,11 @@ impl FaultPlan {
     /// Each fault in a line, such as `kill: rank 1, on in-collective`.
     pub fn faults(&self) -> Vec<String> {
         self.case.fault_lines()
+    }
+
+    /// How it answers what MPI leaves open, such as whose message a wildcard receive meets, in a sentence each.
+    pub fn choices(&self) -> Vec<String> {
+        self.case.choice_lines()
     }
 
     /// A scenario file that repeats the run: load it, give it the same code, and [replay](crate::Scenario::replay) it.

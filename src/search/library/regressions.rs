@@ -3,13 +3,13 @@
 use std::hash::Hasher;
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use rankfall_models::Budget;
 use rankfall_sim::Digest;
 
 use super::{FaultPlan, Finding};
-use crate::search::check::{Case, Job, file_name};
+use crate::scenario::{Allowance, NO_CAUSE};
+use crate::search::check::{Case, file_name};
 use crate::{Error, Scenario, files};
 
 /// With no folder it holds nothing and saves nothing.
@@ -32,15 +32,7 @@ impl Regressions {
         paths.sort();
         let load = |path: PathBuf| {
             let scenario = like.rewritten(&path.display().to_string(), files::read_text(&path)?);
-            let checked = scenario.checked()?;
-            Ok((
-                path,
-                Case {
-                    job: Arc::new(Job::of(&scenario)?),
-                    seed: checked.seed,
-                    faults: checked.faults.clone(),
-                },
-            ))
+            Ok((path, Case::of(&scenario)?))
         };
         paths.into_iter().map(load).collect()
     }
@@ -49,14 +41,16 @@ impl Regressions {
     pub fn recurring(
         &self,
         like: &Scenario,
-        allowed: &[&str],
+        allowed: &[Allowance],
         budget: Budget,
     ) -> Result<Vec<Finding>, Error> {
         let mut findings = Vec::new();
         for (path, case) in self.load(like)? {
             let plan = FaultPlan { case, budget };
             let report = plan.run()?;
-            let broken = report.violations().into_iter().filter(|(property, _)| !allowed.contains(property));
+            let is_allowed =
+                |property| allowed.iter().any(|it| it.covers(property, report.cause().unwrap_or(NO_CAUSE)));
+            let broken = report.violations().into_iter().filter(|(property, _)| !is_allowed(property));
             findings.extend(broken.map(|(property, text)| Finding {
                 property,
                 text: text.into(),

@@ -28,7 +28,7 @@ struct Source {
 impl Check {
     /// The plans that this check draws from, as a proptest strategy, to combine with inputs and assertions of your own.
     ///
-    /// A plan shrinks to fewer faults with plainer triggers; the job keeps its size. With a folder of
+    /// A plan shrinks to fewer choices, and fewer faults with plainer triggers; the job keeps its size. With a folder of
     /// [regressions](Self::regressions), the plans that it holds come first, and one that fails is saved there
     /// once it is shrunk. How many plans are tried, and which, is for proptest's own settings to say.
     ///

@@ -13,7 +13,7 @@ use crate::search::check::{Case, fault_space};
 const MOST_STEPS: usize = 12;
 
 /// Those with a fault fewer, and then those in which one fault is plainer.
-pub fn simpler_plans(case: &Case) -> Vec<Case> {
+pub fn simpler(case: &Case) -> Vec<Case> {
     let replaced = |place: usize| {
         plainer(&case.faults[place], case.job.model.spec()).into_iter().map(move |fault| {
             let mut simpler = case.clone();

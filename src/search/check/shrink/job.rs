@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rankfall_models::spec::{Effect, Fault, LinkEnd, Op, Part, Peer, Spec, Step, Trigger};
-use rankfall_models::{Bytes, NetworkId, NodeId, Rank, RankSet, StepId, SwitchId};
+use rankfall_models::{Answer, Bytes, NetworkId, NodeId, Rank, RankSet, StepId, SwitchId};
 use rankfall_stacks::Model;
 
 use crate::Scenario;
@@ -84,16 +84,53 @@ impl Cut {
         .ok()?;
         let aim = |fault: &Fault| self.renumbered(moved(fault.clone(), old, &job.model)?, job.model.spec());
         let faults = case.faults.iter().map(aim).collect::<Option<_>>()?;
-        Some(Case { job: Arc::new(job), seed: case.seed, faults })
+        let (mut choices, is_left) = (case.choices.clone(), |rank: Rank| rank.0 < job.model.spec().job.ranks);
+        choices.made.retain(|choice| match choice.answer {
+            Answer::Sender(sender) => is_left(choice.rank) && is_left(sender),
+            _ => is_left(choice.rank),
+        });
+        Some(Case { job: Arc::new(job), seed: case.seed, faults, choices })
+    }
+
+    /// Those that it drops or changes. `None` for a cut of ranks, which bears on all.
+    pub fn steps(&self, spec: &Spec) -> Option<Vec<StepId>> {
+        Some(match *self {
+            Self::Layout { .. } => return None,
+            Self::Steps(ref steps) => steps.clone().map(StepId).collect(),
+            Self::Repeat(step, _) => alike(spec, step, |step| step.repeat).collect(),
+            Self::Size(step, _) => alike(spec, step, size).collect(),
+        })
+    }
+
+    /// Whether every rank that is left has the same part as before: none is lost, or all do the same with their
+    /// neighbours.
+    pub fn keeps_roles(&self, spec: &Spec) -> bool {
+        let Self::Layout { nodes, per_node } = *self else { return true };
+        let is_symmetric = |step: &Step| match step.op {
+            Op::Send { peer, .. } | Op::Recv { peer, .. } | Op::Iprobe { peer, .. } => {
+                step.ranks.is_none() && matches!(peer, Peer::Next | Peer::Prev)
+            }
+            Op::Pingpong { .. } => false,
+            _ => step.ranks.is_none(),
+        };
+        let ranks = nodes.saturating_mul(per_node);
+        ranks >= spec.job.ranks || ranks > 1 && spec.steps.iter().all(is_symmetric)
+    }
+
+    /// Where a step is afterwards, unless it is dropped.
+    pub fn new_place(&self, step: StepId) -> Option<StepId> {
+        match self {
+            Self::Steps(dropped) if dropped.contains(&step.0) => None,
+            Self::Steps(dropped) if step.0 >= dropped.end => Some(StepId(step.0 - dropped.len() as u32)),
+            _ => Some(step),
+        }
     }
 
     /// A fault that waited for a dropped step waits for the next, or else for the last.
     fn renumbered(&self, mut fault: Fault, spec: &Spec) -> Option<Fault> {
         let Self::Steps(dropped) = self else { return Some(fault) };
         let renumber = |step: &mut StepId| {
-            let place =
-                if step.0 >= dropped.end { step.0 - dropped.len() as u32 } else { step.0.min(dropped.start) };
-            *step = StepId(place).min(spec.steps.ids().next_back()?);
+            *step = self.new_place(*step).unwrap_or(StepId(dropped.start)).min(spec.steps.ids().next_back()?);
             Some(())
         };
         if let Trigger::Step(step) = &mut fault.trigger {
@@ -106,15 +143,27 @@ impl Cut {
     }
 }
 
+/// The job with none of its other steps.
+pub fn with_only(job: &Job, steps: &[StepId]) -> Option<Arc<Job>> {
+    let others = job.model.spec().steps.ids().filter(|step| steps.binary_search(step).is_err());
+    let scenario =
+        others.fold(job.scenario.clone(), |scenario, step| scenario.unset(&format!("step.{}", step.0 + 1)));
+    Job::of(&scenario).ok().map(Arc::new)
+}
+
+/// Whether it needs another step for the other side of its messages.
+pub fn is_one_sided(step: &Step) -> bool {
+    matches!(step.op, Op::Send { .. } | Op::Recv { .. })
+}
+
 fn key(step: StepId, name: &str) -> String {
     format!("step.{}.{name}", step.0 + 1)
 }
 
 /// The step and, if it is a send or a receive, the others of those with the same value, which must keep in step.
 fn alike<T: PartialEq>(spec: &Spec, id: StepId, value: fn(&Step) -> T) -> impl Iterator<Item = StepId> {
-    let is_half = |step: &Step| matches!(step.op, Op::Send { .. } | Op::Recv { .. });
     let step = &spec.steps[id];
-    let pairs = move |other: &Step| is_half(step) && is_half(other) && value(step) == value(other);
+    let pairs = move |other: &Step| is_one_sided(step) && is_one_sided(other) && value(step) == value(other);
     spec.steps.entries().filter(move |&(other, its)| other == id || pairs(its)).map(|(other, _)| other)
 }
 
@@ -165,7 +214,10 @@ fn laid_out(job: &Job, nodes: u32, per_node: u32) -> Scenario {
         if let Some((name, rank)) = counterpart(step).filter(|&(_, rank)| rank != Rank(0)) {
             scenario = scenario.set(&key(id, name), nearest_rank(rank, old, &new));
         }
-        if let Some(ranks) = &step.ranks {
+        if step.ranks.is_none() {
+            // It may be written as a range that ends at the old job's last rank.
+            scenario = scenario.unset(&key(id, "ranks"));
+        } else if let Some(ranks) = step.ranks.as_ref().filter(|ranks| !ranks.is_empty()) {
             let ranges = ranks
                 .ranges()
                 .iter()

@@ -1,0 +1,88 @@
+//! A case that breaks a property, and what tells one bug from another.
+
+use std::mem::{Discriminant, discriminant};
+
+use rankfall_models::happening::{Happening, Trouble};
+use rankfall_models::{Outcome, Owner, Property, Vocabulary};
+
+use super::Case;
+use crate::Report;
+use crate::scenario::NO_CAUSE;
+
+#[derive(Clone)]
+pub struct Violation {
+    pub case: Case,
+    pub property: &'static str,
+    pub cause: &'static str,
+    pub owner: Owner,
+    /// How it broke.
+    pub text: String,
+    /// See [`is_endless`].
+    pub is_endless: bool,
+    pub is_deadlock: bool,
+    /// Every property that the run broke.
+    pub broken: Vec<&'static str>,
+    outcome: Outcome,
+    first_error: Option<ErrorSite>,
+}
+
+/// Where in the stack a failure first became an error, whichever fault led there.
+#[derive(Clone, Copy, PartialEq)]
+enum ErrorSite {
+    Library(Discriminant<Trouble>),
+    Launch,
+    LostProxy,
+}
+
+impl Violation {
+    /// `None` if the case's run did not break the property.
+    pub fn of(case: Case, report: &Report, property: &'static str) -> Option<Self> {
+        let (violations, run) = (report.violations(), &report.run);
+        let &(_, text) = violations.iter().find(|&&(name, _)| name == property)?;
+        let first_error = run.chain().iter().find_map(|link| match &run.causes[link.id].what {
+            Happening::Trouble { trouble, .. } => Some(ErrorSite::Library(discriminant(trouble))),
+            Happening::LaunchFailed { .. } => Some(ErrorSite::Launch),
+            Happening::ProxyLost { .. } => Some(ErrorSite::LostProxy),
+            _ => None,
+        });
+        Some(Self {
+            property,
+            cause: report.cause().unwrap_or(NO_CAUSE),
+            owner: case.job.scenario.code().owner(property, report),
+            text: text.into(),
+            is_endless: is_endless(report, property),
+            is_deadlock: run.is_deadlocked(),
+            broken: violations.iter().map(|&(name, _)| name).collect(),
+            outcome: run.outcome,
+            first_error,
+            case,
+        })
+    }
+
+    /// Whether it may stand for the larger case that it was shrunk from.
+    pub fn is_like(&self, larger: &Self) -> bool {
+        (self.cause, self.is_deadlock) == (larger.cause, larger.is_deadlock)
+            && (self.is_endless || !larger.is_endless)
+            && (self.outcome == larger.outcome || !larger.case.faults.is_empty())
+    }
+
+    /// Whether its run shows the other's bug too: it breaks that property, and fails in the same way.
+    pub fn shows(&self, other: &Self) -> bool {
+        let is_same_cause = self.cause == other.cause;
+        let fails_alike = match self.owner {
+            Owner::Program if self.property == other.property => self.text == other.text,
+            Owner::Program => is_same_cause,
+            Owner::Stack => {
+                self.first_error == other.first_error && (is_same_cause || self.first_error.is_some())
+            }
+        };
+        (self.owner, self.outcome) == (other.owner, other.outcome)
+            && self.broken.contains(&other.property)
+            && fails_alike
+    }
+}
+
+/// A wait for ever tells more than one that is only past the deadline, so it is not traded for that.
+pub fn is_endless(report: &Report, property: &str) -> bool {
+    property == Property::NoHang.name() && report.run.outcome == Outcome::Hung
+}
