@@ -83,7 +83,7 @@ mod text;
 #[doc(hidden)]
 pub use cli::command;
 pub use error::{Error, ErrorKind};
-pub use program::rust::{Comm, Message, MpiError, Rank, Request};
+pub use program::rust::{Comm, Message, MpiError, Rank, Request, Status};
 /// The release of proptest whose traits [`FaultPlans`] implements.
 #[cfg(feature = "proptest")]
 pub use proptest;

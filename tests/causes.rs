@@ -149,9 +149,12 @@ fn a_hang_in_which_no_rank_waits_says_what_the_launcher_waits_for() {
 #[test]
 fn reference_names_the_rank_that_revoked() {
     for per_node in [3, 1] {
-        let result = result(
-            saved("revoke-alone").set("cluster.nodes", 3 / per_node).set("job.ranks_per_node", per_node),
-        );
+        let job =
+            saved("revoke-alone").set("cluster.nodes", 3 / per_node).set("job.ranks_per_node", per_node);
+        // A revoke cannot overtake the messages that were sent before it, so it needs a later call to fail.
+        assert_eq!(result(job.clone())["violations"], json!([]));
+        let result =
+            result(job.set("step", "[{ op = 'halo' }, { op = 'revoke', ranks = 1 }, { op = 'halo' }]"));
         let revoker = format!("revoked by rank {} on", result["cause"]["rank"]);
         assert!(result["log"][0].as_str().unwrap().contains(&revoker), "{result}");
         assert_eq!(result["violations"], json!([]));

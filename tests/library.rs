@@ -1,6 +1,7 @@
 //! The public library. `Scenario`, `Report` and `Error` are tested here.
 
 mod programs;
+mod requests;
 #[path = "../examples/retransmit.rs"]
 mod retransmit;
 mod searches;

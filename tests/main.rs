@@ -31,6 +31,7 @@ mod known;
 mod launcher;
 mod layers;
 mod library;
+mod loops;
 mod matching;
 mod overrides;
 #[cfg(feature = "planted-bugs")]

@@ -181,3 +181,26 @@ fn other_stacks_and_launchers_refuse_and_say_what_would_work() {
         .complains("needs job.errors = \"ulfm\"");
     sandbox.rankfall("run job.toml --set job.launcher=srun").exits(2).complains("needs its own mpirun");
 }
+
+#[test]
+fn a_recovery_that_cures_nothing_is_given_up() {
+    let steps = "{ op = 'revoke', ranks = 0 }, { op = 'compute', ranks = 0, time = '1s' },
+                 { op = 'agree' }, { op = 'loop', steps = 2, repeat = 2 },
+                 { op = 'barrier', on_error = 'recover' }, { op = 'revoke' }";
+    expect("ulfm", steps, "", json!({ "/outcome": "completed" }));
+    let again = "{ op = 'isend', peer = 'next', on_error = 'recover' }, { op = 'revoke' },
+                 { op = 'recv', peer = 'prev', on_error = 'recover' }";
+    expect("ulfm", again, "", json!({ "/exit": 1, "/cause/kind": "program-error" }));
+}
+
+#[test]
+fn a_revoke_and_an_agreement_cross_the_network() {
+    let cut = "{ kind = 'link-down', node = 'n4', step = 1, for = '3s' }";
+    let revoke = "{ op = 'revoke', ranks = 0 }, { op = 'recv', ranks = 3, peer = 0, on_error = 'continue' }";
+    for first in [revoke, "{ op = 'agree' }"] {
+        let steps = format!("{first}, {{ op = 'compute', ranks = 3, time = '10s' }}");
+        let result = run(&job("reference", "ulfm", &steps, cut));
+        assert_eq!(result["outcome"], "completed");
+        assert!(result["time_ns"].as_u64().unwrap() > 13_000_000_000, "{result:#}");
+    }
+}

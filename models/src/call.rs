@@ -2,51 +2,63 @@
 
 use rankfall_sim::{Delay, Span};
 
-use crate::event::{CommId, ContextId, Gathering, Group, Token};
-use crate::spec::{Collective, CollectiveKind, Datatype, Tag};
+use crate::data::BuffersId;
+use crate::event::{CommId, RequestId};
+use crate::spec::{Algorithm, CollectiveKind, Datatype, Tag};
 use crate::{Bytes, Rank, StepId};
 
-/// Peers are named by their rank in the world.
+/// Peers are named by their rank in the world. A call on requests takes them from `Program::requests`.
 #[derive(Clone, Copy, Debug)]
 pub enum Call {
     Init,
     Finalize,
-    /// Not a call of MPI: it marks where the rank is.
+    Abort(i32),
+
+    Send(Transfer),
+    Ssend(Transfer),
+    Isend(Transfer),
+    Issend(Transfer),
+    Recv(Transfer),
+    Irecv(Transfer),
+    /// Sends the transfer, and receives a message of any size with its tag from the rank.
+    Sendrecv(Transfer, Rank),
+    Probe(Transfer),
+    Iprobe(Transfer, Poll),
+
+    Wait,
+    /// With the number of its requests.
+    Waitall(u32),
+    Waitany(u32),
+    Test(Poll),
+    Cancel,
+    RequestFree,
+
+    Collective(Collective),
+    Icollective(Collective),
+
+    Revoke(CommId),
+    Shrink(CommId),
+    /// On the least of the values, which for flags is their AND.
+    Agree(CommId, u64),
+
+    /// Not a call of MPI, nor is any below: it marks where the rank is.
     Reach(StepId),
     Compute(Delay),
     /// Touches the memory, then stays outside MPI for that long.
     Allocate(Bytes, Span),
-    /// It blocks if its group is [`Group::Call`], and so does a receive.
-    Send(Transfer, Group),
-    Ssend(Transfer),
-    Recv(Transfer, Group),
-    /// Sends the transfer, and receives a message with its tag from the rank.
-    Sendrecv(Transfer, Rank),
-    /// Polls for that long, or until a message is there.
-    Iprobe(Transfer, Span),
-    Wait(Group),
-    /// For the one request of [`Group::Open`] that was started with this transfer, which has a token.
-    WaitFor(Transfer),
-    /// Its root is a place in the communicator.
-    Collective(CommId, Collective),
-    Revoke(CommId),
-    /// With the value that this rank brings.
-    Gather(CommId, Gathering, u64),
     Exit(i32),
-    Abort(i32),
     /// Stands for an endless loop of calls that fail.
     Spin,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer {
-    pub context: ContextId,
+    pub comm: CommId,
     pub peer: Rank,
     pub tag: Tag,
     pub size: Bytes,
     pub datatype: Datatype,
-    /// For a send, it goes with the message; for a receive, it comes back in `Program::received`.
-    pub token: Token,
+    pub buffers: BuffersId,
 }
 
 impl Transfer {
@@ -54,8 +66,56 @@ impl Transfer {
     pub const NOBODY: Rank = Rank(u32::MAX - 1);
 
     #[inline]
-    pub fn new(context: ContextId, peer: Rank, tag: Tag, size: Bytes) -> Self {
-        Self { context, peer, tag, size, datatype: Datatype::Char, token: Token::default() }
+    pub fn new(comm: CommId, peer: Rank, tag: Tag, size: Bytes) -> Self {
+        Self { comm, peer, tag, size, datatype: Datatype::Char, buffers: BuffersId::NONE }
+    }
+}
+
+/// How long a call that does not block may take. It ends at once when it finds what it looks for.
+#[derive(Clone, Copy, Debug)]
+pub enum Poll {
+    /// The program repeats it for so long.
+    For(Span),
+    /// It stands for the calls of a loop that would find nothing new: it ends at any news for the rank, or else
+    /// after so long.
+    UntilNews(Span),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Collective {
+    pub comm: CommId,
+    pub kind: CollectiveKind,
+    /// Items for each rank or pair, and the bytes of one.
+    pub count: u64,
+    pub width: u32,
+    pub root: Root,
+    /// One of [`CollectiveKind::algorithms`]; `None` leaves the choice to the stack.
+    pub algorithm: Option<Algorithm>,
+    /// Whether the root of a gather or scatter has a part of its own size and place for each member.
+    pub varies: bool,
+    /// Whether a reduction may swap its operands.
+    pub commutes: bool,
+    pub buffers: BuffersId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Root {
+    /// By its number in the communicator; in an intercommunicator, in the other group.
+    Member(u32),
+    /// In an intercommunicator: `MPI_ROOT`, and `MPI_PROC_NULL` for the rest of its group.
+    Here,
+    InThisGroup,
+}
+
+impl Collective {
+    pub fn new(comm: CommId, kind: CollectiveKind, count: u64, width: u32) -> Self {
+        let (root, buffers) = (Root::Member(0), BuffersId::NONE);
+        Self { comm, kind, count, width, root, algorithm: None, varies: false, commutes: true, buffers }
+    }
+
+    #[inline]
+    pub fn size(&self) -> Bytes {
+        Bytes(self.count) * self.width.into()
     }
 }
 
@@ -64,14 +124,31 @@ pub enum Reply {
     Done,
     /// From `MPI_Init` or a shrink.
     Joined(CommId),
-    Probed {
-        found: bool,
-    },
-    /// `whole` is false if a member has failed, which makes the call an error at every survivor.
+    Started(RequestId),
+    /// From a blocking receive, or a probe that has found a message.
+    Found(Status),
+    /// With a member that has failed, which makes the call an error at every survivor.
     Agreed {
         value: u64,
-        whole: bool,
+        failed: Option<Rank>,
     },
+    Failed(Failure),
+}
+
+/// Of a message that was received or probed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status {
+    pub source: Rank,
+    pub tag: Tag,
+    pub size: Bytes,
+}
+
+/// How a request ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Completion {
+    Done,
+    Received(Status),
+    Cancelled,
     Failed(Failure),
 }
 
@@ -94,29 +171,27 @@ impl Call {
             }
             Self::Init => "MPI_Init",
             Self::Finalize => "MPI_Finalize",
-            Self::Send(_, Group::Call) => "MPI_Send",
-            Self::Send(..) => "MPI_Isend",
-            Self::Ssend(_) => "MPI_Ssend",
-            Self::Recv(_, Group::Call) => "MPI_Recv",
-            Self::Recv(..) => "MPI_Irecv",
-            Self::Sendrecv(..) => "MPI_Sendrecv",
-            Self::Iprobe(..) => "MPI_Iprobe",
-            Self::Wait(_) => "MPI_Waitall",
-            Self::WaitFor(_) => "MPI_Wait",
-            Self::Collective(_, collective) => match collective.kind {
-                CollectiveKind::Barrier => "MPI_Barrier",
-                CollectiveKind::Bcast => "MPI_Bcast",
-                CollectiveKind::Reduce => "MPI_Reduce",
-                CollectiveKind::Allreduce => "MPI_Allreduce",
-                CollectiveKind::Gatherv => "MPI_Gatherv",
-                CollectiveKind::Scatterv => "MPI_Scatterv",
-                CollectiveKind::Allgather => "MPI_Allgather",
-                CollectiveKind::Alltoall => "MPI_Alltoall",
-            },
-            Self::Revoke(_) => "MPI_Comm_revoke",
-            Self::Gather(_, Gathering::Shrink, _) => "MPI_Comm_shrink",
-            Self::Gather(_, Gathering::Agree, _) => "MPI_Comm_agree",
             Self::Abort(_) => "MPI_Abort",
+            Self::Send(_) => "MPI_Send",
+            Self::Ssend(_) => "MPI_Ssend",
+            Self::Isend(_) => "MPI_Isend",
+            Self::Issend(_) => "MPI_Issend",
+            Self::Recv(_) => "MPI_Recv",
+            Self::Irecv(_) => "MPI_Irecv",
+            Self::Sendrecv(..) => "MPI_Sendrecv",
+            Self::Probe(_) => "MPI_Probe",
+            Self::Iprobe(..) => "MPI_Iprobe",
+            Self::Wait => "MPI_Wait",
+            Self::Waitall(_) => "MPI_Waitall",
+            Self::Waitany(_) => "MPI_Waitany",
+            Self::Test(_) => "MPI_Test",
+            Self::Cancel => "MPI_Cancel",
+            Self::RequestFree => "MPI_Request_free",
+            Self::Collective(collective) => names(collective.kind).0,
+            Self::Icollective(collective) => names(collective.kind).1,
+            Self::Revoke(_) => "MPI_Comm_revoke",
+            Self::Shrink(_) => "MPI_Comm_shrink",
+            Self::Agree(..) => "MPI_Comm_agree",
         })
     }
 
@@ -132,5 +207,49 @@ impl Call {
             Self::Exit(_) => "exit",
             _ => "compute",
         })
+    }
+
+    /// What it sends, if that is all that it does.
+    pub fn sent(&self) -> Option<&Transfer> {
+        match self {
+            Self::Send(it) | Self::Ssend(it) | Self::Isend(it) | Self::Issend(it) => Some(it),
+            _ => None,
+        }
+    }
+
+    pub fn transfer(&self) -> Option<&Transfer> {
+        match self {
+            Self::Recv(it) | Self::Irecv(it) | Self::Sendrecv(it, _) => Some(it),
+            Self::Probe(it) | Self::Iprobe(it, _) => Some(it),
+            _ => self.sent(),
+        }
+    }
+
+    pub fn collective(&self) -> Option<&Collective> {
+        match self {
+            Self::Collective(collective) | Self::Icollective(collective) => Some(collective),
+            _ => None,
+        }
+    }
+
+    pub fn comm(&self) -> Option<CommId> {
+        match *self {
+            Self::Revoke(comm) | Self::Shrink(comm) | Self::Agree(comm, _) => Some(comm),
+            _ => self.transfer().map(|it| it.comm).or(self.collective().map(|it| it.comm)),
+        }
+    }
+}
+
+/// Blocking, and not.
+fn names(kind: CollectiveKind) -> (&'static str, &'static str) {
+    match kind {
+        CollectiveKind::Barrier => ("MPI_Barrier", "MPI_Ibarrier"),
+        CollectiveKind::Bcast => ("MPI_Bcast", "MPI_Ibcast"),
+        CollectiveKind::Reduce => ("MPI_Reduce", "MPI_Ireduce"),
+        CollectiveKind::Allreduce => ("MPI_Allreduce", "MPI_Iallreduce"),
+        CollectiveKind::Gatherv => ("MPI_Gatherv", "MPI_Igatherv"),
+        CollectiveKind::Scatterv => ("MPI_Scatterv", "MPI_Iscatterv"),
+        CollectiveKind::Allgather => ("MPI_Allgather", "MPI_Iallgather"),
+        CollectiveKind::Alltoall => ("MPI_Alltoall", "MPI_Ialltoall"),
     }
 }

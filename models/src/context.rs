@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rankfall_sim::{CauseId, Causes, Delay, Purpose, Queue, Random, Span, Time};
 
-use crate::event::{Envelope, Event, Notice, Token};
+use crate::event::{Event, Notice};
 use crate::happening::Happening;
 use crate::machine::State;
 use crate::monitors::Monitors;
@@ -19,8 +19,6 @@ pub struct Context<'m> {
     pub random: Random,
     pub queue: Queue<Event>,
     pub notices: VecDeque<Notice>,
-    /// Complete receives that their program has named, and has yet to be told of.
-    pub received: Vec<(Token, Envelope)>,
     pub causes: Causes<Happening>,
     pub monitors: Monitors,
     /// A fault is about to fire, so no rank may act before it has.
@@ -51,7 +49,6 @@ impl<'m> Context<'m> {
             random: Random::new(seed),
             queue: Queue::default(),
             notices: VecDeque::new(),
-            received: Vec::new(),
             causes: Causes::default(),
             monitors: Monitors::new(spec),
             fault_due: false,
@@ -82,6 +79,10 @@ impl<'m> Context<'m> {
 
     pub fn record(&mut self, parent: impl Into<Option<CauseId>>, what: Happening) -> CauseId {
         self.causes.record(self.now(), parent.into(), what)
+    }
+
+    pub fn is_recording(&self) -> bool {
+        self.recorder.is_some()
     }
 
     #[inline(always)]

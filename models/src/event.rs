@@ -2,6 +2,7 @@
 
 use rankfall_sim::{CauseId, id};
 
+use crate::data::PayloadId;
 use crate::errno::Errno;
 use crate::spec::{Spec, Tag};
 use crate::{Bytes, FaultId, NetworkId, NodeId, Rank};
@@ -18,12 +19,21 @@ id! {
     pub struct Serial(u32);
 }
 id! {
-    /// A program's own name for a payload or a receive. The default names nothing.
-    pub struct Token(u32);
+    /// A place in one rank's table of requests.
+    pub struct RequestId(u32);
 }
 id! {
     /// A frame's place in its session.
     pub struct Sequence(u32);
+}
+
+impl RequestId {
+    /// Those below this are in a table.
+    pub const MOST: u32 = u32::MAX - 1;
+    /// Stands for the rank's present call, where that waits for something that is no request.
+    pub const CALL: Self = Self(Self::MOST);
+    /// Stands for any request that was over as soon as it began, or whose end nobody waits for.
+    pub const COMPLETE: Self = Self(u32::MAX);
 }
 
 impl CommId {
@@ -42,8 +52,8 @@ pub enum Event {
         rank: Rank,
         turn: u32,
     },
-    /// A gathering on a communicator has run its course.
-    Gathered(CommId, Gathering),
+    /// A deferred choice may have waited long enough.
+    Undefer,
     /// A packet that crosses no network.
     Packet {
         from: Rank,
@@ -81,7 +91,7 @@ pub enum Notice {
 
     /// The start of a message has reached its receiver.
     Envelope(MessageId),
-    Completed(Rank, Group),
+    Completed(Rank, RequestId),
     /// The call that is polling fails.
     Error(Rank, CauseId),
 
@@ -101,36 +111,37 @@ pub enum Pmi {
     Abort(CauseId),
 }
 
-/// Requests that are waited for together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Group {
-    /// Those that the present call must finish before it returns.
-    Call,
-    /// Those of one exchange, such as a halo.
-    Exchange,
-    /// All other nonblocking requests.
-    Open,
-}
-
-/// Keeps apart the messages of different communicators, and those of collectives from the rest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+/// Keeps apart the messages of different communicators, and within one, those of the program, of its collectives, and
+/// of the library itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ContextId(u32);
 
 impl ContextId {
+    #[inline]
     pub fn point_to_point(comm: CommId) -> Self {
-        Self(comm.0 << 1)
+        Self(comm.0 << 2)
     }
 
+    #[inline]
     pub fn collective(comm: CommId) -> Self {
-        Self(comm.0 << 1 | 1)
+        Self(comm.0 << 2 | 1)
+    }
+
+    pub fn control(comm: CommId) -> Self {
+        Self(comm.0 << 2 | 2)
     }
 
     pub fn comm(self) -> CommId {
-        CommId(self.0 >> 1)
+        CommId(self.0 >> 2)
     }
 
     pub fn is_collective(self) -> bool {
-        self.0 & 1 == 1
+        self.0 & 1 != 0
+    }
+
+    #[inline]
+    pub fn is_control(self) -> bool {
+        self.0 & 2 != 0
     }
 }
 
@@ -142,7 +153,7 @@ pub struct Envelope {
     pub context: ContextId,
     pub tag: Tag,
     pub size: Bytes,
-    pub payload: Token,
+    pub payload: PayloadId,
 }
 
 /// What one rank's transport says to another's, or to itself for its next poll.
@@ -307,12 +318,4 @@ pub enum LauncherTimer {
     Kill(Rank, CauseId),
     CheckStopped(Rank),
     CheckLease,
-}
-
-/// A call in which all the survivors of a communicator meet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Gathering {
-    Shrink,
-    /// On the least of the values, which for flags is their AND.
-    Agree,
 }

@@ -24,10 +24,10 @@ pub enum Happening {
         rank: Rank,
         size: Bytes,
     },
-    DisplacementWrapped {
+    BelowBuffer {
         rank: Rank,
         peer: Rank,
-        displacement: i32,
+        displacement: i64,
     },
     Died {
         rank: Rank,
@@ -233,7 +233,7 @@ impl Happening {
                 Resource::QueuePairs => CauseKind::NicResources,
             },
             Self::ReadCapped { .. } => CauseKind::CmaSizeLimit,
-            Self::DisplacementWrapped { .. } => CauseKind::BadBuffer,
+            Self::BelowBuffer { .. } => CauseKind::BadBuffer,
             Self::NoRoute(_) => CauseKind::LinkFailure,
             Self::Trouble { trouble, .. } => match trouble {
                 Trouble::NoPmi => CauseKind::PmiMismatch,
@@ -261,7 +261,7 @@ impl Happening {
             }
             Self::LimitHit { rank, .. }
             | Self::ReadCapped { rank, .. }
-            | Self::DisplacementWrapped { rank, .. }
+            | Self::BelowBuffer { rank, .. }
             | Self::Died { rank, .. }
             | Self::Stopped { rank }
             | Self::SocketsClosed { rank }
@@ -287,7 +287,7 @@ impl Happening {
             | Self::Stalled(stream)
             | Self::Resumed(stream)
             | Self::GaveUp(stream, _) => stream.to.rank(),
-            Self::DisplacementWrapped { peer, .. } => Some(peer),
+            Self::BelowBuffer { peer, .. } => Some(peer),
             Self::Trouble { trouble, .. } => trouble.peer(),
             _ => None,
         }

@@ -256,16 +256,18 @@ impl Activity {
         };
         let Self::Call(call) = *self else { return "left out".into() };
         match call {
-            Call::Send(Transfer { size, peer, .. }, _) | Call::Ssend(Transfer { size, peer, .. }) => {
-                format!("of {size} to {}", who(peer))
+            Call::Send(it) | Call::Ssend(it) | Call::Isend(it) | Call::Issend(it) => {
+                format!("of {} to {}", it.size, who(it.peer))
             }
-            Call::Recv(Transfer { size, peer, .. }, _) => format!("of {size} from {}", who(peer)),
+            Call::Recv(it) | Call::Irecv(it) => format!("of {} from {}", it.size, who(it.peer)),
             Call::Sendrecv(Transfer { size, peer, .. }, source) => {
                 format!("of {size} to {}, from {}", who(peer), who(source))
             }
-            Call::Iprobe(Transfer { peer, .. }, _) => format!("for {}", who(peer)),
-            Call::Collective(_, collective) if collective.size > Bytes::ZERO => {
-                format!("of {}", collective.size)
+            Call::Probe(it) | Call::Iprobe(it, _) => format!("for {}", who(it.peer)),
+            Call::Collective(collective) | Call::Icollective(collective)
+                if collective.size() > Bytes::ZERO =>
+            {
+                format!("of {}", collective.size())
             }
             Call::Allocate(size, _) => size.to_string(),
             Call::Exit(code) | Call::Abort(code) => format!("with code {code}"),

@@ -24,7 +24,7 @@ use crate::text::{quote, suggest};
 
 /// The newest `format` that this release reads.
 pub const FORMAT: u64 = 1;
-const MAX_REPEAT: u64 = 1_000_000_000_000_000;
+pub const MAX_REPEAT: u64 = 1_000_000_000_000_000;
 
 type NodeCount = Count<1, { MAX_NODES as u64 }>;
 type RankCount = Count<1, { MAX_RANKS as u64 }>;
@@ -165,6 +165,8 @@ tables! {
         pub algorithm: Option<Word<Algorithm>>,
         /// How a scatter holds its byte offsets.
         pub displacement: Option<Word<Displacement>>,
+        /// How many of the steps after a `loop` it repeats.
+        pub steps: Option<Count<1, { u32::MAX as u64 }>>,
         /// The status of an exit or abort.
         pub code: Option<Parsed<i32>>,
     }

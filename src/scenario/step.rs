@@ -6,11 +6,11 @@ use rankfall_models::spec::{Collective, CollectiveKind, Datatype, Mode, OnError,
 use rankfall_models::{Bytes, Rank, RankSet, StepId, Vocabulary};
 use rankfall_sim::{Delay, Dense};
 
-use super::file::{self, given};
+use super::file::{self, MAX_REPEAT, given};
 use super::problem::{Flaw, Key, Problem};
 use super::ranks::{World, is};
 use super::values::{Parsed, Text, whole, words};
-use crate::text::{quote, series};
+use crate::text::{count, quote, series, thousands};
 
 words! {
     pub enum OpName {
@@ -34,6 +34,7 @@ words! {
         Scatterv = "scatterv": "MPI_Scatterv",
         Allgather = "allgather": "MPI_Allgather",
         Alltoall = "alltoall": "MPI_Alltoall",
+        Loop = "loop": "Repeats the next `steps` steps",
         Exit = "exit": "Exits without finalizing",
         Abort = "abort": "MPI_Abort",
         Revoke = "revoke": "MPIX_Comm_revoke",
@@ -64,11 +65,14 @@ impl OpName {
             Barrier | Bcast | Reduce | Allreduce | Gatherv | Allgather | Alltoall => {
                 &["size", "root", "algorithm"]
             }
+            Loop => &["steps"],
             Exit | Abort => &["code"],
             Waitall | Revoke | Shrink | Agree => &[],
         }
     }
 }
+
+const MAX_DEPTH: usize = 16;
 
 /// A bound on sizes, far past any real job.
 pub struct Ceiling(Bytes);
@@ -121,7 +125,38 @@ pub fn check_all(
             _ => Ok(step),
         }
     };
-    steps.iter().enumerate().map(check).collect()
+    let steps: Dense<_, _> = steps.iter().enumerate().map(check).collect::<Result<_, _>>()?;
+    check_loops(&steps).map(|()| steps)
+}
+
+fn check_loops(steps: &[Step]) -> Result<(), Problem> {
+    // Of the loops that are open: where each ends, and how often its steps are reached.
+    let mut around: Vec<(usize, u64)> = Vec::new();
+    for (index, step) in steps.iter().enumerate() {
+        let key = Key::of("step").item(index);
+        around.retain(|&(end, _)| end > index);
+        let (outer_end, laps) = around.last().copied().unwrap_or((steps.len(), 1));
+        let times = laps.saturating_mul(step.repeat);
+        if times > MAX_REPEAT {
+            return Err(key
+                .join("repeat")
+                .wrong(format!("with its loops, it is past the limit of {}", thousands(MAX_REPEAT))));
+        }
+        let Op::Loop { steps: length } = step.op else { continue };
+        let (end, place) =
+            (index + 1 + length as usize, if around.is_empty() { "" } else { " within the loop around it" });
+        if end > outer_end {
+            return Err(key.join("steps").wrong(format!(
+                "it is followed by {}{place}",
+                count((outer_end - index - 1) as u64, "step")
+            )));
+        }
+        if around.len() == MAX_DEPTH {
+            return Err(key.join("op").wrong(format!("loops nest at most {MAX_DEPTH} deep")));
+        }
+        around.push((end, times));
+    }
+    Ok(())
 }
 
 /// The ranks that are left do the step, unless its peer or its root is gone.
@@ -152,13 +187,16 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn step(&self) -> Result<Step, Problem> {
         let given = self.given;
-        let keys = given!(given, time size per_rank peer tag r#type dims root algorithm displacement code);
+        let keys =
+            given!(given, time size per_rank peer tag r#type dims root algorithm displacement code steps);
         self.key.admit(keys, self.op.keys(), self.owner())?;
         let ranks =
             given.ranks.as_ref().map(|set| self.world.set(&self.key.join("ranks"), &set.0)).transpose()?;
         let op = self.operation(ranks.as_ref())?;
         let ranks = ranks.filter(|ranks| ranks.len() < self.world.0 as usize);
-        if ranks.is_some() && matches!(op, Op::Ring { .. } | Op::Halo { .. } | Op::Collective(_)) {
+        if ranks.is_some()
+            && matches!(op, Op::Ring { .. } | Op::Halo { .. } | Op::Collective(_) | Op::Loop { .. })
+        {
             return Err(self.key.join("ranks").wrong(format!("every rank takes part in {}", self.owner())));
         }
         Ok(Step {
@@ -197,6 +235,9 @@ impl Reader<'_> {
             OpName::Pingpong => self.pingpong(ranks)?,
             OpName::Ring => Op::Ring { size: self.size()? },
             OpName::Halo => Op::Halo { size: self.size()?, dims: given.dims.map_or(1, |dims| dims.0 as u8) },
+            OpName::Loop => {
+                Op::Loop { steps: self.key.require("steps", given.steps, self.owner())?.0 as u32 }
+            }
             OpName::Exit => Op::Exit { code: code(0) },
             OpName::Abort => Op::Abort { code: code(1) },
             OpName::Revoke => Op::Revoke,

@@ -2,29 +2,22 @@
 
 use rankfall_sim::Dense;
 
-use crate::event::{ContextId, Envelope, Serial};
+use crate::event::{Envelope, Serial};
+use crate::match_queue::{Messages, Pattern};
 use crate::spec::Tag;
-use crate::waitlist::Waitlist;
 use crate::{Breach, Rank, Verdict};
 
 pub struct Ledger {
     /// By receiver.
-    unmatched: Dense<Rank, Waitlist<Entry, 3>>,
+    unmatched: Dense<Rank, Messages<Serial, 3>>,
     repeated: Option<Breach>,
     /// The first message that a later one passed, with its sender and receiver.
     passed: Option<(Serial, Rank, Rank)>,
 }
 
-#[derive(Clone, Copy)]
-struct Entry {
-    serial: Serial,
-    context: ContextId,
-    tag: Tag,
-}
-
 impl Ledger {
     pub fn new(ranks: usize) -> Self {
-        Self { unmatched: Dense::from_fn(ranks, |_| Waitlist::default()), repeated: None, passed: None }
+        Self { unmatched: Dense::from_fn(ranks, |_| Messages::default()), repeated: None, passed: None }
     }
 
     #[inline]
@@ -33,28 +26,28 @@ impl Ledger {
     }
 
     #[inline(always)]
-    pub fn sent(&mut self, &Envelope { serial, from, to, context, tag, .. }: &Envelope) {
-        self.unmatched[to].push(from, Entry { serial, context, tag });
+    pub fn sent(&mut self, envelope: &Envelope) {
+        self.unmatched[envelope.to].push(Pattern::of(envelope), envelope.serial);
     }
 
     #[inline(always)]
     pub fn matched(&mut self, envelope: &Envelope, wanted: Tag) {
-        let fits = |entry: &Entry| entry.context == envelope.context && wanted.accepts(entry.tag);
-        let oldest = self.unmatched[envelope.to].take(envelope.from, fits);
-        if oldest.is_none_or(|oldest| oldest.serial != envelope.serial) {
+        let oldest = self.unmatched[envelope.to].take(Pattern { tag: wanted, ..Pattern::of(envelope) });
+        if oldest.is_none_or(|(_, oldest)| oldest != envelope.serial) {
             self.matched_another(envelope, oldest);
         }
     }
 
     #[cold]
-    fn matched_another(&mut self, &Envelope { serial, from, to, .. }: &Envelope, oldest: Option<Entry>) {
+    fn matched_another(&mut self, envelope: &Envelope, oldest: Option<(Pattern, Serial)>) {
+        let Envelope { serial, from, to, .. } = *envelope;
         let unmatched = &mut self.unmatched[to];
-        if unmatched.take(from, |entry| entry.serial == serial).is_none() {
+        if unmatched.remove(Pattern::of(envelope), |&sent| sent == serial).is_none() {
             self.repeated.get_or_insert(Breach::MatchedTwice { from, to });
-        } else if let Some(oldest) = oldest {
-            self.passed.get_or_insert((oldest.serial, from, to));
+        } else if let Some((_, oldest)) = oldest {
+            self.passed.get_or_insert((oldest, from, to));
         }
-        oldest.into_iter().for_each(|oldest| unmatched.push(from, oldest));
+        oldest.into_iter().for_each(|(pattern, oldest)| unmatched.push(pattern, oldest));
     }
 
     pub fn redelivered(&mut self, to: Rank) {
@@ -73,6 +66,6 @@ impl Ledger {
     }
 
     fn is_unmatched(&self, serial: Serial, from: Rank, to: Rank) -> bool {
-        self.unmatched[to].has(from, |entry| entry.serial == serial)
+        self.unmatched[to].iter().any(|(pattern, sent)| (pattern.peer, sent) == (from, serial))
     }
 }

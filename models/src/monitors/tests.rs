@@ -3,13 +3,13 @@
 use rankfall_sim::{Span, Time};
 
 use super::Monitors;
-use crate::event::{ContextId, Envelope, Serial, Token};
+use crate::event::{ContextId, Envelope, Serial};
 use crate::spec::Tag;
 use crate::{Bytes, Call, Machine, Observation, Outcome, Rank, Resource, Subject, Transition, Verdict};
 use Observation::*;
 
 fn message(serial: u32, tag: u32) -> Envelope {
-    let (context, payload) = (ContextId::default(), Token::default());
+    let (context, payload) = (ContextId::default(), crate::data::PayloadId::NONE);
     Envelope {
         serial: Serial(serial),
         from: Rank(0),

@@ -12,12 +12,12 @@ impl AbortCodes {
             (Call::Init, NoDevices | NoProvider | NoPmi | QueryFailed(_)) => self.no_provider,
             (Call::Init, _) => self.init,
             (_, Trouble::InvalidRank) => self.invalid_rank,
-            (Call::Wait(_), Trouble::Truncated { .. }) => self.truncated_among_several,
+            (Call::Waitall(_), Trouble::Truncated { .. }) => self.truncated_among_several,
             (_, Trouble::Truncated { .. }) => self.truncated,
             (_, Trouble::PeerFailed { .. }) => self.process_failed,
             (_, Trouble::Revoked) => self.revoked,
             _ => {
-                let is_ucx_send = component.is_ucx() && matches!(call, Call::Send(..) | Call::Ssend(_));
+                let is_ucx_send = component.is_ucx() && call.sent().is_some();
                 let usual = if trouble.stops_a_send() || is_ucx_send { self.send } else { self.poll };
                 self.ucx.filter(|_| component.is_ucx()).unwrap_or(usual)
             }

@@ -1,154 +1,210 @@
-//! Running a collective's rounds as point-to-point messages.
+//! Running a collective's schedule as point-to-point messages. A rank may have any number running.
 
-use super::schedule::{Pattern, Phase, Seat};
-use super::{Call, Flow, Mpi, Transfer};
-use crate::event::{CommId, ContextId, Group};
-use crate::happening::Happening;
-use crate::os::Hole;
+use rankfall_sim::id;
+
+use super::matching::Receive;
+use super::requests::{Blocking, Kind, Request, State};
+use super::schedule::{Local, Next, Round, Schedule, default_algorithm};
+use super::{Groups, Mpi};
+use crate::call::{Collective, Root, Transfer};
+use crate::data::{Buffer, BuffersId, PayloadId, Range};
+use crate::event::{ContextId, RequestId};
+use crate::match_queue::Pattern;
+use crate::os::SendBuffer;
+use crate::profile::{Library, Tuning};
 use crate::site::Site;
-use crate::spec::{Algorithm, Collective, CollectiveKind, Point, Tag};
-use crate::{Bytes, Rank};
+use crate::spec::{Algorithm, CollectiveKind, Point, Tag};
+use crate::transport::{Halted, Progress, Sending};
+use crate::{Bytes, Rank, Vocabulary};
 
 /// From this many ranks, a linear gatherv sends synchronously. Read in MPICH.
 const SYNCHRONOUS_GATHER: u32 = 32;
 
-#[derive(Clone, Copy)]
-pub(super) struct Unfolding {
-    phase: Phase,
-    phases_done: u8,
-    rounds_done: u32,
-    seat: Seat,
-    /// Whether the last round was waited for, and its end has yet to be announced.
+id! { pub struct CollectiveId(u32); }
+
+pub struct Running {
+    schedule: Schedule,
+    collective: Collective,
+    groups: Groups,
+    tag: Tag,
+    sends_synchronously: bool,
+    pub defers_errors: bool,
+    /// Whether its last round was waited for, and the end of that has yet to be seen to.
     has_waited: bool,
+    /// Whether its last round was not waited for.
+    is_batching: bool,
+    after_wait: Vec<Local>,
 }
 
-/// Displacements that may wrap are followed only through the linear algorithm.
+/// The first row of the library's table that fits.
 #[inline]
-fn as_the_library_runs(site: &Site, mut collective: Collective) -> Collective {
-    if collective.kind == CollectiveKind::Scatterv
-        && site.cx.profile.library.scatters_down_a_tree
-        && !collective.int32_displacements
-    {
-        collective.algorithm.get_or_insert(Algorithm::FourNomial);
-    }
-    collective
+fn tuning<'a>(library: &'a Library, collective: &Collective) -> Option<&'a Tuning> {
+    library.tuning.iter().find(|row| {
+        row.collective == collective.kind
+            && row.up_to.is_none_or(|most| collective.size() <= most)
+            && collective.algorithm.is_none_or(|given| given == row.algorithm)
+    })
 }
 
 impl Mpi<'_> {
-    #[inline]
+    #[inline(never)]
     pub(super) fn start_collective(
         &mut self,
         site: &mut Site,
         rank: Rank,
-        comm: CommId,
         collective: &Collective,
-    ) -> Flow {
-        let (count, root) = (self.comms.size(comm), collective.root.0);
-        let place = self.comms.place(comm, rank).filter(|_| root < count);
-        let peer = place.map_or(Transfer::NOBODY, |_| rank);
-        if self.is_refused(
-            site,
-            rank,
-            &Transfer::new(ContextId::collective(comm), peer, Tag::ANY, Bytes::ZERO),
-            Group::Call,
-        ) {
-            return self.conclude(site, rank, Group::Call);
+        blocking: Blocking,
+    ) {
+        let groups = self.comms.groups(collective.comm, rank);
+        let has_root = match collective.root {
+            Root::Member(root) => root < groups.peers().len() as u32,
+            Root::Here | Root::InThisGroup => groups.remote_size().is_some(),
+        };
+        // As in MPICH, a blocking collective's tag is its kind, and the others are numbered.
+        let number = match blocking {
+            Blocking::Yes => 0,
+            Blocking::No => {
+                let started = self.nonblocking.entry((rank, collective.comm)).or_default();
+                *started = *started % (1 << 24) + 1;
+                *started
+            }
+        };
+        let tag = Tag(number * CollectiveKind::ALL.len() as u32 + collective.kind as u32);
+        let peer = if has_root { rank } else { Transfer::NOBODY };
+        let pattern = Pattern { peer, tag, context: ContextId::collective(collective.comm) };
+        if self.is_refused(site, rank, Request::new(Kind::Send, pattern, blocking)) {
+            return;
         }
-        let collective = &as_the_library_runs(site, *collective);
-        self.members[rank].call = Call::Collective(comm, *collective);
-        let seat = Seat { place: (place.unwrap_or_default() + count - root) % count, count };
-        self.members[rank].unfolding = Phase::of(collective, count, 0).map(|phase| Unfolding {
-            phase,
-            phases_done: 0,
-            rounds_done: 0,
-            seat,
+        let (size, tuning) = (groups.size(), tuning(&site.cx.profile.library, collective));
+        let algorithm = (collective.algorithm.or(tuning.map(|row| row.algorithm)))
+            .unwrap_or_else(|| default_algorithm(collective, size));
+        let running = self.collectives.insert(Running {
+            schedule: Schedule::new(collective, algorithm, groups.me, size, groups.remote_size()),
+            collective: *collective,
+            groups,
+            tag,
+            sends_synchronously: (collective.kind, algorithm) == (CollectiveKind::Gatherv, Algorithm::Linear)
+                && size >= SYNCHRONOUS_GATHER,
+            defers_errors: tuning.is_some_and(|row| row.defers_errors),
             has_waited: false,
+            is_batching: false,
+            after_wait: Vec::new(),
         });
-        Flow::Go
+        let request = Request::new(Kind::Collective(running), pattern, blocking);
+        let instance = &mut self.ranks[rank];
+        let id = instance.start(Request { state: State::Runnable, pending: 0, ..request });
+        instance.runnable.push(id);
     }
 
-    #[inline]
-    pub(super) fn next_round(&mut self, site: &mut Site, rank: Rank) -> Flow {
-        let member = &mut self.members[rank];
-        let (Some(unfolding), &Call::Collective(comm, ref collective)) =
-            (&mut member.unfolding, &member.call)
-        else {
-            unreachable!("only a collective unfolds")
+    #[inline(always)]
+    pub(super) fn run_round(&mut self, site: &mut Site, rank: Rank, id: RequestId) {
+        let instance = &mut self.ranks[rank];
+        let Kind::Collective(place) = instance.requests[id].kind else {
+            unreachable!("only a collective has rounds")
         };
-        if std::mem::take(&mut unfolding.has_waited) {
+        let running = &mut self.collectives[place];
+        if std::mem::take(&mut running.has_waited) {
             site.cx.pass(rank, Point::InCollective);
             if site.cx.fault_due {
-                return Flow::Go;
+                return instance.runnable.push(id);
             }
         }
-        let round = loop {
-            if let Some(round) = unfolding.phase.round(unfolding.seat, unfolding.rounds_done) {
-                break round;
-            }
-            (unfolding.phases_done, unfolding.rounds_done) = (unfolding.phases_done + 1, 0);
-            let Some(phase) = Phase::of(collective, unfolding.seat.count, unfolding.phases_done.into())
-            else {
-                member.unfolding = None;
-                return Flow::Go;
+        let mut round = Round::new(None);
+        let next = match running.collective.buffers {
+            BuffersId::NONE => running.schedule.next(&mut round),
+            _ => self.next_round_with_data(place, &mut round),
+        };
+        let (instance, running) = (&mut self.ranks[rank], &mut self.collectives[place]);
+        if next == Next::Done {
+            self.collectives.remove(place);
+            return instance.finish(id, State::Complete);
+        }
+        running.has_waited = next == Next::Wait;
+        site.os.spend(&site.cx, rank, instance.cost);
+        if let Some((from, into)) = round.receive {
+            let (pattern, buffers) = (self.pattern(place, from), self.collectives[place].collective.buffers);
+            self.ranks[rank].requests[id].pending += 1;
+            let receive = Receive {
+                request: id,
+                buffers,
+                buffer: into.buffer,
+                start: into.start,
+                room: Bytes::UNLIMITED,
             };
-            unfolding.phase = phase;
-        };
-        unfolding.rounds_done += 1;
-        unfolding.has_waited = !round.is_posted_only && (round.send.is_some() || round.receive.is_some());
-        site.os.spend(&site.cx, rank, member.cost);
-
-        let (pattern, count, collective) = (unfolding.phase.pattern, unfolding.seat.count, *collective);
-        let place_of = |seat: u32| {
-            if seat + collective.root.0 >= count {
-                seat + collective.root.0 - count
-            } else {
-                seat + collective.root.0
-            }
-        };
-        let transfer =
-            |peer, size| Transfer::new(ContextId::collective(comm), peer, Tag(collective.kind as u32), size);
-        if let Some(from) = round.receive {
-            self.post_receive(
-                site,
-                rank,
-                transfer(self.comms.member(comm, place_of(from)), Bytes::UNLIMITED),
-                Group::Call,
-            );
+            self.post(site, rank, pattern, receive);
         }
-        if let Some((to, size)) = round.send {
-            let peer = self.comms.member(comm, place_of(to));
-            if collective.int32_displacements && pattern == Pattern::LinearDown {
-                self.displace(site, (rank, peer), size.0.wrapping_mul(place_of(to).into()) as i32);
-            }
-            if collective.kind == CollectiveKind::Scatterv && size > collective.size {
-                let part_of = |owner: Rank| {
-                    let seat = (self.comms.place(comm, owner)? + count - collective.root.0) % count;
-                    Some(collective.size * seat.checked_sub(to)?.into()).filter(|&start| start < size)
-                };
-                site.os.join_buffers((rank, peer), self.members[rank].step, part_of);
-            }
-            let synchronous = collective.kind == CollectiveKind::Gatherv
-                && pattern == Pattern::LinearUp
-                && count >= SYNCHRONOUS_GATHER;
-            self.post_send(site, rank, transfer(peer, size), Group::Call, synchronous);
+        match round
+            .send
+            .map_or(Ok(Progress::Done), |(to, from)| self.send_range(site, (rank, id), place, (to, from)))
+        {
+            Ok(progress) => self.ranks[rank].requests[id].pending += u32::from(progress != Progress::Done),
+            Err(Halted(cause)) => return self.fail_requests(site, rank, &[(id, cause)]),
         }
-        if round.is_posted_only && self.members[rank].failed[Group::Call as usize].is_none() {
-            return Flow::Go;
+        let instance = &mut self.ranks[rank];
+        match &mut instance.requests[id] {
+            request @ Request { pending: 1.., .. } if next == Next::Wait => request.state = State::Active,
+            _ => instance.runnable.push(id),
         }
-        self.wait(site, rank, Group::Call)
     }
 
-    /// A negative offset points below the buffer, where nothing is mapped.
-    fn displace(&self, site: &mut Site, (rank, peer): (Rank, Rank), displacement: i32) {
-        if displacement < 0 {
-            let cause = site.cx.record(None, Happening::DisplacementWrapped { rank, peer, displacement });
-            site.os.unmap(Hole {
-                rank,
-                step: self.members[rank].step,
-                peer: Some(peer),
-                offset: Bytes::ZERO,
-                cause,
-            });
+    /// Does the work that the last round left for after its wait, and that which comes before the next one's messages.
+    #[inline(never)]
+    fn next_round_with_data(&mut self, place: CollectiveId, round: &mut Round) -> Next {
+        let Running { schedule, collective, after_wait, is_batching, .. } = &mut self.collectives[place];
+        let mut work = if *is_batching { Vec::new() } else { std::mem::take(after_wait) };
+        let mut with_data = Round::new(Some((&mut work, after_wait)));
+        let next = schedule.next(&mut with_data);
+        (round.send, round.receive, *is_batching) = (with_data.send, with_data.receive, next == Next::Go);
+        for local in work {
+            match local {
+                Local::Copy { from, into } => self.program.copy(collective.buffers, from, into),
+                Local::Reduce { from, into, side } => {
+                    self.program.reduce(collective.buffers, from, into, side)
+                }
+            }
         }
+        next
+    }
+
+    #[inline(always)]
+    fn pattern(&self, place: CollectiveId, peer: u32) -> Pattern {
+        let Running { collective: Collective { comm, .. }, groups, tag, .. } = self.collectives[place];
+        Pattern {
+            peer: self.comms.member(comm, groups.place_of(peer)),
+            tag,
+            context: ContextId::collective(comm),
+        }
+    }
+
+    #[inline(always)]
+    fn send_range(
+        &mut self,
+        site: &mut Site,
+        (rank, request): (Rank, RequestId),
+        place: CollectiveId,
+        (to, from): (u32, Range),
+    ) -> Result<Progress, Halted> {
+        let pattern = self.pattern(place, to);
+        let Running { ref collective, sends_synchronously: synchronous, .. } = self.collectives[place];
+        let (mut count, mut buffer) = (from.count, SendBuffer::of(self.ranks[rank].step));
+        if let Buffer::Part(member) = from.buffer {
+            let part = self.program.part(rank, collective.buffers, member);
+            (count, buffer) =
+                (part.count, buffer.displaced(&mut site.cx, (rank, pattern.peer), part.displacement));
+        } else if collective.kind == CollectiveKind::Scatterv {
+            buffer.parts = count.checked_div(collective.count).unwrap_or(1) as u32;
+        }
+        let size = Bytes(count) * collective.width.into();
+        let payload = match collective.buffers {
+            BuffersId::NONE => PayloadId::NONE,
+            buffers => self.program.pack(buffers, from),
+        };
+        self.send(
+            site,
+            rank,
+            pattern,
+            (size, payload),
+            Sending { buffer, request, synchronous, may_hold_call: false },
+        )
     }
 }

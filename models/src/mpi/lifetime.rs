@@ -2,8 +2,11 @@
 
 use rankfall_sim::{Purpose, Span};
 
-use super::{Call, Flow, Mpi, OnWake, RankState, Reply};
-use crate::event::{Group, Notice, Pmi};
+use super::Mpi;
+use super::instance::{OnWake, RankState};
+use super::progress::Flow;
+use crate::call::{Call, Reply};
+use crate::event::{Notice, Pmi};
 use crate::happening::{Happening, Trouble};
 use crate::os::Setting;
 use crate::profile::Reaction;
@@ -24,6 +27,7 @@ impl<'m> Mpi<'m> {
 
     pub(super) fn enter_init(&mut self, site: &mut Site, rank: Rank) {
         self.shift(site, rank, RankState::Initializing);
+        self.ranks[rank].since = site.cx.now();
         site.cx.observe(Observation::Called { rank, call: Call::Init, at: site.cx.now() });
         site.cx.pass(rank, Point::InInit);
         self.sleep(site, rank, Span::ZERO, OnWake::Open);
@@ -37,7 +41,7 @@ impl<'m> Mpi<'m> {
             site.cx.notify(Notice::Pmi(rank, Pmi::Init));
         } else {
             let cause = transport::meet(site, rank, Trouble::NoPmi, mismatch, library.without_pmi);
-            self.members[rank].reply = Reply::Joined(self.comms.isolate(rank, cause));
+            self.ranks[rank].reply = Reply::Joined(self.comms.isolate(rank, cause));
             site.cx.observe(Observation::Alone(rank));
         }
         if !site.os.runs(rank) {
@@ -65,7 +69,7 @@ impl<'m> Mpi<'m> {
 
     pub fn fence_released(&mut self, site: &mut Site, node: NodeId) {
         for rank in site.cx.spec.ranks_on(node) {
-            match self.members[rank].state {
+            match self.ranks[rank].state {
                 RankState::Initializing => {
                     self.sleep(site, rank, PER_ADDRESS * site.cx.spec.job.ranks.into(), OnWake::WireUp)
                 }
@@ -80,8 +84,9 @@ impl<'m> Mpi<'m> {
             Err(Halted(cause)) => _ = self.abort_by_handler(site, rank, cause),
             Ok(Progress::Done) => self.leave_init(site, rank),
             Ok(_) => {
-                self.members[rank].pending[Group::Call as usize] = 1;
-                self.block(site, rank, Group::Call);
+                let instance = &mut self.ranks[rank];
+                (instance.is_connecting, instance.outstanding) = (true, 1);
+                self.block(site, rank);
             }
         }
     }
@@ -99,8 +104,8 @@ impl<'m> Mpi<'m> {
             site.cx.notify(Notice::Pmi(rank, Pmi::Fence));
         }
         site.cx.pass(rank, Point::InFinalize);
-        self.transports.poll(site, rank);
-        Flow::Blocked
+        self.poll(site, rank);
+        Flow::Stop
     }
 
     pub(super) fn close(&mut self, site: &mut Site, rank: Rank) {
@@ -117,7 +122,7 @@ impl<'m> Mpi<'m> {
         let is_fault = matches!(signal, Signal::Segv | Signal::Bus);
         let by_ucx = is_fault && self.transports.has_loaded_ucx(rank);
         let has_handler =
-            site.cx.profile.library.catches_signals && self.members[rank].state != RankState::Starting;
+            site.cx.profile.library.catches_signals && self.ranks[rank].state != RankState::Starting;
         if by_ucx || (has_handler && (is_fault || signal == Signal::Abrt)) {
             let caught = site.cx.record(death, Happening::Caught { rank, signal, by_ucx });
             site.cx.notify(Notice::Output(rank, caught));

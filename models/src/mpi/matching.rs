@@ -1,176 +1,134 @@
-//! Sends, receives and probes, and which receive takes which message.
+//! Which receive takes which message. A probe is posted as a receive is, but leaves its message where it is.
 
-use rankfall_sim::Span;
-
-use super::{Call, Flow, Mpi, OnWake, Reply, Transfer};
-use crate::event::{ContextId, Envelope, Group, MessageId, Serial};
+use super::Mpi;
+use super::requests::Kind;
+use crate::data::{Buffer, BuffersId};
+use crate::event::{MessageId, RequestId};
 use crate::happening::Trouble;
+use crate::match_queue::Pattern;
 use crate::profile::Reaction;
 use crate::site::Site;
-use crate::spec::{Point, Tag};
-use crate::transport::{self, Halted, Progress, Receipt, Sending};
+use crate::spec::Point;
+use crate::transport::{self, Progress};
 use crate::{Bytes, Observation, Rank};
 
 #[derive(Clone, Copy)]
-pub(super) struct Receive {
-    pub context: ContextId,
-    tag: Tag,
-    room: Bytes,
-    pub receipt: Receipt,
-}
-
-#[inline]
-fn takes(context: ContextId, tag: Tag, envelope: &Envelope) -> bool {
-    context == envelope.context && tag.accepts(envelope.tag)
+pub struct Receive {
+    pub request: RequestId,
+    /// Where the data goes.
+    pub buffers: BuffersId,
+    pub buffer: Buffer,
+    pub start: u64,
+    pub room: Bytes,
 }
 
 impl Mpi<'_> {
-    #[inline]
-    pub(super) fn send_then_wait(
-        &mut self,
-        site: &mut Site,
-        rank: Rank,
-        transfer: Transfer,
-        group: Group,
-        synchronous: bool,
-    ) -> Flow {
-        self.post_send(site, rank, transfer, group, synchronous);
-        self.wait(site, rank, Group::Call)
-    }
-
-    #[inline]
-    pub(super) fn post_send(
-        &mut self,
-        site: &mut Site,
-        rank: Rank,
-        transfer: Transfer,
-        group: Group,
-        synchronous: bool,
-    ) {
-        if self.is_refused(site, rank, &transfer, group) {
-            return;
-        }
-        let Transfer { context, peer, tag, size, token, .. } = transfer;
-        let envelope =
-            Envelope { serial: self.next_serial, from: rank, to: peer, context, tag, size, payload: token };
-        self.next_serial = Serial(self.next_serial.0.wrapping_add(1));
-        let member = &mut self.members[rank];
-        match self.transports.send(site, envelope, Sending { step: member.step, group, synchronous }) {
-            Ok(Progress::Done) => {}
-            Ok(Progress::Pending) => member.pending[group as usize] += 1,
-            Ok(Progress::Connecting) => {
-                member.pending[group as usize] += 1;
-                member.pending[Group::Call as usize] += 1;
-            }
-            Err(Halted(cause)) => self.spoil(site, rank, Group::Call, cause),
-        }
-    }
-
+    /// Its request already counts it as pending.
     #[inline(always)]
-    pub(super) fn post_receive(&mut self, site: &mut Site, rank: Rank, transfer: Transfer, group: Group) {
-        if self.is_refused(site, rank, &transfer, group) {
-            return;
+    pub(super) fn post(&mut self, site: &mut Site, rank: Rank, pattern: Pattern, receive: Receive) {
+        let is_deferring = self.chooser.note_receive(site, rank, pattern, receive.request);
+        let instance = &mut self.ranks[rank];
+        if is_deferring || instance.requests[receive.request].kind == Kind::Probe {
+            return self.post_and_search(site, rank, (pattern, receive), is_deferring);
         }
-        let Transfer { context, peer, tag, size, token, .. } = transfer;
-        self.receives_started += 1;
-        let receive = Receive { context, tag, room: size, receipt: Receipt { group, token } };
-        let member = &mut self.members[rank];
-        let progress =
-            match member.unexpected.take(peer, |&id| takes(context, tag, self.transports.envelope(id))) {
-                Some(id) => self.pair(site, id, &receive),
-                None => {
-                    member.posted.push(peer, receive);
-                    Progress::Pending
-                }
-            };
-        self.members[rank].pending[group as usize] += u32::from(progress != Progress::Done);
+        match instance.unexpected.take(pattern) {
+            Some((_, message)) => _ = self.pair(site, message, pattern, &receive),
+            None => instance.posted.push(pattern, receive),
+        }
+    }
+
+    #[cold]
+    fn post_and_search(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        (pattern, receive): (Pattern, Receive),
+        is_deferring: bool,
+    ) {
+        let instance = &mut self.ranks[rank];
+        match instance.unexpected.peek(pattern).filter(|_| !is_deferring) {
+            Some((_, message)) => _ = self.pair(site, message, pattern, &receive),
+            None => instance.posted.push(pattern, receive),
+        }
+        if is_deferring {
+            self.rematch(site, rank);
+        }
     }
 
     /// The start of a message has reached a rank that is polling.
     #[inline]
-    pub fn envelope_arrived(&mut self, site: &mut Site, id: MessageId) {
-        let envelope = self.transports.envelope(id);
-        let (from, rank) = (envelope.from, envelope.to);
+    pub fn envelope_arrived(&mut self, site: &mut Site, message: MessageId) {
+        let envelope = self.transports.envelope(message);
+        let (rank, pattern) = (envelope.to, Pattern::of(envelope));
         if !site.os.is_alive(rank) {
             return;
         }
-        let member = &mut self.members[rank];
-        if let Some(receive) =
-            member.posted.take(from, |receive| takes(receive.context, receive.tag, envelope))
-        {
-            if self.pair(site, id, &receive) == Progress::Done {
-                self.completed(site, rank, receive.receipt.group);
+        if pattern.context.is_control() {
+            return self.take_control(site, message);
+        }
+        let is_deferring = self.chooser.is_deferring(rank);
+        let posted = if is_deferring { None } else { self.ranks[rank].posted.take(pattern) };
+        if !posted.is_some_and(|(wanted, receive)| self.pair(site, message, wanted, &receive)) {
+            self.ranks[rank].unexpected.push(pattern, message);
+            self.transports.shelve(site, message);
+            if is_deferring {
+                self.rematch(site, rank);
             }
-            return;
         }
-        member.unexpected.push(from, id);
-        if let Call::Iprobe(probe, _) = member.call
-            && member.waits_on.is_some()
-            && [from, Rank::ANY].contains(&probe.peer)
-            && takes(probe.context, probe.tag, envelope)
-        {
-            self.end_probe(site, rank, true);
-        }
-        self.transports.shelve(site, id);
+        self.take_news(site, rank);
     }
 
-    #[inline]
-    fn pair(&mut self, site: &mut Site, id: MessageId, receive: &Receive) -> Progress {
-        let envelope = *self.transports.envelope(id);
+    /// Matches as MPI's order allows while a receive waits for one sender, and passes others over: a message is not
+    /// free for a later receive while an earlier one might take it.
+    #[cold]
+    pub(super) fn rematch(&mut self, site: &mut Site, rank: Rank) {
+        let mut waiting: Vec<Pattern> = Vec::new();
+        for (pattern, receive) in self.ranks[rank].posted.iter().collect::<Vec<_>>() {
+            let wanted = Pattern {
+                peer: self.chooser.sender(rank, receive.request).unwrap_or(pattern.peer),
+                ..pattern
+            };
+            let instance = &mut self.ranks[rank];
+            let is_free = |&(found, _): &(Pattern, _)| waiting.iter().all(|earlier| !earlier.accepts(found));
+            let Some((_, message)) = instance.unexpected.peek(wanted).filter(is_free) else {
+                waiting.extend((waiting.last() != Some(&pattern)).then_some(pattern));
+                continue;
+            };
+            instance.posted.remove(pattern, |posted| posted.request == receive.request);
+            if self.pair(site, message, pattern, &receive) {
+                self.ranks[rank].unexpected.take(wanted);
+            }
+        }
+    }
+
+    /// Says whether the message was taken.
+    #[inline(always)]
+    fn pair(&mut self, site: &mut Site, message: MessageId, wanted: Pattern, receive: &Receive) -> bool {
+        let envelope = *self.transports.envelope(message);
+        let (rank, id) = (envelope.to, receive.request);
+        if wanted.peer == Rank::ANY {
+            self.chooser.note_match(site, rank, id, wanted, envelope.from);
+        }
+        let instance = &mut self.ranks[rank];
+        let request = &mut instance.requests[id];
+        (request.pattern, request.size) = (Pattern::of(&envelope), envelope.size);
+        if request.kind == Kind::Probe {
+            instance.count_done(id);
+            return false;
+        }
         self.matched += 1;
-        site.cx.observe(Observation::Matched { envelope, wanted: receive.tag });
-        site.cx.pass(envelope.to, Point::Matched);
+        site.cx.observe(Observation::Matched { envelope, wanted: wanted.tag });
+        site.cx.pass(rank, Point::Matched);
         if envelope.size > receive.room {
             let trouble = Trouble::Truncated { peer: envelope.from, sent: envelope.size, room: receive.room };
-            let cause = transport::meet(site, envelope.to, trouble, None, Reaction::Ignore);
-            self.members[envelope.to].failed[receive.receipt.group as usize].get_or_insert(cause);
+            request.error = Some(transport::meet(site, rank, trouble, None, Reaction::Ignore));
         }
-        self.transports.accept(site, id, receive.receipt)
-    }
-
-    /// The request joins those of the present call. One that is gone has either finished or been failed.
-    #[cold]
-    pub(super) fn wait_for(&mut self, site: &mut Site, rank: Rank, request: &Transfer) -> Flow {
-        let member = &mut self.members[rank];
-        let is_posted = member.posted.update(request.peer, |receive| receive.receipt.claim(request.token));
-        if is_posted || member.pending[Group::Open as usize] > 0 && self.transports.claim(rank, request.token)
-        {
-            member.pending[Group::Open as usize] -= 1;
-            member.pending[Group::Call as usize] += 1;
-            // Once it is waited for alone, a receive from anyone fails as a blocking one does.
-            if is_posted
-                && self.is_refused(site, rank, request, Group::Call)
-                && let Some(cause) = self.members[rank].failed[Group::Call as usize]
-            {
-                self.spoil(site, rank, Group::Call, cause);
-            }
-        } else {
-            self.is_refused(site, rank, request, Group::Call);
+        if receive.buffers != BuffersId::NONE {
+            self.program.unpack(envelope.payload, receive.buffers, receive.buffer, receive.start);
         }
-        self.wait(site, rank, Group::Call)
-    }
-
-    pub(super) fn start_probe(&mut self, site: &mut Site, rank: Rank, probe: Transfer, span: Span) -> Flow {
-        if self.is_refused(site, rank, &probe, Group::Call) {
-            return self.conclude(site, rank, Group::Call);
+        if self.transports.accept(site, message, id) == Progress::Done {
+            instance.count_done(id);
         }
-        let member = &mut self.members[rank];
-        if member
-            .unexpected
-            .has(probe.peer, |&id| takes(probe.context, probe.tag, self.transports.envelope(id)))
-        {
-            member.reply = Reply::Probed { found: true };
-            return Flow::Go;
-        }
-        site.cx.observe(Observation::BusyUntil(site.cx.now() + span));
-        self.sleep(site, rank, span, OnWake::EndProbe);
-        self.block(site, rank, Group::Call);
-        Flow::Blocked
-    }
-
-    pub(super) fn end_probe(&mut self, site: &mut Site, rank: Rank, found: bool) {
-        self.members[rank].reply = Reply::Probed { found };
-        self.unblock(site, rank);
-        self.sleep(site, rank, Span::ZERO, OnWake::Advance);
+        true
     }
 }

@@ -1,144 +1,160 @@
-//! Living with dead ranks: their declaration, revoke, and the calls in which all survivors meet.
+//! Living with dead ranks: what their declaration fails, and how a revocation spreads.
 //!
-//! These travel beside the transports, at a computed cost. Every survivor learns of a death at once.
+//! The launcher declares a death to every survivor at once. All else travels in the library's own messages.
 
-use std::collections::BTreeMap;
+use rankfall_sim::CauseId;
 
-use rankfall_sim::{CauseId, Span};
-
-use super::{Call, Flow, Gathering, Mpi, OnWake, Reply};
-use crate::Rank;
-use crate::event::{CommId, Event, Group};
+use super::Mpi;
+use super::agreement::Ballot;
+use super::requests::{Kind, Request};
+use crate::call::Call;
+use crate::event::{CommId, ContextId, MessageId, Notice, RequestId};
 use crate::happening::{Happening, Trouble};
+use crate::match_queue::Pattern;
+use crate::os::SendBuffer;
 use crate::profile::Reaction;
 use crate::site::Site;
-use crate::spec::Point;
-use crate::transport;
+use crate::spec::Tag;
+use crate::transport::{self, Halted, Sending};
+use crate::{Bytes, Observation, Rank};
 
-/// One level of the tree, up and down. Assumed.
-const PER_LEVEL: Span = Span::micros(25);
-
-#[derive(Default)]
-pub(super) struct Meeting {
-    pub arrived: BTreeMap<Rank, u64>,
-    is_closing: bool,
+/// A message that the receiver's library acts on as soon as it polls, with no receive.
+#[derive(Clone, Copy)]
+pub enum Control {
+    Revoke,
+    Agreement(Ballot),
 }
 
 /// `MPI_ERR_PROC_FAILED_PENDING`: a survivor may yet answer a nonblocking receive from anyone.
-pub(super) fn stays_posted(trouble: Trouble, peer: Rank, group: Group) -> bool {
-    matches!(trouble, Trouble::PeerFailed { .. }) && peer == Rank::ANY && group == Group::Open
+pub(super) fn stays_posted(trouble: Trouble, request: &Request) -> bool {
+    matches!(trouble, Trouble::PeerFailed { .. }) && request.pattern.peer == Rank::ANY && !request.is_freed
 }
 
 impl Mpi<'_> {
     pub fn declared(&mut self, site: &mut Site, dead: Rank, cause: CauseId) {
         self.comms.declare(dead, cause);
-        for rank in self.members.ids() {
+        self.agreements.leave_out(dead);
+        for rank in self.ranks.ids() {
             self.transports.close_sessions(site, rank, Some(dead));
         }
         self.transports.tell_carriers(site, dead);
-        self.fail_hopeless_requests(site);
-        for key in self.meetings.keys().copied().collect::<Vec<_>>() {
-            self.close_if_full(site, key);
-        }
-    }
-
-    pub(super) fn revoke(&mut self, site: &mut Site, rank: Rank, comm: CommId) -> Flow {
-        let reason = self.members[rank].last_error;
-        if self.comms.revoke(comm, || site.cx.record(reason, Happening::Revoked { rank })) {
-            self.fail_hopeless_requests(site);
-        }
-        Flow::Go
-    }
-
-    fn fail_hopeless_requests(&mut self, site: &mut Site) {
-        let living: Vec<Rank> = self.members.ids().filter(|&rank| site.os.is_alive(rank)).collect();
-        // Lent out, since the requests that are judged by it are in `self` too.
-        let comms = std::mem::replace(&mut self.comms, super::Communicators::new(0));
-        self.withdraw(&living, |rank, group, context, peer| {
-            let (trouble, parent) = comms.obstacle(context, peer).filter(|_| site.os.is_alive(rank))?;
-            (!stays_posted(trouble, peer, group))
-                .then(|| transport::meet(site, rank, trouble, Some(parent), Reaction::Ignore))
-        });
-        self.comms = comms;
-        for rank in living {
-            if let (Call::Iprobe(probe, _), Some(group)) =
-                (self.members[rank].call, self.members[rank].waits_on)
-            {
-                self.is_refused(site, rank, &probe, group);
+        for rank in self.ranks.ids() {
+            if site.os.is_alive(rank) {
+                self.ranks[rank].has_missed_a_death = true;
+                if self.ranks[rank].is_polling() {
+                    self.route_around_the_dead(site, rank);
+                }
+                self.review(site, rank);
+                self.take_news(site, rank);
             }
-            self.settle(site, rank);
-            self.interrupt(site, rank);
         }
     }
 
-    /// Fails a wait that has nothing left but receives which [stay posted](stays_posted).
+    /// Says again what may have died with a rank.
     #[cold]
-    pub(super) fn interrupt(&mut self, site: &mut Site, rank: Rank) {
-        let (member, open) = (&mut self.members[rank], Group::Open as usize);
-        if member.waits_on != Some(Group::Open) || !site.os.is_alive(rank) {
+    pub(super) fn route_around_the_dead(&mut self, site: &mut Site, rank: Rank) {
+        if site.os.runs(rank) {
+            self.ranks[rank].has_missed_a_death = false;
+            for comm in self.comms.revoked_at(rank) {
+                self.tell_successor(site, rank, comm);
+            }
+            self.restart_agreements(site, rank);
+        }
+    }
+
+    /// Fails the rank's requests that a death or a revocation has made hopeless.
+    pub(super) fn review(&mut self, site: &mut Site, rank: Rank) {
+        let instance = &mut self.ranks[rank];
+        let obstacle = |(id, request): (RequestId, &Request)| {
+            Some((id, self.comms.obstacle(rank, request.pattern.context, request.pattern.peer)?))
+        };
+        let mut failed = Vec::new();
+        for (id, (trouble, parent)) in instance.requests.open().filter_map(obstacle).collect::<Vec<_>>() {
+            let request = &mut instance.requests[id];
+            // `MPI_Wait` takes its request with it, so there is nothing to leave posted.
+            let stays = stays_posted(trouble, request)
+                && !(request.is_awaited && matches!(instance.call, Call::Wait));
+            if stays && !request.is_awaited {
+                continue;
+            }
+            let cause = transport::meet(site, rank, trouble, Some(parent), Reaction::Ignore);
+            if stays {
+                request.is_awaited = false;
+                instance.outstanding = instance.outstanding.saturating_sub(1);
+                instance.error.get_or_insert(cause);
+            } else {
+                failed.push((id, cause));
+            }
+        }
+        self.fail_requests(site, rank, &failed);
+    }
+
+    pub(super) fn awaits_a_held_up_receive(&self, rank: Rank) -> bool {
+        let instance = &self.ranks[rank];
+        let is_held_up = |&id: &RequestId| {
+            let Request { kind, pattern, is_awaited, .. } = instance.requests[id];
+            (kind, pattern.peer, is_awaited) == (Kind::Receive, Rank::ANY, true)
+                && !instance.requests[id].is_over()
+                && self.comms.first_dead(pattern.context.comm()).is_some()
+        };
+        matches!(instance.call, Call::Wait | Call::Waitall(_) | Call::Waitany(_) | Call::Test(_))
+            && self.program.requests(rank).iter().filter(|&&id| id != RequestId::COMPLETE).any(is_held_up)
+    }
+
+    /// A rank that learns of a revocation tells the survivors 1, 2, 4, ... places on, as Open MPI's binomial graph does.
+    pub(super) fn revoke(&mut self, site: &mut Site, rank: Rank, comm: CommId) {
+        let reason = self.ranks[rank].last_error;
+        if !self.comms.revoke(comm, rank, || site.cx.record(reason, Happening::Revoked { rank })) {
             return;
         }
-        let from_anyone =
-            member.posted.iter().filter(|(peer, it)| *peer == Rank::ANY && it.receipt.group == Group::Open);
-        let held_up: Vec<_> =
-            from_anyone.filter_map(|(peer, it)| self.comms.obstacle(it.context, peer)).collect();
-        if let Some(&(trouble, death)) =
-            held_up.first().filter(|_| held_up.len() == member.pending[open] as usize)
-        {
-            member.failed[open]
-                .get_or_insert_with(|| transport::meet(site, rank, trouble, Some(death), Reaction::Ignore));
-            self.end_failed_wait(site, rank, Group::Open);
+        self.tell_successor(site, rank, comm);
+        let mut told = self.comms.survivor_after(comm, rank, 1);
+        for power in 1..u32::BITS {
+            let Some(peer) = self.comms.survivor_after(comm, rank, 1 << power) else { break };
+            if told.replace(peer) != Some(peer) {
+                self.send_control(site, (rank, peer), comm, Control::Revoke);
+            }
+        }
+        self.review(site, rank);
+    }
+
+    /// Whoever else dies, this ring reaches every survivor.
+    fn tell_successor(&mut self, site: &mut Site, rank: Rank, comm: CommId) {
+        if let Some(next) = self.comms.untold_successor(comm, rank) {
+            self.send_control(site, (rank, next), comm, Control::Revoke);
         }
     }
 
-    pub(super) fn join_meeting(
+    pub(super) fn send_control(
         &mut self,
         site: &mut Site,
-        rank: Rank,
-        key: (CommId, Gathering),
-        value: u64,
-    ) -> Flow {
-        self.meetings.entry(key).or_default().arrived.insert(rank, value);
-        self.members[rank].pending[Group::Call as usize] += 1;
-        self.block(site, rank, Group::Call);
-        site.cx.pass(rank, Point::InAgreement);
-        self.close_if_full(site, key);
-        Flow::Blocked
-    }
-
-    fn close_if_full(&mut self, site: &mut Site, (comm, gathering): (CommId, Gathering)) {
-        let Some(meeting) = self.meetings.get_mut(&(comm, gathering)) else { return };
-        let excused =
-            self.comms.declared_in(comm).filter(|(rank, _)| !meeting.arrived.contains_key(rank)).count();
-        let size = self.comms.size(comm);
-        if meeting.arrived.len() + excused == size as usize
-            && !std::mem::replace(&mut meeting.is_closing, true)
-        {
-            site.cx.after(PER_LEVEL * u64::from(size.ilog2() + 1), Event::Gathered(comm, gathering));
+        (rank, peer): (Rank, Rank),
+        comm: CommId,
+        control: Control,
+    ) {
+        if !site.os.is_alive(rank) {
+            return;
+        }
+        let pattern = Pattern { peer, tag: Tag(0), context: ContextId::control(comm) };
+        let buffer = SendBuffer::of(self.ranks[rank].step);
+        let how = Sending { buffer, request: RequestId::COMPLETE, synchronous: false, may_hold_call: false };
+        let payload = self.controls.insert(control);
+        if let Err(Halted(cause)) = self.send(site, rank, pattern, (Bytes::ZERO, payload), how) {
+            site.cx.notify(Notice::Error(rank, cause));
         }
     }
 
-    pub fn gathered(&mut self, site: &mut Site, comm: CommId, gathering: Gathering) {
-        let Some(mut meeting) = self.meetings.remove(&(comm, gathering)) else { return };
-        let least = meeting.arrived.values().copied().min().unwrap_or_default();
-        let death = self.comms.declared_in(comm).next().map(|(_, cause)| cause);
-        meeting.arrived.retain(|&rank, _| !self.comms.is_declared(rank));
-        let ranks: Vec<Rank> = meeting.arrived.into_keys().collect();
-        let reply = match gathering {
-            Gathering::Agree => Reply::Agreed { value: least, whole: death.is_none() },
-            Gathering::Shrink => Reply::Joined(self.comms.create(ranks.clone())),
-        };
-        for rank in ranks {
-            let member = &mut self.members[rank];
-            member.pending[Group::Call as usize] -= 1;
-            (member.reply, member.last_error) = (reply, death.filter(|_| gathering == Gathering::Agree));
-            if gathering == Gathering::Shrink {
-                member.failed = Default::default();
-            }
-            if member.waits_on.is_some() && site.os.is_alive(rank) {
-                self.unblock(site, rank);
-                self.sleep(site, rank, Span::ZERO, OnWake::Advance);
-            }
+    #[cold]
+    pub(super) fn take_control(&mut self, site: &mut Site, message: MessageId) {
+        let envelope = *self.transports.envelope(message);
+        let control = self.controls[envelope.payload];
+        self.controls.remove(envelope.payload);
+        site.cx.observe(Observation::Matched { envelope, wanted: envelope.tag });
+        self.transports.accept(site, message, RequestId::COMPLETE);
+        match control {
+            Control::Revoke => self.revoke(site, envelope.to, envelope.context.comm()),
+            Control::Agreement(ballot) => self.take_ballot(site, (envelope.from, envelope.to), ballot),
         }
+        self.take_news(site, envelope.to);
     }
 }

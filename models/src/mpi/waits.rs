@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rankfall_sim::CauseId;
+use rankfall_sim::{CauseId, Time};
 
-use super::{Call, Mpi, RankState};
+use super::{Mpi, RankState};
 use crate::site::Site;
-use crate::{Rank, RankSet};
+use crate::{Call, CommId, Rank, RankSet};
 
 /// Ranks that wait in the same call for the same peers.
 #[derive(Clone, Debug)]
@@ -15,45 +15,52 @@ pub struct Waiter {
     pub call: &'static str,
     /// Empty when they wait for any rank, or for the launcher.
     pub peers: RankSet,
+    /// Besides: for each receive from anyone, the communicator of which any member could end it.
+    pub from_any: Vec<CommId>,
+    /// When the last of them made its call.
+    pub since: Time,
 }
 
 /// What a waiting rank's peers follow from.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Need {
-    Peers(Vec<Rank>),
-    Meeting(crate::event::CommId, super::Gathering),
+    Peers(Vec<Rank>, Vec<CommId>),
     Fence,
 }
 
 impl Mpi<'_> {
     pub fn waiters(&self, site: &Site) -> Vec<Waiter> {
         let mut in_flight: Vec<(Rank, Rank)> = (self.transports.open_requests())
-            .filter(|&(rank, group, _)| self.members[rank].waits_on == Some(group))
-            .map(|(rank, _, id)| (rank, self.transports.envelope(id)))
-            .map(|(rank, envelope)| (rank, if envelope.from == rank { envelope.to } else { envelope.from }))
+            .filter(|&(rank, id, _)| self.ranks[rank].is_blocked && self.ranks[rank].requests[id].is_awaited)
+            .map(|(rank, _, peer)| (rank, peer))
             .collect();
         in_flight.sort_unstable();
         let mut alike: BTreeMap<(&str, Need), Vec<Rank>> = BTreeMap::new();
-        for (rank, member) in self.members.entries().filter(|&(rank, _)| site.os.runs(rank)) {
-            let need = match (member.state, member.call) {
-                (RankState::Waiting, Call::Gather(comm, gathering, _)) => Need::Meeting(comm, gathering),
-                (RankState::Initializing | RankState::Finalizing, _) if member.waits_on.is_none() => {
-                    Need::Fence
+        for (rank, instance) in self.ranks.entries().filter(|&(rank, _)| site.os.runs(rank)) {
+            let need = match (instance.state, instance.call) {
+                (RankState::Waiting, Call::Agree(comm, _) | Call::Shrink(comm)) => {
+                    Need::Peers(self.agreements.awaited_by(rank, comm), Vec::new())
                 }
+                (RankState::Initializing | RankState::Finalizing, _) if !instance.is_blocked => Need::Fence,
                 (RankState::Waiting | RankState::Initializing | RankState::Aborting, _) => {
-                    let posted = member.posted.iter().filter(|(peer, receive)| {
-                        *peer != Rank::ANY && Some(receive.receipt.group) == member.waits_on
+                    let posted = instance.posted.iter().filter(|(_, receive)| {
+                        instance.is_blocked && instance.requests[receive.request].is_awaited
                     });
+                    let (from_any, named): (Vec<_>, Vec<_>) =
+                        posted.map(|(pattern, _)| pattern).partition(|pattern| pattern.peer == Rank::ANY);
+                    let mut from_any: Vec<_> =
+                        from_any.iter().map(|pattern| pattern.context.comm()).collect();
+                    from_any.dedup();
                     let start = in_flight.partition_point(|&(owner, _)| owner < rank);
                     let moving = in_flight[start..]
                         .iter()
                         .take_while(|&&(owner, _)| owner == rank)
                         .map(|&(_, peer)| peer);
-                    Need::Peers(posted.map(|(peer, _)| peer).chain(moving).collect())
+                    Need::Peers(named.iter().map(|pattern| pattern.peer).chain(moving).collect(), from_any)
                 }
                 _ => continue,
             };
-            let call = if member.state == RankState::Aborting { Call::Abort(0) } else { member.call };
+            let call = if instance.state == RankState::Aborting { Call::Abort(0) } else { instance.call };
             alike.entry((call.mpi_name().unwrap_or_default(), need)).or_default().push(rank);
         }
         let waiter = |((call, need), ranks): ((&'static str, Need), Vec<Rank>)| {
@@ -61,20 +68,21 @@ impl Mpi<'_> {
                 |rank: &Rank| ranks.binary_search(rank).is_err() && !self.comms.is_declared(*rank);
             // A rank that has left the address exchange did its part in it.
             let has_passed = |rank: &Rank| {
-                self.members[ranks[0]].state == RankState::Initializing
+                self.ranks[ranks[0]].state == RankState::Initializing
                     && matches!(
-                        self.members[*rank].state,
+                        self.ranks[*rank].state,
                         RankState::Working | RankState::Waiting | RankState::Finalizing
                     )
             };
-            let peers = match need {
-                Need::Peers(peers) => peers.into_iter().collect(),
-                Need::Meeting(comm, _) => self.comms.members(comm).filter(is_absent).collect(),
-                Need::Fence => {
-                    self.members.ids().filter(|rank| is_absent(rank) && !has_passed(rank)).collect()
-                }
+            let (peers, from_any) = match need {
+                Need::Peers(peers, from_any) => (peers.into_iter().collect(), from_any),
+                Need::Fence => (
+                    self.ranks.ids().filter(|rank| is_absent(rank) && !has_passed(rank)).collect(),
+                    Vec::new(),
+                ),
             };
-            Waiter { ranks: ranks.into_iter().collect(), call, peers }
+            let since = ranks.iter().map(|&rank| self.ranks[rank].since).max().unwrap_or_default();
+            Waiter { ranks: ranks.into_iter().collect(), call, peers, from_any, since }
         };
         alike.into_iter().map(waiter).collect()
     }

@@ -22,6 +22,30 @@ pub struct Hole {
     pub cause: CauseId,
 }
 
+/// Where a message lies in its sender's memory.
+#[derive(Clone, Copy)]
+pub struct SendBuffer {
+    /// Each step has a buffer of its own, with a part for each peer.
+    step: StepId,
+    /// The message holds the parts for so many ranks, from its receiver on.
+    pub parts: u32,
+    unmapped: Option<CauseId>,
+}
+
+impl SendBuffer {
+    #[inline]
+    pub fn of(step: StepId) -> Self {
+        Self { step, parts: 1, unmapped: None }
+    }
+
+    /// Nothing is mapped below a buffer.
+    pub fn displaced(self, cx: &mut Context, (rank, peer): (Rank, Rank), displacement: i64) -> Self {
+        let unmapped =
+            (displacement < 0).then(|| cx.record(None, Happening::BelowBuffer { rank, peer, displacement }));
+        Self { unmapped, ..self }
+    }
+}
+
 /// How much was read, and why if it is less than was asked.
 pub struct Count {
     pub bytes: Bytes,
@@ -33,30 +57,30 @@ impl Os {
         self.holes.push(hole);
     }
 
-    /// One message to `peer` carries the buffers meant for several ranks, each from `start_of` on, with their holes.
-    pub fn join_buffers(
-        &mut self,
-        (rank, peer): (Rank, Rank),
-        step: StepId,
-        start_of: impl Fn(Rank) -> Option<Bytes>,
-    ) {
-        for hole in self.holes.iter_mut().filter(|hole| (hole.rank, hole.step) == (rank, step)) {
-            if let Some(start) = hole.peer.and_then(&start_of) {
-                (hole.peer, hole.offset) = (Some(peer), start + hole.offset);
-            }
-        }
-    }
-
     /// The first hole within `end` bytes of a message's buffer.
     #[inline]
-    pub fn hole(&self, envelope: &Envelope, step: StepId, end: Bytes) -> Option<Hole> {
-        let is_in_buffer = |hole: &&Hole| {
-            hole.rank == envelope.from
-                && hole.step == step
-                && hole.peer.is_none_or(|peer| peer == envelope.to)
-                && hole.offset < end
+    pub fn hole(&self, envelope: &Envelope, buffer: SendBuffer, end: Bytes) -> Option<Hole> {
+        (buffer.unmapped.is_some() || !self.holes.is_empty())
+            .then(|| self.first_hole(envelope, buffer, end))?
+    }
+
+    #[cold]
+    fn first_hole(
+        &self,
+        envelope: &Envelope,
+        SendBuffer { step, parts, unmapped }: SendBuffer,
+        end: Bytes,
+    ) -> Option<Hole> {
+        let (rank, ranks) = (envelope.from, self.cpus.len() as u32);
+        let in_message = |hole: &Hole| {
+            let part = hole.peer.map_or(0, |peer| (peer.0 + ranks - envelope.to.0) % ranks);
+            let start = || Bytes(envelope.size.0 / u64::from(parts)) * part.into();
+            ((hole.rank, hole.step) == (rank, step) && part < parts)
+                .then(|| Hole { offset: start() + hole.offset, ..*hole })
         };
-        self.holes.iter().filter(is_in_buffer).min_by_key(|hole| hole.offset).copied()
+        let whole = unmapped.map(|cause| Hole { rank, step, peer: None, offset: Bytes::ZERO, cause });
+        let holes = self.holes.iter().filter_map(in_message).chain(whole);
+        holes.filter(|hole| hole.offset < end).min_by_key(|hole| hole.offset)
     }
 
     /// Whether a process may read its own memory, which is all that libraries test at start.
@@ -69,7 +93,7 @@ impl Os {
         &self,
         cx: &mut Context,
         envelope: &Envelope,
-        step: StepId,
+        buffer: SendBuffer,
         (offset, length): (Bytes, Bytes),
     ) -> Result<Count, Refusal> {
         let refuse =
@@ -78,7 +102,7 @@ impl Os {
         refuse(Errno::NotPermitted, self.setting(node, Setting::PtraceDenied))?;
         refuse(Errno::NoSuchProcess, self.setting(node, Setting::PrivateNamespaces))?;
         refuse(Errno::NoSuchProcess, self.cause(envelope.from).filter(|_| !self.is_alive(envelope.from)))?;
-        match self.hole(envelope, step, offset + length.min(LONGEST_READ)) {
+        match self.hole(envelope, buffer, offset + length.min(LONGEST_READ)) {
             Some(hole) if hole.offset <= offset => {
                 Err(Refusal { errno: Errno::BadAddress, cause: hole.cause })
             }

@@ -12,7 +12,7 @@ use std::rc::Rc;
 
 use rankfall_sim::{CauseId, Dense, Span, Time};
 
-pub use cma::Hole;
+pub use cma::{Hole, SendBuffer};
 pub use process::ProcessState;
 pub use settings::Setting;
 

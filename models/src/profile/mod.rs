@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, de};
 pub use self::restrictions::{Fabrics, Family, Filter, Restrictions};
 pub use self::tls::{Tl, TlSet};
 use crate::planted::Bug;
-use crate::spec::{Environment, LauncherChoice, Signal};
+use crate::spec::{Algorithm, CollectiveKind, Environment, LauncherChoice, Signal};
 use crate::vocabulary;
 use crate::{Bandwidth, Bytes, units};
 
@@ -75,13 +75,23 @@ pub struct Library {
     pub provider_on_one_node: bool,
     /// Whether a rank that finds no device exits at once, without waiting to be killed.
     pub exits_without_device: bool,
-    /// Whether a barrier and a small allreduce drop a transport's error, and wait on.
-    pub drops_errors_in_barriers: bool,
-    /// Whether a scatterv goes down a tree of four branches, unless its displacements are given.
-    pub scatters_down_a_tree: bool,
+    /// Where its collectives differ from MPICH's. The first row that fits counts.
+    pub tuning: Vec<Tuning>,
     /// Whether the last of equally fast interfaces is chosen, or the first.
     pub prefers_last_interface: bool,
     pub abort_codes: AbortCodes,
+}
+
+/// The algorithm of a collective, up to some size.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tuning {
+    pub collective: CollectiveKind,
+    pub up_to: Option<Bytes>,
+    pub algorithm: Algorithm,
+    /// Whether it keeps a transport's error until its schedule has run out, which it may then never do.
+    #[serde(default)]
+    pub defers_errors: bool,
 }
 
 /// The code with which the error handler aborts the job, by what failed.

@@ -63,6 +63,10 @@ pub enum Op {
         dims: u8,
     },
     Collective(Collective),
+    /// Repeats so many of the steps that follow. They end within any loop that this one is in.
+    Loop {
+        steps: u32,
+    },
     Exit {
         code: i32,
     },

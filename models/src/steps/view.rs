@@ -1,7 +1,8 @@
 //! One rank's view of its communicator. Steps name ranks as the world did at the start.
 
-use crate::event::{CommId, ContextId};
-use crate::spec::{Collective, Peer, Tag};
+use crate::call::{Collective, Root};
+use crate::event::CommId;
+use crate::spec::{self, Algorithm, Peer, Tag};
 use crate::{Bytes, Rank};
 use crate::{Call, Communicators, Transfer};
 
@@ -54,7 +55,7 @@ impl<'a> View<'a> {
 
     #[inline]
     pub fn transfer(&self, peer: Rank, tag: Tag, size: Bytes) -> Transfer {
-        Transfer::new(ContextId::point_to_point(self.comm), peer, tag, size)
+        Transfer::new(self.comm, peer, tag, size)
     }
 
     #[inline(never)]
@@ -63,12 +64,17 @@ impl<'a> View<'a> {
     }
 
     #[inline(never)]
-    pub fn collective(&self, collective: &Collective) -> Call {
+    pub fn collective(&self, step: &spec::Collective) -> Call {
         let root = match self.comms.is_alone(self.rank) {
-            true => collective.root,
-            false => Rank(self.comms.place(self.comm, collective.root).unwrap_or(0)),
+            true => step.root.0,
+            false => self.comms.place(self.comm, step.root).unwrap_or(0),
         };
-        Call::Collective(self.comm, Collective { root, ..*collective })
+        // Only the linear algorithm sends straight from the places that a program gives.
+        let varies =
+            step.int32_displacements && step.algorithm.is_none_or(|given| given == Algorithm::Linear);
+        let algorithm = if varies { Some(Algorithm::Linear) } else { step.algorithm };
+        let plain = Collective::new(self.comm, step.kind, step.size.0, 1);
+        Call::Collective(Collective { root: Root::Member(root), algorithm, varies, ..plain })
     }
 
     #[inline]

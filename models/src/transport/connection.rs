@@ -7,7 +7,7 @@ use rankfall_sim::CauseId;
 use super::lane::Way;
 use super::{Address, Component, LaneId, Problem, Transports};
 use crate::errno::Errno;
-use crate::event::{Cargo, Envelope, Event, Group, MessageId, Notice, Packet, Refusal, Stream};
+use crate::event::{Cargo, Envelope, Event, MessageId, Notice, Packet, Refusal, RequestId, Stream};
 use crate::happening::Trouble;
 use crate::machine::machine;
 use crate::profile::{Connected, Reaction};
@@ -155,7 +155,7 @@ impl Transports<'_> {
             Ok(()) if self.lanes[lane].component == Component::UcxTcp => {
                 self.join(site, (rank, peer), lane);
                 site.cx.pass(rank, Point::Connected);
-                site.cx.notify(Notice::Completed(rank, Group::Call));
+                site.cx.notify(Notice::Completed(rank, RequestId::CALL));
             }
             Ok(()) => {
                 let now = site.cx.now();
@@ -247,7 +247,7 @@ impl Transports<'_> {
         site.cx.pass(rank, Point::Connected);
         for id in queued {
             if self.messages[id].holds_call {
-                site.cx.notify(Notice::Completed(rank, Group::Call));
+                site.cx.notify(Notice::Completed(rank, RequestId::CALL));
             }
             if site.os.runs(rank) {
                 self.launch(site, id);

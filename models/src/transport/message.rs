@@ -5,12 +5,13 @@ use rankfall_sim::{CauseId, Span, Time};
 use super::lane::Way;
 use super::{Halted, LaneId, Problem, Transports};
 use crate::errno::Errno;
-use crate::event::{Cargo, Envelope, Event, Group, MessageId, Notice, Packet, Stream, Token};
+use crate::event::{Cargo, Envelope, Event, MessageId, Notice, Packet, RequestId, Stream};
 use crate::happening::{Killer, Trouble};
 use crate::machine::machine;
+use crate::os::SendBuffer;
 use crate::site::Site;
 use crate::spec::{Point, Signal};
-use crate::{Bytes, Observation, Rank, Resource, StepId, Subject};
+use crate::{Bytes, Observation, Rank, Resource, Subject};
 
 machine! {
     pub enum MessageState of Message {
@@ -35,14 +36,14 @@ const CACHE_MISS: Span = Span::nanos(80);
 pub(super) struct Message {
     pub envelope: Envelope,
     pub lane: LaneId,
-    pub step: StepId,
+    pub buffer: SendBuffer,
     pub state: MessageState,
     pub sent: Bytes,
     pub arrived: Bytes,
     pub sender: Sender,
-    /// Who waits for each end; `None` once it has been told, or has withdrawn.
-    pub send_group: Option<Group>,
-    pub receipt: Option<Receipt>,
+    /// Who waits for each end; [`RequestId::COMPLETE`] if nobody does, or once it has been told.
+    pub send: RequestId,
+    pub receive: RequestId,
     pub is_matched: bool,
     /// Whether a nonblocking send is holding up its call until there is a connection.
     pub holds_call: bool,
@@ -60,15 +61,11 @@ pub(super) enum Sender {
 
 #[derive(Clone, Copy)]
 pub struct Sending {
-    pub step: StepId,
-    pub group: Group,
+    pub buffer: SendBuffer,
+    pub request: RequestId,
     pub synchronous: bool,
-}
-
-#[derive(Clone, Copy)]
-pub struct Receipt {
-    pub group: Group,
-    pub token: Token,
+    /// Whether the call would return before the send is done, so that a wait for a connection holds it up.
+    pub may_hold_call: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,17 +75,6 @@ pub enum Progress {
     Pending,
     /// Pending, and the call itself waits for a connection too.
     Connecting,
-}
-
-impl Receipt {
-    /// If it has this token, the present call now waits for it.
-    pub fn claim(&mut self, token: Token) -> bool {
-        let is_it = self.token == token;
-        if is_it {
-            self.group = Group::Call;
-        }
-        is_it
-    }
 }
 
 impl Message {
@@ -114,13 +100,13 @@ impl Transports<'_> {
         let id = self.messages.insert(Message {
             envelope,
             lane,
-            step: how.step,
+            buffer: how.buffer,
             state: MessageState::Posted,
             sent: Bytes::ZERO,
             arrived: Bytes::ZERO,
             sender: if how.synchronous { Sender::Acknowledgement } else { Sender::LastCopy },
-            send_group: None,
-            receipt: None,
+            send: RequestId::COMPLETE,
+            receive: RequestId::COMPLETE,
             is_matched: false,
             holds_call: false,
         });
@@ -132,10 +118,9 @@ impl Transports<'_> {
         if message.sender == Sender::Nothing {
             return Ok(Progress::Done);
         }
-        message.send_group = Some(how.group);
-        message.holds_call = is_queued
-            && how.group != Group::Call
-            && self.lanes[lane].connected.is_some_and(|lane| lane.send_waits);
+        message.send = how.request;
+        message.holds_call =
+            is_queued && how.may_hold_call && self.lanes[lane].connected.is_some_and(|lane| lane.send_waits);
         Ok(if message.holds_call { Progress::Connecting } else { Progress::Pending })
     }
 
@@ -185,7 +170,7 @@ impl Transports<'_> {
         let message = &mut self.messages[id];
         let Envelope { from, to, size, .. } = message.envelope;
         message.sent += piece;
-        if let Some(hole) = site.os.hole(&message.envelope, message.step, message.sent) {
+        if let Some(hole) = site.os.hole(&message.envelope, message.buffer, message.sent) {
             return self.meet_hole(site, id, hole.cause);
         }
         let is_last = message.sent == size && message.sender == Sender::LastCopy;
@@ -272,14 +257,14 @@ impl Transports<'_> {
 
     /// A receive has taken the message.
     #[inline(always)]
-    pub fn accept(&mut self, site: &mut Site, id: MessageId, receipt: Receipt) -> Progress {
+    pub fn accept(&mut self, site: &mut Site, id: MessageId, request: RequestId) -> Progress {
         let message = &mut self.messages[id];
         message.is_matched = true;
         if message.state != MessageState::Offered && message.arrived == message.envelope.size {
-            self.hand_over(site, id, receipt.token);
+            self.hand_over(site, id);
             return Progress::Done;
         }
-        message.receipt = Some(receipt);
+        message.receive = request;
         if message.state == MessageState::Offered {
             self.start_rendezvous(site, id);
         }
@@ -288,23 +273,17 @@ impl Transports<'_> {
 
     pub(super) fn deliver(&mut self, site: &mut Site, id: MessageId) {
         let message = &mut self.messages[id];
-        let (rank, receipt) = (message.envelope.to, message.receipt.take());
-        self.hand_over(site, id, receipt.map_or_else(Token::default, |receipt| receipt.token));
-        if let Some(receipt) = receipt {
-            site.cx.notify(Notice::Completed(rank, receipt.group));
-        }
+        report(site, message.envelope.to, &mut message.receive);
+        self.hand_over(site, id);
     }
 
     #[inline(always)]
-    fn hand_over(&mut self, site: &mut Site, id: MessageId, token: Token) {
+    fn hand_over(&mut self, site: &mut Site, id: MessageId) {
         let message = &mut self.messages[id];
         let envelope = message.envelope;
         message.shift(site, MessageState::Delivered);
         site.cx.observe(Observation::Received { envelope, bytes: message.arrived });
         site.cx.pass(envelope.to, Point::Received);
-        if token != Token::default() {
-            site.cx.received.push((token, envelope));
-        }
         match message.sender {
             Sender::Nothing => self.messages.remove(id),
             Sender::Acknowledgement => self.tell(site, id, (envelope.to, envelope.from), Packet::Ack(id)),
@@ -316,9 +295,7 @@ impl Transports<'_> {
     pub(super) fn finish_send(&mut self, site: &mut Site, id: MessageId) {
         let message = &mut self.messages[id];
         message.sender = Sender::Nothing;
-        if let Some(group) = message.send_group.take() {
-            site.cx.notify(Notice::Completed(message.envelope.from, group));
-        }
+        report(site, message.envelope.from, &mut message.send);
         if message.state == MessageState::Delivered {
             self.messages.remove(id);
         }
@@ -341,30 +318,19 @@ impl Transports<'_> {
         &self.messages[id].envelope
     }
 
-    /// The requests that some rank still waits for, with their messages.
-    pub fn open_requests(&self) -> impl Iterator<Item = (Rank, Group, MessageId)> {
-        self.messages.entries().flat_map(|(id, Message { envelope, send_group, receipt, .. })| {
-            let send = send_group.map(|group| (envelope.from, group, id));
-            send.into_iter().chain(receipt.map(|receipt| (envelope.to, receipt.group, id)))
-        })
+    /// The requests that messages have yet to complete: whose each is, and the rank at its other end.
+    pub fn open_requests(&self) -> impl Iterator<Item = (Rank, RequestId, Rank)> {
+        let ends = self.messages.entries().flat_map(|(_, &Message { envelope, send, receive, .. })| {
+            [(envelope.from, send, envelope.to), (envelope.to, receive, envelope.from)]
+        });
+        ends.filter(|&(_, request, _)| request != RequestId::COMPLETE)
     }
+}
 
-    /// The rank's present call now waits for its request with this token. Says whether that is under way.
-    pub fn claim(&mut self, rank: Rank, token: Token) -> bool {
-        self.messages.values_mut().any(|Message { envelope, send_group, receipt, .. }| match send_group {
-            Some(group) if (envelope.from, envelope.payload) == (rank, token) => {
-                *group = Group::Call;
-                true
-            }
-            _ => receipt.as_mut().is_some_and(|receipt| receipt.claim(token)),
-        })
-    }
-
-    /// Nobody will be told when this rank's part of the message ends. Says whether there was such a part.
-    pub fn withdraw(&mut self, rank: Rank, group: Group, id: MessageId) -> bool {
-        let Message { envelope, send_group, receipt, .. } = &mut self.messages[id];
-        send_group.take_if(|sending| (envelope.from, *sending) == (rank, group)).is_some()
-            || receipt.take_if(|receipt| (envelope.to, receipt.group) == (rank, group)).is_some()
+#[inline(always)]
+fn report(site: &mut Site, rank: Rank, request: &mut RequestId) {
+    if *request != RequestId::COMPLETE {
+        site.cx.notify(Notice::Completed(rank, std::mem::replace(request, RequestId::COMPLETE)));
     }
 }
 

@@ -23,7 +23,7 @@ use rankfall_sim::{CauseId, Dense, Slab, id};
 use crate::component::{Address, Component, UcxOffer};
 pub use carrier::{Carrier, Command, Input, Sealed};
 pub use connection::ConnectionState;
-pub use message::{MessageState, Progress, Receipt, Sending};
+pub use message::{MessageState, Progress, Sending};
 pub use session::SessionState;
 pub use wireup::QueuePairState;
 

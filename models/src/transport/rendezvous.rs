@@ -90,7 +90,7 @@ impl Transports<'_> {
         let (errno, cause) = match site.os.read_peer(
             &mut site.cx,
             &message.envelope,
-            message.step,
+            message.buffer,
             (message.arrived, batch),
         ) {
             Err(refusal) => (Some(refusal.errno), refusal.cause),
@@ -122,7 +122,7 @@ impl Transports<'_> {
         let message = &mut self.messages[id];
         let Envelope { from, to, .. } = message.envelope;
         message.sent += chunk;
-        match site.os.hole(&message.envelope, message.step, message.sent) {
+        match site.os.hole(&message.envelope, message.buffer, message.sent) {
             Some(hole) => site.os.signal(&mut site.cx, from, Signal::Segv, Killer::Kernel, hole.cause),
             None => self.emit(site, id, (from, to), (Packet::Chunk(id), chunk), site.cx.now()),
         }

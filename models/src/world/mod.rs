@@ -82,7 +82,7 @@ pub(crate) fn simulate(
     let transports = Transports::new(&site, setup.read_variables, extras.carrier.map(|make| make() as _));
     let mut world = World {
         setup,
-        mpi: Mpi::new(&site, transports, program),
+        mpi: Mpi::new(&site, transports, program, inputs.choices),
         launcher: Launcher::new(spec),
         faults,
         digest: Digest::default(),
@@ -166,7 +166,7 @@ impl World<'_> {
             Event::Fault(id) => self.fire(id),
             Event::Heal(cause) => self.heal(cause),
             Event::Freed(rank) => site.os.close(&mut site.cx, rank),
-            Event::Gathered(comm, gathering) => mpi.gathered(site, comm, gathering),
+            Event::Undefer => mpi.undefer(site),
             Event::Syn { stream, stray, attempt } => site.fabric.syn(&mut site.cx, stream, stray, attempt),
             Event::Retransmit(stream) => site.fabric.retransmit(&mut site.cx, stream),
             Event::Sweep(network) => site.fabric.sweep(&mut site.cx, network),
@@ -185,7 +185,7 @@ impl World<'_> {
         let Self { site, mpi, launcher, .. } = self;
         match notice {
             Notice::Envelope(id) => mpi.envelope_arrived(site, id),
-            Notice::Completed(rank, group) => mpi.completed(site, rank, group),
+            Notice::Completed(rank, request) => mpi.completed(site, rank, request),
             Notice::Error(rank, cause) => mpi.error(site, rank, cause),
             Notice::Spawned(rank) => mpi.spawned(site, rank, Launcher::inherited_descriptors(site, rank)),
             Notice::Stopped(rank) => launcher.stopped(site, rank),

@@ -1,59 +1,53 @@
-//! Collectives with data.
-//!
-//! The simulator runs the algorithm's messages, by size alone. Each rank leaves its part at a meeting as it enters,
-//! and a rank whose call succeeds has heard, through those messages, from every rank whose part it needs.
+//! Collectives with data, which travels in the algorithm's messages.
 
-use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeMap;
 use std::ops::Add;
-use std::rc::Rc;
 
-use rankfall_models::spec::{Collective, CollectiveKind as Kind};
-use rankfall_models::{Bytes, Call, CommId, Rank};
-use rankfall_sim::Id;
+use rankfall_models::spec::CollectiveKind as Kind;
+use rankfall_models::{Call, Collective, Root};
 
-use super::desk::Ticket;
-use super::payload::Payload;
-use super::{Comm, MpiError};
+use super::buffers::{Buffers, Signature};
+use super::rope::Rope;
+use super::{Comm, MpiError, Request};
 use crate::program::guard::misuse;
 use crate::text::count;
 
-/// The n-th collective of a kind on a communicator.
-pub type Meetings = BTreeMap<(CommId, Kind, u64), Rc<Meeting>>;
-
-#[derive(Default)]
-pub struct Meeting {
-    /// By rank in the communicator: the root that it named, and its part.
-    parts: RefCell<BTreeMap<usize, (usize, Payload)>>,
-    /// Of a reduction, worked out once.
-    total: OnceCell<Payload>,
-    /// Of a split: the new communicators, by colour.
-    offspring: RefCell<BTreeMap<u32, Ticket>>,
-    left: Cell<usize>,
+/// A collective that is ready to be called, in either form.
+pub(super) struct Prepared<'a> {
+    comm: &'a Comm,
+    collective: Collective,
 }
 
-/// A meeting, to a rank whose call has succeeded.
-struct Visit<'a> {
-    comm: &'a Comm,
-    meeting: Rc<Meeting>,
-    call: Call,
-    root: usize,
+impl Prepared<'_> {
+    /// Gives what the rank has received.
+    pub async fn wait(self) -> Result<Rope, MpiError> {
+        let call = Call::Collective(self.collective);
+        self.comm.complete(call, self.collective.buffers).await?.0.received(call.label())
+    }
+
+    fn start<T>(self, finish: impl FnOnce(Rope) -> Result<T, MpiError> + 'static) -> Request<T> {
+        let call = Call::Icollective(self.collective);
+        let finish = move |buffers: Buffers, _| finish(buffers.received(call.label())?);
+        self.comm.start(call, self.collective.buffers, Box::new(finish))
+    }
 }
 
 /// Each of these runs the stack's algorithm as real messages, so a fault may let it succeed at some ranks and
-/// fail at others.
+/// fail at others. In an intercommunicator, each group gets the data of the other.
 impl Comm {
+    /// `MPI_ROOT`: the `root` that the root itself gives, in an intercommunicator.
+    pub const ROOT: usize = usize::MAX - 1;
+    /// `MPI_PROC_NULL`: the `root` that the rest of its group gives.
+    pub const PROC_NULL: usize = usize::MAX - 2;
+
     /// `MPI_Barrier`
     pub async fn barrier(&self) -> Result<(), MpiError> {
-        self.meet::<()>(Kind::Barrier, 0, &[], 0).await.map(drop)
+        self.collective::<()>(Kind::Barrier, None, &[], Some(0)).wait().await.map(drop)
     }
 
     /// `MPI_Bcast`: the root's `data` overwrites that of the others, which must be as long.
     pub async fn bcast<T: Copy + 'static>(&self, root: usize, data: &mut [T]) -> Result<(), MpiError> {
-        let part = if self.rank() == root { &*data } else { &[] };
-        let visit = self.meet(Kind::Bcast, root, part, data.len()).await?;
-        data.copy_from_slice(&visit.part(root, Some(data.len()))?);
-        Ok(())
+        let received = self.prepare_bcast(root, data).wait().await?;
+        self.fill(root, data, &received)
     }
 
     /// `MPI_Reduce`, item by item and in the order of the ranks. Only the root gets `Some`.
@@ -63,8 +57,8 @@ impl Comm {
         data: &[T],
         op: impl Fn(T, T) -> T,
     ) -> Result<Option<Vec<T>>, MpiError> {
-        let visit = self.meet(Kind::Reduce, root, data, data.len()).await?;
-        (self.rank() == root).then(|| visit.reduced(data.len(), op)).transpose()
+        let received = self.collective(Kind::Reduce, Some(root), data, Some(data.len())).wait().await?;
+        self.is_root(root).then(|| self.fold(&received, op)).transpose()
     }
 
     /// `MPI_Allreduce`, item by item and in the order of the ranks. All must give the same `op`.
@@ -73,12 +67,12 @@ impl Comm {
         data: &[T],
         op: impl Fn(T, T) -> T,
     ) -> Result<Vec<T>, MpiError> {
-        self.meet(Kind::Allreduce, 0, data, data.len()).await?.reduced(data.len(), op)
+        self.fold(&self.collective(Kind::Allreduce, None, data, Some(data.len())).wait().await?, op)
     }
 
     /// `MPI_Allreduce` of one value, with `MPI_SUM`.
     pub async fn allreduce_sum<T: Copy + Add<Output = T> + 'static>(&self, value: T) -> Result<T, MpiError> {
-        Ok(self.allreduce(&[value], T::add).await?[0])
+        self.allreduce(&[value], T::add).await?.first().copied().ok_or(MpiError::Other)
     }
 
     /// `MPI_Gatherv`: each rank's `data`, of any length, end to end. Only the root gets `Some`.
@@ -87,8 +81,8 @@ impl Comm {
         root: usize,
         data: &[T],
     ) -> Result<Option<Vec<T>>, MpiError> {
-        let visit = self.meet(Kind::Gatherv, root, data, data.len()).await?;
-        (self.rank() == root).then(|| visit.joined(None, |part| part)).transpose()
+        let received = self.collective(Kind::Gatherv, Some(root), data, None).wait().await?;
+        Ok(self.is_root(root).then(|| received.items()))
     }
 
     /// `MPI_Scatterv`: each rank's `share`, all of one length, is filled from the root's `data` in turn. The
@@ -99,131 +93,150 @@ impl Comm {
         data: &[T],
         share: &mut [T],
     ) -> Result<(), MpiError> {
-        let data = if self.rank() == root { data } else { &[] };
-        let whole = self.meet(Kind::Scatterv, root, data, share.len()).await?.part(root, None)?;
-        let mine = self.share(&whole);
-        if mine.len() != share.len() {
-            misuse(format!(
-                "gave MPI_Scatterv room for {}, but its share is {}",
-                count(share.len() as u64, "item"),
-                mine.len()
-            ));
-        }
-        share.copy_from_slice(mine);
-        Ok(())
+        let received = self.prepare_scatter(root, data, share.len()).wait().await?;
+        self.fill(root, share, &received)
     }
 
     /// `MPI_Allgather`: each rank's `data`, all of one length, end to end.
     pub async fn allgather<T: Copy + 'static>(&self, data: &[T]) -> Result<Vec<T>, MpiError> {
-        self.meet(Kind::Allgather, 0, data, data.len()).await?.joined(Some(data.len()), |part| part)
+        Ok(self.collective(Kind::Allgather, None, data, Some(data.len())).wait().await?.items())
     }
 
     /// `MPI_Alltoall`: `data` holds an equal share for each rank, and the result one from each.
     pub async fn alltoall<T: Copy + 'static>(&self, data: &[T]) -> Result<Vec<T>, MpiError> {
-        let visit = self.meet(Kind::Alltoall, 0, data, self.share(data).len()).await?;
-        visit.joined(Some(data.len()), |part| self.share(part))
-    }
-
-    /// `MPI_Comm_split`: a new communicator of the ranks that gave this `color`, in their old order.
-    /// The colours go round in an allgather, which is what a log or a report then names.
-    pub async fn split(&self, color: u32) -> Result<Self, MpiError> {
-        let visit = self.meet(Kind::Allgather, 0, &[color], 1).await?;
-        let known = visit.meeting.offspring.borrow().get(&color).cloned();
-        let ticket = match known {
-            Some(ticket) => ticket,
-            None => {
-                let colors: Vec<u32> = visit.joined(Some(1), |part| part)?;
-                let alike = self.members().iter().zip(colors).filter(|&(_, theirs)| theirs == color);
-                let ticket = self.desk.communicator(alike.map(|(&id, _)| Rank::from_index(id)).collect());
-                visit.meeting.offspring.borrow_mut().entry(color).or_insert(ticket).clone()
-            }
-        };
-        self.joined(ticket).await
-    }
-
-    /// `items` is how many go to or from each rank.
-    async fn meet<T: Copy + 'static>(
-        &self,
-        kind: Kind,
-        root: usize,
-        part: &[T],
-        items: usize,
-    ) -> Result<Visit<'_>, MpiError> {
-        let (desk, meetings) = (&self.desk, &self.desk.job.meetings);
-        let nth =
-            *desk.collectives.borrow_mut().entry((self.id, kind)).and_modify(|nth| *nth += 1).or_default();
-        let meeting = meetings.borrow_mut().entry((self.id, kind, nth)).or_default().clone();
-        meeting.parts.borrow_mut().insert(self.rank(), (root, Payload::new(desk.rank, part)));
-        let collective = Collective {
-            kind,
-            size: Bytes((items * size_of::<T>()) as u64),
-            root: Rank::from_index(root.min(self.size())),
-            algorithm: None,
-            int32_displacements: false,
-        };
-        let call = Call::Collective(self.id, collective);
-        let answer = desk.call(call).await;
-        meeting.left.update(|left| left + 1);
-        if meeting.left.get() == self.size() {
-            meetings.borrow_mut().remove(&(self.id, kind, nth));
-        }
-        answer.map(|_| Visit { comm: self, meeting, call, root })
-    }
-
-    fn share<'a, T>(&self, data: &'a [T]) -> &'a [T] {
-        if !data.len().is_multiple_of(self.size()) {
-            misuse(format!(
-                "cannot share {} evenly among {} ranks",
-                count(data.len() as u64, "item"),
-                self.size()
-            ));
-        }
-        let share = data.len() / self.size();
-        &data[self.rank() * share..][..share]
+        Ok(self.collective(Kind::Alltoall, None, data, Some(self.share(data))).wait().await?.items())
     }
 }
 
-impl Visit<'_> {
-    /// A part is missing only if the call took the messages of an earlier one that failed.
-    fn part<T: 'static>(&self, place: usize, length: Option<usize>) -> Result<Rc<Vec<T>>, MpiError> {
-        let parts = self.meeting.parts.borrow();
-        let (root, payload) = parts.get(&place).ok_or(MpiError::Other)?;
-        let (call, peer, items) = (self.call.label(), self.comm.members()[place], payload.items::<T>());
-        if *root != self.root {
-            misuse(format!("gave {call} the root {}, but rank {peer} gave {root}", self.root));
-        }
-        if let Some(length) = length.filter(|&length| length != items.len()) {
+/// Any number of these may be under way, if every rank starts them in the same order. They move on only while their
+/// rank is inside MPI.
+impl Comm {
+    /// `MPI_Ibarrier`
+    pub fn ibarrier(&self) -> Request<()> {
+        self.collective::<()>(Kind::Barrier, None, &[], Some(0)).start(|_| Ok(()))
+    }
+
+    /// `MPI_Ibcast`: gives the root's `data`. That of the others only says how long it is.
+    pub fn ibcast<T: Copy + 'static>(&self, root: usize, data: &[T]) -> Request<Vec<T>> {
+        self.prepare_bcast(root, data).start(|received| Ok(received.items()))
+    }
+
+    /// `MPI_Ireduce`
+    pub fn ireduce<T: Copy + 'static>(
+        &self,
+        root: usize,
+        data: &[T],
+        op: impl Fn(T, T) -> T + 'static,
+    ) -> Request<Option<Vec<T>>> {
+        let comm = self.clone();
+        let finish = move |received| comm.is_root(root).then(|| comm.fold(&received, op)).transpose();
+        self.collective(Kind::Reduce, Some(root), data, Some(data.len())).start(finish)
+    }
+
+    /// `MPI_Iallreduce`
+    pub fn iallreduce<T: Copy + 'static>(
+        &self,
+        data: &[T],
+        op: impl Fn(T, T) -> T + 'static,
+    ) -> Request<Vec<T>> {
+        let comm = self.clone();
+        self.collective(Kind::Allreduce, None, data, Some(data.len()))
+            .start(move |received| comm.fold(&received, op))
+    }
+
+    /// `MPI_Igatherv`
+    pub fn igather<T: Copy + 'static>(&self, root: usize, data: &[T]) -> Request<Option<Vec<T>>> {
+        let is_root = self.is_root(root);
+        self.collective(Kind::Gatherv, Some(root), data, None)
+            .start(move |received| Ok(is_root.then(|| received.items())))
+    }
+
+    /// `MPI_Iscatterv`: gives the rank's share, of so many items.
+    pub fn iscatter<T: Copy + 'static>(&self, root: usize, data: &[T], items: usize) -> Request<Vec<T>> {
+        self.prepare_scatter(root, data, items).start(|received| Ok(received.items()))
+    }
+
+    /// `MPI_Iallgather`
+    pub fn iallgather<T: Copy + 'static>(&self, data: &[T]) -> Request<Vec<T>> {
+        self.collective(Kind::Allgather, None, data, Some(data.len())).start(|received| Ok(received.items()))
+    }
+
+    /// `MPI_Ialltoall`
+    pub fn ialltoall<T: Copy + 'static>(&self, data: &[T]) -> Request<Vec<T>> {
+        self.collective(Kind::Alltoall, None, data, Some(self.share(data)))
+            .start(|received| Ok(received.items()))
+    }
+}
+
+impl Comm {
+    /// `items` is how many go to or from each rank, unless that varies.
+    pub(super) fn collective<T: Copy + 'static>(
+        &self,
+        kind: Kind,
+        root: Option<usize>,
+        data: &[T],
+        items: Option<usize>,
+    ) -> Prepared<'_> {
+        let nth = self.caller.count(self.id, Some(kind));
+        // The two groups of an intercommunicator name its root differently.
+        let mut signature = Signature::of::<T>(self.caller.rank);
+        (signature.nth, signature.root, signature.items) =
+            (nth, root.filter(|_| self.remote.is_none()), items);
+        let buffers =
+            self.caller.job.store.borrow_mut().add(Buffers::new(signature, Rope::new(self.rank(), data)));
+        let root = match root.unwrap_or(0) {
+            Self::ROOT => Root::Here,
+            Self::PROC_NULL => Root::InThisGroup,
+            member => Root::Member(member.try_into().unwrap_or(u32::MAX)),
+        };
+        let plain = Collective::new(self.id, kind, items.unwrap_or(data.len()) as u64, size_of::<T>() as u32);
+        Prepared { comm: self, collective: Collective { root, varies: items.is_none(), buffers, ..plain } }
+    }
+
+    fn prepare_bcast<T: Copy + 'static>(&self, root: usize, data: &[T]) -> Prepared<'_> {
+        self.collective(
+            Kind::Bcast,
+            Some(root),
+            if self.is_root(root) { data } else { &[] },
+            Some(data.len()),
+        )
+    }
+
+    fn prepare_scatter<T: Copy + 'static>(&self, root: usize, data: &[T], room: usize) -> Prepared<'_> {
+        let (data, items) = if self.is_root(root) { (data, self.share(data)) } else { (&[][..], room) };
+        if items != room && self.remote.is_none() {
             misuse(format!(
-                "gave {call} {}, but rank {peer} gave {}",
-                count(length as u64, "item"),
-                items.len()
+                "gave MPI_Scatterv room for {}, but its share is {items}",
+                count(room as u64, "item")
             ));
         }
-        Ok(items)
+        self.collective(Kind::Scatterv, Some(root), data, Some(items))
     }
 
-    fn joined<T: Copy + 'static>(
-        &self,
-        length: Option<usize>,
-        pick: impl Fn(&[T]) -> &[T],
-    ) -> Result<Vec<T>, MpiError> {
-        let mut all = Vec::new();
-        for place in 0..self.comm.size() {
-            all.extend_from_slice(pick(&self.part(place, length)?));
-        }
-        Ok(all)
+    fn is_root(&self, root: usize) -> bool {
+        root == if self.remote.is_some() { Self::ROOT } else { self.rank() }
     }
 
-    fn reduced<T: Copy + 'static>(&self, length: usize, op: impl Fn(T, T) -> T) -> Result<Vec<T>, MpiError> {
-        if let Some(total) = self.meeting.total.get() {
-            return Ok(total.items().to_vec());
+    /// In an intercommunicator, the root's own group gets nothing.
+    fn fill<T: Copy + 'static>(&self, root: usize, room: &mut [T], received: &Rope) -> Result<(), MpiError> {
+        match root {
+            Self::ROOT | Self::PROC_NULL => {}
+            _ if received.count != room.len() as u64 => return Err(MpiError::Other),
+            _ => room.copy_from_slice(&received.items()),
         }
-        let mut total = self.part(0, Some(length))?.to_vec();
-        for place in 1..self.comm.size() {
-            let part = self.part(place, Some(length))?;
-            total.iter_mut().zip(part.iter()).for_each(|(sum, &item)| *sum = op(*sum, item));
+        Ok(())
+    }
+
+    fn fold<T: Copy + 'static>(&self, received: &Rope, op: impl Fn(T, T) -> T) -> Result<Vec<T>, MpiError> {
+        received.fold(self.peers().members.len(), op).ok_or(MpiError::Other)
+    }
+
+    /// How many of the items are for each rank.
+    fn share<T>(&self, data: &[T]) -> usize {
+        let ranks = self.peers().members.len();
+        if !data.len().is_multiple_of(ranks) {
+            misuse(format!("cannot share {} evenly among {ranks} ranks", count(data.len() as u64, "item")));
         }
-        self.meeting.total.get_or_init(|| Payload::new(self.comm.desk.rank, &total));
-        Ok(total)
+        data.len() / ranks.max(1)
     }
 }

@@ -1,35 +1,40 @@
-//! A rank's program as a future. Its calls queue at its [`Desk`], from which the simulator takes one at a time.
+//! A rank's program as a future. Its calls queue at its [`Caller`], from which the simulator takes one at a time.
 
+mod buffers;
+mod caller;
 mod collective;
 mod comm;
-mod desk;
 mod error;
-mod payload;
+mod group;
+mod point_to_point;
 mod rank;
+mod request;
+mod rope;
+mod task;
 
-use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll, Wake, Waker};
 
+use rankfall_models::data::{Buffer, BuffersId, Memory, PayloadId, Range, Side};
 use rankfall_models::spec::Spec;
-use rankfall_models::{Call, CommId, Communicators, Envelope, Group, Program, Rank as RankId, Reply, Token};
-use rankfall_sim::{Dense, Time};
+use rankfall_models::{Call, CommId, Communicators, Completion, Program, Rank as RankId, Reply, RequestId};
+use rankfall_sim::{Dense, Span, Time};
 
-pub use self::comm::{Comm, Message, Request};
-use self::desk::{Ask, Desk, Job, Ticket};
+use self::caller::{Caller, Job, Queued, Work};
+pub use self::comm::Comm;
 pub use self::error::MpiError;
+pub use self::point_to_point::{Message, Status};
 pub use self::rank::Rank;
-use super::guard::{guarded, misuse};
-use super::{Notebook, PANIC_STATUS};
+pub use self::request::Request;
+use self::task::{Alarm, Running, Task};
+use super::Notebook;
+use super::guard::guarded;
 use crate::text::thousands;
 
 /// A dead rank stays dead and a revoked communicator revoked, so a rank that fails this often in a row never ends.
 const MOST_FAILURES: u32 = 10_000;
 
 pub type Main = Arc<dyn Fn(Rank) -> Running + Send + Sync>;
-type Running = Pin<Box<dyn Future<Output = Result<(), MpiError>>>>;
 
 /// The programs of all the ranks of one run.
 pub struct Driver {
@@ -37,36 +42,19 @@ pub struct Driver {
     job: Rc<Job>,
     tasks: Dense<RankId, Option<Task>>,
     alarm: Arc<Alarm>,
-}
-
-struct Task {
-    desk: Rc<Desk>,
-    stage: Stage,
-    /// The call that the library is making.
-    in_hand: Option<(Call, Ticket)>,
-    failures: u32,
-}
-
-enum Stage {
-    Running(Running),
-    /// This follows the calls that are still queued.
-    Ending(Call),
-}
-
-/// Tells a future that only yields from one that waits for something outside the simulation.
-#[derive(Default)]
-struct Alarm(AtomicBool);
-
-impl Wake for Alarm {
-    fn wake(self: Arc<Self>) {
-        self.0.store(true, Ordering::Relaxed);
-    }
+    deadline: Span,
 }
 
 impl Driver {
     pub fn new(main: Main, spec: &Spec, seed: u64, notes: Notebook) -> Self {
         let tasks = Dense::from_fn(spec.job.ranks as usize, |_| None);
-        Self { main, job: Rc::new(Job::new(spec, seed, notes)), tasks, alarm: Arc::default() }
+        Self {
+            main,
+            job: Rc::new(Job::new(spec, seed, notes)),
+            tasks,
+            alarm: Arc::default(),
+            deadline: spec.deadline,
+        }
     }
 }
 
@@ -74,13 +62,13 @@ impl Program for Driver {
     fn next(&mut self, rank: RankId, reply: Reply, now: Time, comms: &mut Communicators) -> Call {
         self.job.now.set(now);
         if let Reply::Joined(comm) = reply {
-            self.job.learn(comm, comms);
+            self.job.registry.borrow_mut().learn(comm, comms);
         }
         let task = self.tasks[rank].get_or_insert_with(|| {
             let world = if let Reply::Joined(comm) = reply { comm } else { CommId::WORLD };
-            Task::new(self.main.clone(), Rc::new(Desk::new(self.job.clone(), rank)), world)
+            Task::new(self.main.clone(), Rc::new(Caller::new(self.job.clone(), rank)), world)
         });
-        if let Some(error) = task.answer(reply, comms).filter(|_| task.failures == MOST_FAILURES) {
+        if let Some(error) = task.answer(reply).filter(|_| task.failures == MOST_FAILURES) {
             let how = format!(
                 "Rank {rank} retries for ever: its last {} calls failed, as {error}.",
                 thousands(MOST_FAILURES)
@@ -89,24 +77,50 @@ impl Program for Driver {
             return Call::Spin;
         }
         loop {
-            match (task.desk.next_ask(), &task.stage) {
-                (Some((Ask::Call(call), ticket)), _) => {
-                    task.in_hand = Some((call, ticket));
-                    return call;
+            match task.caller.dequeue() {
+                Some(Queued { work: Work::Call(call, handles), answer }) => {
+                    return task.make(call, handles, answer, self.deadline);
                 }
-                (Some((Ask::Communicator(members), ticket)), _) => {
-                    let comm = comms.create(members);
-                    self.job.learn(comm, comms);
-                    ticket.answer(Ok(Reply::Joined(comm)));
+                Some(Queued { work: Work::Create(first, second), answer }) => {
+                    let comm = match second {
+                        Some(second) => comms.create_inter(&first, &second),
+                        None => comms.create(first),
+                    };
+                    self.job.registry.borrow_mut().learn(comm, comms);
+                    answer.give(Ok(Reply::Joined(comm)));
                 }
-                (None, &Stage::Ending(call)) => return call,
-                (None, Stage::Running(_)) => task.resume(&self.alarm),
+                None => match task.last_call() {
+                    Some(call) => return call,
+                    None => task.resume(&self.alarm),
+                },
             }
         }
     }
 
-    fn received(&mut self, receive: Token, envelope: &Envelope) {
-        self.job.mail.borrow_mut().arrive(receive, envelope);
+    fn requests(&self, rank: RankId) -> &[RequestId] {
+        self.tasks[rank].as_ref().map_or(&[], |task| &task.named)
+    }
+
+    fn completed(&mut self, rank: RankId, index: usize, completion: Completion) {
+        self.tasks[rank].iter_mut().for_each(|task| task.completed(index, completion));
+    }
+}
+
+impl Memory for Driver {
+    fn pack(&mut self, buffers: BuffersId, from: Range) -> PayloadId {
+        self.job.store.borrow_mut().pack(buffers, from)
+    }
+
+    fn unpack(&mut self, payload: PayloadId, buffers: BuffersId, into: Buffer, start: u64) {
+        self.job.store.borrow_mut().unpack(payload, buffers, into, start);
+    }
+
+    fn copy(&mut self, buffers: BuffersId, from: Range, into: Range) {
+        self.job.store.borrow_mut().copy(buffers, from, into);
+    }
+
+    fn reduce(&mut self, buffers: BuffersId, from: Range, into: Range, side: Side) {
+        self.job.store.borrow_mut().reduce(buffers, from, into, side);
     }
 }
 
@@ -116,71 +130,5 @@ impl Drop for Driver {
         let notes = self.job.notes.take();
         self.tasks.iter_mut().for_each(|task| _ = guarded(|| *task = None));
         self.job.notes.replace(notes);
-    }
-}
-
-impl Task {
-    fn new(main: Main, desk: Rc<Desk>, world: CommId) -> Self {
-        let rank = Rank::new(Comm::new(desk.clone(), world));
-        let stage = Stage::Running(Box::pin(async move { main(rank).await }));
-        Self { desk, stage, in_hand: None, failures: 0 }
-    }
-
-    /// Gives the error, if that is the answer.
-    fn answer(&mut self, reply: Reply, comms: &Communicators) -> Option<MpiError> {
-        let (call, ticket) = self.in_hand.take()?;
-        let error = match (reply, call) {
-            (Reply::Failed(failure), _) => Some(MpiError::of(failure)),
-            (Reply::Agreed { whole: false, .. }, Call::Gather(comm, ..)) => {
-                comms.first_dead(comm).map(MpiError::dead)
-            }
-            _ => None,
-        };
-        self.failures = match (error, call) {
-            (Some(_), _) => self.failures + 1,
-            // These succeed on a broken communicator too.
-            (
-                _,
-                Call::Send(_, Group::Open) | Call::Recv(_, Group::Open) | Call::Revoke(_) | Call::Gather(..),
-            ) => self.failures,
-            (_, Call::Compute(_) | Call::Allocate(..)) => self.failures,
-            _ => 0,
-        };
-        self.desk.job.notes.borrow_mut().has_met_error |= error.is_some();
-        ticket.answer(error.map_or(Ok(reply), Err));
-        error
-    }
-
-    /// Runs the user's code until it has asked for something, or has ended.
-    fn resume(&mut self, alarm: &Arc<Alarm>) {
-        let Self { desk, stage: Stage::Running(future), .. } = self else { return };
-        let waker = Waker::from(alarm.clone());
-        let polled = guarded(|| {
-            alarm.0.store(false, Ordering::Relaxed);
-            let polled = future.as_mut().poll(&mut Context::from_waker(&waker));
-            if polled.is_pending() && desk.is_idle() && !alarm.0.load(Ordering::Relaxed) {
-                misuse("awaited something outside the simulation, such as a real timer or a channel".into());
-            }
-            polled
-        });
-        let (rank, notes) = (desk.rank, desk.job.notes.clone());
-        let last = match polled {
-            Ok(Poll::Pending) => return,
-            Ok(Poll::Ready(Ok(()))) => Call::Finalize,
-            Ok(Poll::Ready(Err(error))) => {
-                if matches!(error, MpiError::ProcessFailed(_) | MpiError::Revoked) {
-                    notes
-                        .borrow_mut()
-                        .gave_up
-                        .get_or_insert(format!("Rank {rank}'s program gave up, as {error}."));
-                }
-                Call::Exit(1)
-            }
-            Err(what) => {
-                notes.borrow_mut().panicked.get_or_insert(format!("Rank {rank} {what}"));
-                Call::Exit(PANIC_STATUS.into())
-            }
-        };
-        _ = guarded(|| self.stage = Stage::Ending(last));
     }
 }

@@ -8,7 +8,7 @@ mod strategy;
 
 use std::path::PathBuf;
 
-use rankfall_models::spec::FaultKind;
+use rankfall_models::spec::{ErrorMode, FaultKind};
 use rankfall_models::{Budget, Vocabulary};
 
 pub use self::findings::{Finding, Findings};
@@ -28,6 +28,8 @@ const USUAL_RUNS_PER_RUN: u64 = 100;
 const FOR_RETRIES: u64 = 10_000_000;
 /// Enough for a rank to be seen to fail for ever. A program's events are slow, so it gets no more than it needs.
 const FOR_EACH_RANK: u64 = 50_000;
+/// The same where each failure may be followed by an agreement, with all its messages.
+const FOR_EACH_SURVIVOR: u64 = 200_000;
 const FIRST_BATCH: u64 = 8;
 
 /// A search for faults and orders of matching under which a property breaks, as `rankfall check` makes it.
@@ -205,9 +207,10 @@ impl Check {
         let whole = Budget::default();
         let budget = |usual| Budget { events: self.max_events.unwrap_or(usual), ..whole };
         let search = Search::new(self.scenario.clone(), &settings, budget(whole.events))?;
-        let (code, ranks) = (self.scenario.code(), self.scenario.checked()?.model.spec().job.ranks);
+        let (code, job) = (self.scenario.code(), &self.scenario.checked()?.model.spec().job);
+        let each = if job.errors == ErrorMode::Ulfm { FOR_EACH_SURVIVOR } else { FOR_EACH_RANK };
         let least = match code.has_program() && !code.has_transport() {
-            true => FOR_RETRIES.min(FOR_EACH_RANK * u64::from(ranks)),
+            true => FOR_RETRIES.min(each * u64::from(job.ranks)),
             false => FOR_RETRIES,
         };
         let events = search.usual_events().saturating_mul(USUAL_RUNS_PER_RUN).max(least);

@@ -27,7 +27,7 @@ variables! {
         _ => p.shm.cma.enabled &= switch(v)?,
     };
     "I_MPI_SHM_CMA_THRESHOLD", "Bytes from which Intel's shared memory uses CMA", |p, v| p.shm.cma.from = size(v)?.max(p.shm.cma.floor);
-    "I_MPI_ADJUST_SCATTERV", "0 leaves the algorithm to the library; 1 is linear", |p, v| p.library.scatters_down_a_tree &= v != "1";
+    "I_MPI_ADJUST_SCATTERV", "0 leaves the algorithm to the library; 1 is linear", |p, v| p.library.tuning.retain(|row| v != "1" || row.collective != CollectiveKind::Scatterv);
     "FI_PROVIDER", "The providers to use, or after ^, to leave out", |p, v| p.restrictions.providers = Filter::parse(v);
     "I_MPI_OFI_PROVIDER", "The one provider to use", |p, v| p.restrictions.providers = Filter::parse(v);
     "FI_TCP_IFACE", "How the name of the tcp provider's interface starts", |p, v| p.restrictions.tcp_interface = Some(v.into());

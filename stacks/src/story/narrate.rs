@@ -18,7 +18,7 @@ impl Run {
             Happening::ReadCapped { rank, size } => format!(
                 "Rank {rank} asks process_vm_readv for {size} at once, and Linux moves at most 2 GiB less a page."
             ),
-            Happening::DisplacementWrapped { rank, peer, displacement } => format!(
+            Happening::BelowBuffer { rank, peer, displacement } => format!(
                 "Rank {rank}'s offset for rank {peer} overflows an int and wraps to {displacement}, outside the buffer."
             ),
             Happening::Died { rank, end, by, teardown } => {

@@ -5,28 +5,28 @@ use std::fmt::{self, Display};
 use super::Speaker;
 use super::names::Region;
 use super::page::fill;
-use rankfall_models::event::{CommId, Group};
+use rankfall_models::event::CommId;
 use rankfall_models::spec::{CollectiveKind, Datatype, Tag};
 use rankfall_models::{Bytes, Rank};
-use rankfall_models::{Call, Transfer};
+use rankfall_models::{Call, Root, Transfer};
 
 /// The arguments as they were written by hand, and as they are generated in later releases.
 fn arguments(call: &Call) -> [&'static str; 2] {
     match call {
         Call::Init => ["(argc={stack}, argv={stack2})"; 2],
-        Call::Send(_, Group::Call) | Call::Ssend(_) => [
+        Call::Send(_) | Call::Ssend(_) => [
             "(buf={buf}, count={count}, {type}, dest={peer}, tag={tag}, {comm})",
             "(buf={buf}, count={count}, {type}, {peer}, {tag}, {comm})",
         ],
-        Call::Send(..) => [
+        Call::Isend(_) | Call::Issend(_) => [
             "(buf={buf}, count={count}, {type}, dest={peer}, tag={tag}, {comm}, request={heap})",
             "(buf={buf}, count={count}, {type}, {peer}, {tag}, {comm}, request={heap})",
         ],
-        Call::Recv(_, Group::Call) => [
+        Call::Recv(_) => [
             "(buf={buf}, count={count}, {type}, src={peer}, tag={tag}, {comm}, status={stack})",
             "(buf={buf}, count={count}, {type}, {peer}, {tag}, {comm}, status={stack})",
         ],
-        Call::Recv(..) => [
+        Call::Irecv(_) => [
             "(buf={buf}, count={count}, {type}, src={peer}, tag={tag}, {comm}, request={heap})",
             "(buf={buf}, count={count}, {type}, {peer}, {tag}, {comm}, request={heap})",
         ],
@@ -40,10 +40,15 @@ fn arguments(call: &Call) -> [&'static str; 2] {
             "(src={peer}, tag={tag}, {comm}, flag={stack}, status={stack2})",
             "({peer}, {tag}, {comm}, flag={stack}, status={stack2})",
         ],
-        Call::Wait(_) => ["(count={requests}, req_array={stack}, status_array={stack2})"; 2],
-        Call::Collective(_, collective) => collective_arguments(collective.kind),
-        Call::WaitFor(_) => ["(request={heap}, status={stack})"; 2],
-        Call::Gather(..) | Call::Revoke(_) => ["({comm})"; 2],
+        Call::Probe(_) => {
+            ["(src={peer}, tag={tag}, {comm}, status={stack})", "({peer}, {tag}, {comm}, status={stack})"]
+        }
+        Call::Test(_) => ["(request={heap}, flag={stack}, status={stack2})"; 2],
+        Call::Waitany(_) => ["(count={requests}, req_array={stack}, index={stack2}, status={heap})"; 2],
+        Call::Waitall(_) => ["(count={requests}, req_array={stack}, status_array={stack2})"; 2],
+        Call::Collective(collective) | Call::Icollective(collective) => collective_arguments(collective.kind),
+        Call::Wait => ["(request={heap}, status={stack})"; 2],
+        Call::Revoke(_) | Call::Shrink(_) | Call::Agree(..) => ["({comm})"; 2],
         _ => [""; 2],
     }
 }
@@ -82,32 +87,14 @@ fn collective_arguments(kind: CollectiveKind) -> [&'static str; 2] {
     }
 }
 
-pub fn transfer_of(call: &Call) -> Option<Transfer> {
-    match *call {
-        Call::Send(transfer, _)
-        | Call::Ssend(transfer)
-        | Call::Recv(transfer, _)
-        | Call::Sendrecv(transfer, _)
-        | Call::WaitFor(transfer)
-        | Call::Iprobe(transfer, _) => Some(transfer),
-        _ => None,
-    }
-}
-
-pub fn comm_of(call: &Call) -> CommId {
-    match *call {
-        Call::Collective(comm, _) | Call::Revoke(comm) | Call::Gather(comm, ..) => comm,
-        _ => transfer_of(call).map_or(CommId(0), |transfer| transfer.context.comm()),
-    }
-}
-
 /// `MPI_Recv(buf=0x7f484a81c000, count=4, MPI_CHAR, src=1, tag=0, MPI_COMM_WORLD, status=0x7ffcae86c930) failed`
 pub fn failed<'a>(run: Speaker<'a>, rank: Rank, call: &'a Call, generated: bool) -> impl Display + 'a {
     fmt::from_fn(move |f| {
-        let (peer, tag, size, datatype) = match (transfer_of(call), *call) {
+        let (peer, tag, size, datatype) = match (call.transfer(), call.collective()) {
             (Some(transfer), _) => (transfer.peer, transfer.tag, transfer.size, transfer.datatype),
-            (_, Call::Collective(_, collective)) => {
-                (collective.root, Tag(0), collective.size, Datatype::Char)
+            (_, Some(collective)) => {
+                let root = if let Root::Member(root) = collective.root { Rank(root) } else { rank };
+                (root, Tag(0), collective.size(), Datatype::Char)
             }
             _ => (rank, Tag(0), Bytes::ZERO, Datatype::Char),
         };
@@ -121,7 +108,7 @@ pub fn failed<'a>(run: Speaker<'a>, rank: Rank, call: &'a Call, generated: bool)
             Transfer::NOBODY => run.spec.job.ranks.to_string(),
             _ => peer.to_string(),
         };
-        let comm = match comm_of(call) {
+        let comm = match call.comm().unwrap_or_default() {
             CommId(0) => "MPI_COMM_WORLD".to_owned(),
             CommId(other) => format!("comm={:#x}", 0x8400_0000_u32 + other),
         };
@@ -138,8 +125,7 @@ pub fn failed<'a>(run: Speaker<'a>, rank: Rank, call: &'a Call, generated: bool)
             ("source", &peer_name(if let Call::Sendrecv(_, source) = *call { source } else { peer })),
             ("tag", &if tag == Tag::ANY { "MPI_ANY_TAG".to_owned() } else { tag.0.to_string() }),
             ("comm", &comm),
-            // A wait does not carry its count. A halo in one dimension has four requests.
-            ("requests", &if let Call::Wait(Group::Exchange) = call { 4 } else { 1 }),
+            ("requests", &if let Call::Waitall(count) | Call::Waitany(count) = *call { count } else { 1 }),
         ];
         let name = call.name().unwrap_or_default();
         write!(f, "MPI_{name}{} failed", fill(arguments(call)[usize::from(generated)], &fields))

@@ -11,7 +11,6 @@ use super::{Met, Suspect, calls, ucx};
 use rankfall_models::Call;
 use rankfall_models::component::Component;
 use rankfall_models::errno::Errno;
-use rankfall_models::event::Group;
 use rankfall_models::happening::{Happening, Trouble};
 use rankfall_models::profile::Fabrics;
 use rankfall_models::{Bytes, Resource};
@@ -99,14 +98,14 @@ impl<'a> Stack<'a> {
         let frames = |table: &'a BTreeMap<String, String>, name| table.get(name).map_or("", String::as_str);
         let below = frames(&words.below, name);
         let (wait, progress) = (words.wait.as_str(), words.progress.as_str());
-        let is_send = matches!(call, Call::Send(..) | Call::Ssend(_));
+        let is_send = call.sent().is_some();
         let (is_small, inner_send) = match call {
-            Call::Send(transfer, _) => (transfer.size <= words.largest_inject, ""),
+            Call::Send(transfer) | Call::Isend(transfer) => (transfer.size <= words.largest_inject, ""),
             Call::Sendrecv(transfer, _) => {
                 (transfer.size <= words.largest_inject, frames(&words.below, "Isend"))
             }
-            Call::Collective(_, collective) => {
-                (collective.size <= words.largest_inject, frames(&words.below, "Send"))
+            Call::Collective(collective) | Call::Icollective(collective) => {
+                (collective.size() <= words.largest_inject, frames(&words.below, "Send"))
             }
             Call::Finalize => (false, frames(&words.below, "Send")),
             _ => (false, ""),
@@ -126,7 +125,7 @@ impl<'a> Stack<'a> {
             ) => (OTHER, [below, "", ""], Some(&words.no_endpoint)),
             (Call::Init, _) => (OTHER, [below, "", ""], Some(&words.no_address)),
             (_, Trouble::InvalidRank) => (RANK, [""; 3], None),
-            (Call::Wait(_), Trouble::Truncated { .. }) => (IN_STATUS, [""; 3], None),
+            (Call::Waitall(_), Trouble::Truncated { .. }) => (IN_STATUS, [""; 3], None),
             (_, Trouble::Truncated { .. }) => {
                 (TRUNCATE, [if in_shm { &words.truncation } else { below }, "", ""], None)
             }
@@ -141,12 +140,18 @@ impl<'a> Stack<'a> {
             _ if at_send || is_send && component.is_ucx() => {
                 (OTHER, [below, inner_send, ""], Some(&words.send))
             }
-            (Call::Recv(..), _) | (Call::Send(_, Group::Exchange | Group::Open), _) => {
+            (Call::Recv(_) | Call::Irecv(_) | Call::Isend(_) | Call::Issend(_), _) => {
                 (OTHER, [below, "", ""], Some(&words.poll))
             }
-            (Call::Wait(_) | Call::WaitFor(_) | Call::Iprobe(..) | Call::Sendrecv(..), _) => {
-                (OTHER, [below, progress, ""], Some(&words.poll))
-            }
+            (
+                Call::Wait
+                | Call::Waitall(_)
+                | Call::Waitany(_)
+                | Call::Test(_)
+                | Call::Iprobe(..)
+                | Call::Sendrecv(..),
+                _,
+            ) => (OTHER, [below, progress, ""], Some(&words.poll)),
             _ => (
                 OTHER,
                 [if is_send { frames(&words.waiting, name) } else { below }, wait, progress],

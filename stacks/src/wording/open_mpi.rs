@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::help::{self, Topic};
 use super::names::{Region, described};
 use super::page::{Fields, Page, joined, say};
-use super::{Met, Speaker, Suspect, calls, ucx};
+use super::{Met, Speaker, Suspect, ucx};
 use rankfall_models::Call;
 use rankfall_models::component::Component;
 use rankfall_models::errno::Errno;
@@ -279,7 +279,7 @@ impl Voice<'_, '_> {
         }
         self.line(format_args!("*** An error occurred in MPI_{}", call.name().unwrap_or_default()));
         self.line(format_args!("*** reported by process [{},{rank}]", run.job_id() << 16 | 1));
-        match calls::comm_of(call) {
+        match call.comm().unwrap_or_default() {
             _ if in_init => self.line("*** on a NULL communicator"),
             CommId(0) => self.line("*** on communicator MPI_COMM_WORLD"),
             CommId(other) => {

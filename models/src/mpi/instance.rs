@@ -1,0 +1,159 @@
+//! The library's state in one rank.
+
+use rankfall_sim::{CauseId, Span, Time};
+use smallvec::SmallVec;
+
+use super::matching::Receive;
+use super::requests::{Kind, Request, Requests, State};
+use crate::StepId;
+use crate::call::{Call, Reply};
+use crate::event::{CommId, MessageId, RequestId};
+use crate::machine::machine;
+use crate::match_queue::{Messages, Receives};
+
+machine! {
+    pub enum RankState of Rank {
+        Starting => [Initializing],
+        Initializing => [Working, Aborting],
+        /// Outside MPI, or in a call that does not block.
+        Working => [Waiting, Finalizing, Aborting],
+        Waiting => [Working],
+        Finalizing => [Finalized, Aborting],
+        Finalized => [],
+        /// It has asked the launcher to end the job.
+        Aborting => [],
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnWake {
+    EnterInit,
+    Open,
+    WireUp,
+    Advance,
+    EndPoll,
+    /// Look for requests that a death holds up.
+    Review,
+    Close,
+}
+
+#[repr(align(64))]
+pub struct Instance {
+    pub state: RankState,
+    pub on_wake: OnWake,
+    /// Only the wake that was set last counts.
+    pub turn: u32,
+    /// Its wake came while it was stopped.
+    pub is_overdue: bool,
+
+    pub call: Call,
+    pub reply: Reply,
+    /// When the call began.
+    pub since: Time,
+    /// Whether the call has yet to return, and how many things it waits for.
+    pub is_in_call: bool,
+    pub outstanding: u32,
+    /// Whether it waits, and so polls its transports.
+    pub is_blocked: bool,
+    /// Whether one of the things that the call waits for is a connection.
+    pub is_connecting: bool,
+    /// What the call will fail with.
+    pub error: Option<CauseId>,
+    /// An error that came while no call was waiting.
+    pub owed: Option<CauseId>,
+    pub last_error: Option<CauseId>,
+    /// A rank has been declared dead since this one last polled.
+    pub has_missed_a_death: bool,
+
+    pub cost: Span,
+    pub step: StepId,
+    pub draws: u32,
+
+    pub requests: Requests,
+    pub runnable: SmallVec<[RequestId; 4]>,
+    pub posted: Receives<Receive, 1>,
+    pub unexpected: Messages<MessageId, 1>,
+}
+
+impl Instance {
+    pub fn new(cost: Span) -> Self {
+        Self {
+            state: RankState::Starting,
+            on_wake: OnWake::EnterInit,
+            turn: 0,
+            is_overdue: false,
+            call: Call::Init,
+            reply: Reply::Joined(CommId::WORLD),
+            since: Time::LAUNCH,
+            is_in_call: false,
+            outstanding: 0,
+            is_blocked: false,
+            is_connecting: false,
+            error: None,
+            owed: None,
+            last_error: None,
+            has_missed_a_death: false,
+            cost,
+            step: StepId::default(),
+            draws: 0,
+            requests: Requests::default(),
+            runnable: SmallVec::new(),
+            posted: Receives::default(),
+            unexpected: Messages::default(),
+        }
+    }
+
+    /// The call waits for it if it blocks, and else returns it.
+    #[inline(always)]
+    pub fn start(&mut self, request: Request) -> RequestId {
+        let id = self.requests.insert(request);
+        match request.is_awaited {
+            true => self.outstanding += 1,
+            false => self.reply = Reply::Started(id),
+        }
+        id
+    }
+
+    /// One of a request's messages has ended.
+    #[inline(always)]
+    pub fn count_done(&mut self, id: RequestId) {
+        let request = &mut self.requests[id];
+        request.pending -= 1;
+        match (request.state, request.kind) {
+            _ if request.pending > 0 => {}
+            (State::Active, Kind::Collective(_)) => {
+                request.state = State::Runnable;
+                self.runnable.push(id);
+            }
+            (State::Active, _) => self.finish(id, State::Complete),
+            (State::Complete | State::Cancelled, _) if request.is_freed => self.requests.remove(id),
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    pub fn finish(&mut self, id: RequestId, state: State) {
+        let request = &mut self.requests[id];
+        request.state = state;
+        if request.is_awaited {
+            // A wait for any one request counts one for them all.
+            self.outstanding = self.outstanding.saturating_sub(1);
+        }
+        if !request.is_freed {
+            return;
+        }
+        if request.is_awaited {
+            self.error = self.error.or(request.error);
+            if matches!(request.kind, Kind::Receive | Kind::Probe) && state == State::Complete {
+                self.reply = Reply::Found(request.status());
+            }
+        }
+        if request.pending == 0 {
+            self.requests.remove(id);
+        }
+    }
+
+    pub fn is_polling(&self) -> bool {
+        self.is_blocked || self.state == RankState::Finalizing
+    }
+}
