@@ -255,3 +255,24 @@ fn a_fault_whose_moment_or_target_never_comes_is_unfired() {
         assert_eq!(run(&scenario).completes()["unfired"][0]["fault"], 1);
     }
 }
+
+#[test]
+fn of_two_faults_that_overlap_the_one_that_heals_last_decides() {
+    let kinds = [
+        "kind = 'kill', signal = 'STOP', rank = 3",
+        "kind = 'proxy-stall', node = 'n2'",
+        "kind = 'link-down', node = 'n2'",
+        "kind = 'switch-down', switch = 'spine1'",
+        "kind = 'partition', nodes = 'n[2-4]'",
+    ];
+    for kind in kinds {
+        for (first, second) in [(5, 20), (20, 5)] {
+            let faults = format!(
+                "{kind}, step = 'work', for = '{first}s' }}, {{ {kind}, step = 'work', for = '{second}s'"
+            );
+            let ran = struck(&job("reference", &faults));
+            let seconds = ran["time_ns"].as_u64().unwrap() / 1_000_000_000;
+            assert!(ran.report.outcome() == Outcome::Completed && (20..30).contains(&seconds), "{ran:?}");
+        }
+    }
+}

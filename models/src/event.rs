@@ -87,6 +87,8 @@ pub enum Notice {
     Dialed(Stream, Result<(), Refusal>),
     /// A stream has used up its retries.
     GaveUp(Stream, CauseId),
+    /// A node's open connections on a network are reset.
+    Reset(NodeId, NetworkId, CauseId),
     FabricChanged,
 
     /// The start of a message has reached its receiver.

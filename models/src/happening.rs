@@ -6,7 +6,7 @@ use crate::call::Call;
 use crate::component::{Component, UcxOffer};
 use crate::errno::Errno;
 use crate::event::Stream;
-use crate::spec::{Effect, Fault, Signal};
+use crate::spec::Signal;
 use crate::{Bytes, CauseKind, End, FaultId, NetworkId, NodeId, Rank, Resource};
 
 #[derive(Clone, Debug)]
@@ -220,11 +220,9 @@ pub enum Trouble {
 }
 
 impl Happening {
-    /// The kind of a failure that starts here. A fault that only changes a setting has none: what
-    /// the setting leads to decides.
-    pub fn kind(&self, faults: &[Fault]) -> Option<CauseKind> {
+    /// A fault's is in its [`Kind`](crate::faults::Kind), as are its rank and its node.
+    pub(crate) fn own_kind(&self) -> Option<CauseKind> {
         Some(match self {
-            Self::Fault(id) => return fault_kind(&faults[id.0 as usize].effect),
             Self::LimitHit { resource, .. } => match resource {
                 Resource::Memory => CauseKind::OomKill,
                 Resource::DevShm => CauseKind::ShmExhausted,
@@ -253,12 +251,8 @@ impl Happening {
     }
 
     /// The rank that it happened to.
-    pub fn rank(&self, faults: &[Fault]) -> Option<Rank> {
+    pub(crate) fn own_rank(&self) -> Option<Rank> {
         match *self {
-            Self::Fault(id) => {
-                let fault = &faults[id.0 as usize];
-                matches!(fault.effect, Effect::Kill(_) | Effect::Unmap { .. }).then_some(fault.rank)
-            }
             Self::LimitHit { rank, .. }
             | Self::ReadCapped { rank, .. }
             | Self::BelowBuffer { rank, .. }
@@ -294,16 +288,8 @@ impl Happening {
     }
 
     /// The node that it happened to, where it has no rank.
-    pub fn node(&self, faults: &[Fault]) -> Option<NodeId> {
+    pub(crate) fn own_node(&self) -> Option<NodeId> {
         match *self {
-            Self::Fault(id) => {
-                let fault = &faults[id.0 as usize];
-                let in_fabric = matches!(
-                    fault.effect,
-                    Effect::SwitchDown(..) | Effect::LinkDegraded(..) | Effect::Partition(..)
-                );
-                fault.node.filter(|_| !in_fabric)
-            }
             Self::LaunchFailed { node, .. }
             | Self::LaunchAbandoned { node, .. }
             | Self::ProxyLost { node, .. }
@@ -312,31 +298,6 @@ impl Happening {
             _ => None,
         }
     }
-}
-
-fn fault_kind(effect: &Effect) -> Option<CauseKind> {
-    Some(match effect {
-        Effect::Limit(_) | Effect::Env(_) => return None,
-        Effect::Kill(_) => CauseKind::ProcessKill,
-        Effect::Unmap { .. } => CauseKind::BadBuffer,
-        Effect::CmaDenied => CauseKind::CmaDenied,
-        Effect::Isolated => CauseKind::NamespaceIsolation,
-        Effect::LaunchRefused | Effect::UnknownHost | Effect::ProxyKill(_) | Effect::ProxyStall => {
-            CauseKind::LauncherFailure
-        }
-        Effect::PmiMismatch => CauseKind::PmiMismatch,
-        Effect::DriverMismatch(_) => CauseKind::DriverMismatch,
-        Effect::WrongSubnet(_) | Effect::DuplicateAddress(_) | Effect::StrayInterface { .. } => {
-            CauseKind::WrongInterface
-        }
-        Effect::Mtu(..) => CauseKind::MtuMismatch,
-        Effect::Firewall(..) => CauseKind::Firewall,
-        Effect::LinkDown(_) | Effect::SwitchDown(..) | Effect::LinkDegraded(..) | Effect::Partition(..) => {
-            CauseKind::LinkFailure
-        }
-        Effect::ConnectionReset(_) => CauseKind::ConnectionReset,
-        Effect::NodeDown => CauseKind::NodeFailure,
-    })
 }
 
 impl Trouble {

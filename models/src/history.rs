@@ -2,9 +2,9 @@
 
 use rankfall_sim::{CauseId, Causes, Dense, Time};
 
+use crate::faults::Fault;
 use crate::happening::{Happening, Killer};
 use crate::launcher::Ending;
-use crate::spec::Fault;
 use crate::wait_graph::Waits;
 use crate::{Choices, End, FaultId, Inputs, Outcome, Rank, Stats, Transitions, Usage};
 

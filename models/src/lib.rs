@@ -13,6 +13,7 @@ pub mod data;
 pub mod errno;
 pub mod event;
 mod fabric;
+pub mod faults;
 mod grid;
 pub mod happening;
 mod history;

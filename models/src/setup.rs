@@ -2,8 +2,9 @@
 
 use rankfall_sim::Dense;
 
+use crate::faults::Fault;
 use crate::profile::{Profile, ReadVariables};
-use crate::spec::{Fault, Spec};
+use crate::spec::Spec;
 use crate::topology::Topology;
 use crate::{Bytes, Choices, NetworkId};
 

@@ -1,6 +1,7 @@
 //! `rankfall list`
 
-use rankfall_models::spec::{FaultKind, Point, UcxRelease};
+use rankfall_models::faults::FaultKind;
+use rankfall_models::spec::{Point, UcxRelease};
 use rankfall_models::{CauseKind, Owner, Property, Vocabulary};
 use rankfall_stacks::profiles;
 use serde_json::{Map, Value, json};
@@ -41,7 +42,7 @@ struct Entry {
     summary: String,
     group: Option<&'static str>,
     /// The keys that go with it in a scenario.
-    keys: &'static [&'static str],
+    keys: Vec<&'static str>,
 }
 
 /// A bare `list` shows this many.
@@ -50,10 +51,10 @@ const TOPICS: [Topic; 9] = [
     Topic { name: "scenarios", heading: "Built-in scenarios", entries: scenarios },
     Topic { name: "stacks", heading: "Stacks", entries: stacks },
     Topic { name: "faults", heading: "Fault kinds", entries: || words::<FaultKind>(fault_keys) },
-    Topic { name: "points", heading: "Protocol points", entries: || words::<Point>(|_| &[]) },
+    Topic { name: "points", heading: "Protocol points", entries: || words::<Point>(|_| Vec::new()) },
     Topic { name: "properties", heading: "Properties", entries: properties },
-    Topic { name: "steps", heading: "Steps", entries: || words(OpName::keys) },
-    Topic { name: "causes", heading: "Kinds of cause", entries: || words::<CauseKind>(|_| &[]) },
+    Topic { name: "steps", heading: "Steps", entries: || words(|op| OpName::keys(op).into()) },
+    Topic { name: "causes", heading: "Kinds of cause", entries: || words::<CauseKind>(|_| Vec::new()) },
     Topic { name: "policies", heading: "Policies, for [job.policy]", entries: || pairs(profiles::POLICIES) },
     Topic { name: "variables", heading: "Variables, for [job.env]", entries: || pairs(profiles::VARIABLES) },
 ];
@@ -100,7 +101,7 @@ impl Args {
             );
         }
         page.heading("Sources, each followed above by the profile that sets the value");
-        page.table(STRONG, &rows(&words::<profiles::Source>(|_| &[])));
+        page.table(STRONG, &rows(&words::<profiles::Source>(|_| Vec::new())));
         output::print_page(&page)
     }
 }
@@ -157,7 +158,8 @@ fn to_json(topics: &[Topic]) -> Value {
 }
 
 fn scenarios() -> Vec<Entry> {
-    let entry = |it: &BuiltIn| Entry { name: it.name, summary: it.title(), group: Some(it.group), keys: &[] };
+    let entry =
+        |it: &BuiltIn| Entry { name: it.name, summary: it.title(), group: Some(it.group), keys: Vec::new() };
     let mut entries: Vec<Entry> = BUILT_INS.iter().map(entry).collect();
     entries
         .sort_by_key(|entry| (entry.group != Some(BuiltIn::INCIDENTS), entry.group == Some(BuiltIn::BENCH)));
@@ -182,10 +184,10 @@ fn properties() -> Vec<Entry> {
         }),
         ..entry
     };
-    words::<Property>(|_| &[]).into_iter().zip(Property::ALL).map(grouped).collect()
+    words::<Property>(|_| Vec::new()).into_iter().zip(Property::ALL).map(grouped).collect()
 }
 
-fn words<T: Vocabulary>(keys: fn(T) -> &'static [&'static str]) -> Vec<Entry> {
+fn words<T: Vocabulary>(keys: fn(T) -> Vec<&'static str>) -> Vec<Entry> {
     let entry = |&word: &T| Entry {
         name: word.name(),
         summary: word.summary().into(),

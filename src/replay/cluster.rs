@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use rankfall_models::spec::{Effect, Fault, LinkEnd, Part};
+use rankfall_models::faults::Fault;
+use rankfall_models::spec::{LinkEnd, Part};
 use rankfall_models::{NetworkId, NodeId, SwitchId, Vocabulary};
 use rankfall_sim::{Id, Time};
 use rankfall_stacks::Run;
@@ -191,19 +192,14 @@ impl Survey<'_> {
 
 /// What a fault in the fabric takes of this network.
 fn part(fault: &Fault, id: NetworkId) -> Option<&Part> {
-    match &fault.effect {
-        Effect::SwitchDown(network, part)
-        | Effect::LinkDegraded(network, part, _)
-        | Effect::Partition(network, part) => (*network == id).then_some(part),
-        _ => None,
-    }
+    fault.effect.part().filter(|_| fault.effect.network == id)
 }
 
 fn acts_on(fault: &Fault, place: Place) -> bool {
     let network = fault.effect.network();
     match place {
         // A rank shows its own fate.
-        Place::Host(_) if matches!(fault.effect, Effect::Kill(_) | Effect::Unmap { .. }) => false,
+        Place::Host(_) if fault.effect.is_of_a_rank() => false,
         Place::Host(node) => network.is_none() && fault.covers(node),
         Place::Cable(id, node) => match part(fault, id) {
             Some(Part::Nodes(nodes)) => nodes.contains(node),

@@ -1,7 +1,7 @@
 //! A run told to a person: what the job printed, and then what really happened.
 
 use anstyle::Style;
-use rankfall_models::spec::Trigger;
+use rankfall_models::faults::Trigger;
 use rankfall_models::{FaultId, Outcome, Owner, Usage, Verdict};
 use rankfall_sim::Time;
 use rankfall_stacks::Phrase;

@@ -3,7 +3,8 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
-use rankfall_models::spec::{Effect, Fault, FaultKind, Part, Signal, Spec, Trigger};
+use rankfall_models::faults::{Effect, Fault, FaultKind, Trigger};
+use rankfall_models::spec::{Part, Signal, Spec};
 use rankfall_models::{Budget, Choices, Extras, Inputs, NodeId, Property, Verdict};
 use rankfall_sim::{Delay, Span};
 use rankfall_stacks::{Model, Run};
@@ -61,7 +62,8 @@ impl Checked {
         warnings.extend_from_slice(model.warnings());
         let faults = faults(file, &model, &hosts, &|| &larger)?;
         for (index, fault) in faults.iter().enumerate() {
-            if let Effect::Env(variables) = &fault.effect {
+            let variables = &fault.effect.env;
+            if !variables.is_empty() {
                 let key = Key::of("fault").item(index).join("env");
                 warnings
                     .extend(model.vet(variables).map_err(|error| key.join(error.key).wrong(error.message))?);
@@ -190,9 +192,7 @@ fn before_resizing(scenario: &Definition) -> Vec<(Model, Directory)> {
 
 /// A fault on several nodes keeps those that remain. Any other has lost its target.
 fn remnant(mut fault: Fault, spec: &Spec) -> Fault {
-    if let Effect::SwitchDown(network, Part::Nodes(nodes))
-    | Effect::LinkDegraded(network, Part::Nodes(nodes), _)
-    | Effect::Partition(network, Part::Nodes(nodes)) = &mut fault.effect
+    if let Effect { network, part: Part::Nodes(nodes), .. } = &mut fault.effect
         && usize::from(network.0) < spec.cluster.networks.len()
         && fault.rank.0 < spec.job.ranks
     {

@@ -1,6 +1,7 @@
 //! `[[fault]]`, checked.
 
-use rankfall_models::spec::{Degradation, Effect, Fault, FaultKind, FirewallAction, Limits, Signal, Trigger};
+use rankfall_models::faults::{self, Buffer, Degradation, Effect, Fault, FaultKind, Trigger};
+use rankfall_models::spec::Limits;
 use rankfall_models::{Bytes, NetworkId, Rank, StepId};
 use rankfall_sim::Delay;
 
@@ -11,23 +12,25 @@ use super::values::{Parsed, Text};
 use super::{job, network};
 
 /// What a kind of fault takes, besides the keys that say when.
-pub fn keys(kind: FaultKind) -> &'static [&'static str] {
-    use FaultKind::*;
-    match kind {
-        Kill => &["rank", "signal"],
-        Unmap => &["rank", "step", "peer", "offset"],
-        PmiMismatch => &[],
-        CmaDenied | Isolated | LaunchRefused | UnknownHost | NodeDown | ProxyStall => &["node"],
-        Limit => &["node", "memory", "dev_shm", "nofile", "memlock", "queue_pairs"],
-        Env => &["node", "env"],
-        DriverMismatch | WrongSubnet | DuplicateAddress | LinkDown | ConnectionReset => &["node", "network"],
-        StrayInterface => &["node", "name"],
-        Mtu => &["node", "network", "mtu"],
-        Firewall => &["node", "network", "action"],
-        SwitchDown | Partition => &["network", "switch", "link", "nodes"],
-        LinkDegraded => &["network", "switch", "link", "nodes", "loss", "bandwidth", "latency"],
-        ProxyKill => &["node", "signal"],
-    }
+pub fn keys(kind: FaultKind) -> Vec<&'static str> {
+    let names = |key: &faults::Key| -> &'static [&'static str] {
+        use faults::Key::*;
+        match key {
+            Rank => &["rank"],
+            Node => &["node"],
+            Network => &["network"],
+            Part => &["switch", "link", "nodes"],
+            Signal => &["signal"],
+            Buffer => &["step", "peer", "offset"],
+            Limits => &["memory", "dev_shm", "nofile", "memlock", "queue_pairs"],
+            Env => &["env"],
+            Name => &["name"],
+            Mtu => &["mtu"],
+            Action => &["action"],
+            Degradation => &["loss", "bandwidth", "latency"],
+        }
+    };
+    kind.traits().keys.iter().flat_map(names).copied().collect()
 }
 
 pub fn check(given: &file::Fault, key: &Key, targets: &Targets<'_>) -> Result<Fault, Problem> {
@@ -50,7 +53,7 @@ impl Reader<'_> {
             memlock env name mtu action switch link nodes loss bandwidth latency);
         self.key.admit(
             particular.filter(|&name| name != "rank" || !watches),
-            keys(self.kind),
+            &keys(self.kind),
             self.owner(),
         )?;
         let effect = self.effect()?;
@@ -70,9 +73,9 @@ impl Reader<'_> {
 
     fn trigger(&self) -> Result<Trigger, Problem> {
         let given = self.given;
-        // The step of an `unmap` says which buffer, so another key may say when.
-        let mut moments =
-            given!(given, at on step).filter(|&name| name != "step" || self.kind != FaultKind::Unmap);
+        // Where the step says which buffer, another key may say when.
+        let mut moments = given!(given, at on step)
+            .filter(|&name| name != "step" || !self.kind.traits().takes(faults::Key::Buffer));
         if let (Some(one), Some(other)) = (moments.next(), moments.next()) {
             let problem =
                 self.key.join(other).wrong(format!("both `{one}` and `{other}` say when it strikes"));
@@ -90,47 +93,40 @@ impl Reader<'_> {
     }
 
     fn effect(&self) -> Result<Effect, Problem> {
-        let (given, key, network) = (self.given, self.key, self.network()?);
-        let signal = given.signal.map_or(Signal::Kill, |signal| signal.0);
-        let part = || self.targets.part(given, key, self.kind, network);
-        Ok(match self.kind {
-            FaultKind::Kill => Effect::Kill(signal),
-            FaultKind::Unmap => Effect::Unmap {
-                step: self.step()?,
-                peer: self.rank("peer", &given.peer)?,
-                offset: given.offset.map_or(Bytes::ZERO, |offset| offset.0),
-            },
-            FaultKind::CmaDenied => Effect::CmaDenied,
-            FaultKind::Isolated => Effect::Isolated,
-            FaultKind::LaunchRefused => Effect::LaunchRefused,
-            FaultKind::UnknownHost => Effect::UnknownHost,
-            FaultKind::PmiMismatch => Effect::PmiMismatch,
-            FaultKind::Limit => Effect::Limit(self.limits()?),
-            FaultKind::Env => Effect::Env(job::environment(
-                &key.join("env"),
-                key.require("env", given.env.as_ref(), self.owner())?,
-            )?),
-            FaultKind::DriverMismatch => Effect::DriverMismatch(network),
-            FaultKind::WrongSubnet => Effect::WrongSubnet(network),
-            FaultKind::DuplicateAddress => Effect::DuplicateAddress(network),
-            FaultKind::StrayInterface => {
-                let name = given.name.as_ref().map(|name| network::device_name(&key.join("name"), name));
-                Effect::StrayInterface { name: name.transpose()?.unwrap_or("docker0".into()) }
+        let (given, key, mut effect) = (self.given, self.key, Effect::new(self.kind));
+        for field in self.kind.traits().keys {
+            match field {
+                faults::Key::Rank | faults::Key::Node => {}
+                faults::Key::Network => effect.network = self.network()?,
+                faults::Key::Part => {
+                    effect.part = self.targets.part(given, key, self.kind, effect.network)?
+                }
+                faults::Key::Signal => effect.signal = given.signal.map_or(effect.signal, |signal| signal.0),
+                faults::Key::Buffer => effect.buffer = self.buffer()?,
+                faults::Key::Limits => effect.limits = self.limits()?,
+                faults::Key::Env => {
+                    let variables = key.require("env", given.env.as_ref(), self.owner())?;
+                    effect.env = job::environment(&key.join("env"), variables)?;
+                }
+                faults::Key::Name => {
+                    let name = given.name.as_ref().map(|name| network::device_name(&key.join("name"), name));
+                    effect.name = name.transpose()?.unwrap_or(effect.name);
+                }
+                faults::Key::Mtu => {
+                    effect.mtu = network::mtu(key, key.require("mtu", given.mtu, self.owner())?)?
+                }
+                faults::Key::Action => effect.action = given.action.map_or(effect.action, |action| action.0),
+                faults::Key::Degradation => effect.degradation = self.degradation()?,
             }
-            FaultKind::Mtu => {
-                Effect::Mtu(network, network::mtu(key, key.require("mtu", given.mtu, self.owner())?)?)
-            }
-            FaultKind::Firewall => {
-                Effect::Firewall(network, given.action.map_or(FirewallAction::Drop, |action| action.0))
-            }
-            FaultKind::LinkDown => Effect::LinkDown(network),
-            FaultKind::ConnectionReset => Effect::ConnectionReset(network),
-            FaultKind::SwitchDown => Effect::SwitchDown(network, part()?),
-            FaultKind::LinkDegraded => Effect::LinkDegraded(network, part()?, self.degradation()?),
-            FaultKind::Partition => Effect::Partition(network, part()?),
-            FaultKind::NodeDown => Effect::NodeDown,
-            FaultKind::ProxyKill => Effect::ProxyKill(signal),
-            FaultKind::ProxyStall => Effect::ProxyStall,
+        }
+        Ok(effect)
+    }
+
+    fn buffer(&self) -> Result<Buffer, Problem> {
+        Ok(Buffer {
+            step: self.step()?,
+            peer: self.rank("peer", &self.given.peer)?,
+            offset: self.given.offset.map_or(Bytes::ZERO, |offset| offset.0),
         })
     }
 
@@ -141,9 +137,10 @@ impl Reader<'_> {
         let [queue_pairs, nofile] = [given.queue_pairs, given.nofile].map(|quota| Some(quota?.0.0));
         let limits = Limits { memory, dev_shm, queue_pairs, nofile, memlock };
         if limits == Limits::default() {
-            return Err(self
-                .key
-                .wrong("`limit` needs `memory`, `dev_shm`, `nofile`, `memlock` or `queue_pairs`"));
+            return Err(self.key.wrong(format!(
+                "{} needs `memory`, `dev_shm`, `nofile`, `memlock` or `queue_pairs`",
+                self.owner()
+            )));
         }
         Ok(limits)
     }
@@ -151,7 +148,7 @@ impl Reader<'_> {
     fn degradation(&self) -> Result<Degradation, Problem> {
         let given = self.given;
         if given!(given, loss bandwidth latency).next().is_none() {
-            return Err(self.key.wrong("`link-degraded` needs `loss`, `bandwidth` or `latency`"));
+            return Err(self.key.wrong(format!("{} needs `loss`, `bandwidth` or `latency`", self.owner())));
         }
         Ok(Degradation {
             loss: given.loss.map(|loss| loss.0).unwrap_or_default(),

@@ -4,9 +4,10 @@
 
 use std::collections::BTreeMap;
 
+use rankfall_models::faults::FaultKind;
 use rankfall_models::spec::{
-    Algorithm, Datatype, ErrorMode, FaultKind, FirewallAction, LauncherChoice, MAX_NODES, MAX_RANKS, Medium,
-    OnError, Point, Signal, UcxRelease,
+    Algorithm, Datatype, ErrorMode, FirewallAction, LauncherChoice, MAX_NODES, MAX_RANKS, Medium, OnError,
+    Point, Signal, UcxRelease,
 };
 use rankfall_models::{Bandwidth, Buffering, Bytes, CauseKind, Odds, Outcome, Property};
 use rankfall_sim::{Delay, Span};

@@ -3,7 +3,8 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use rankfall_models::spec::{FaultKind, LinkEnd, Part, Shape};
+use rankfall_models::faults::{Blocks, FaultKind};
+use rankfall_models::spec::{LinkEnd, Part, Shape};
 use rankfall_models::{NetworkId, NodeId, NodeSet, StepId, SwitchId};
 use rankfall_sim::Dense;
 use rankfall_stacks::Model;
@@ -79,8 +80,8 @@ impl<'a> Targets<'a> {
                     names.iter().map(|name| self.hosts.node(&key, name)).collect::<Result<_, _>>()?;
                 if nodes.is_empty() { Err(key.wrong("it names no node")) } else { Ok(Part::Nodes(nodes)) }
             }
-            _ if kind == FaultKind::SwitchDown && one_switch => Ok(Part::Switch(SwitchId(0))),
-            _ if kind == FaultKind::LinkDegraded => {
+            _ if kind.traits().blocks == Blocks::Packets && one_switch => Ok(Part::Switch(SwitchId(0))),
+            _ if kind.traits().blocks == Blocks::SomePackets => {
                 Ok(Part::Nodes(NodeSet::from_ranges([(NodeId(0), NodeId(self.hosts.nodes - 1))])))
             }
             _ => Err(key.wrong(format!("`{kind}` needs `switch`, `link` or `nodes`"))),

@@ -1,6 +1,7 @@
 //! A scenario as TOML again, with its overrides applied and its comments kept.
 
-use rankfall_models::spec::{Degradation, Effect, Fault, Limits, LinkEnd, Part, Signal, Step, Trigger};
+use rankfall_models::faults::{self, Buffer, Degradation, Effect, Fault, Trigger};
+use rankfall_models::spec::{Limits, LinkEnd, Part, Signal, Step};
 use rankfall_models::units::exact_delay;
 use rankfall_models::{Bytes, NetworkId, Odds, StepId, Vocabulary};
 use rankfall_sim::Delay;
@@ -10,7 +11,7 @@ use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 use super::draft::Draft;
 use super::problem::Key;
 use super::ranks::World;
-use super::{Definition, choice_tables, fault, path};
+use super::{Definition, choice_tables, path};
 use crate::{Error, hostlist};
 
 impl Definition {
@@ -73,12 +74,14 @@ fn clip_step(table: &mut dyn TableLike, step: &Step, world: World) {
 pub fn fault_table(fault: &Fault, model: &Model) -> Table {
     let mut writer = Writer { table: Table::new(), model };
     let (kind, spec) = (fault.effect.kind(), model.spec());
-    let takes = |key| fault::keys(kind).contains(&key);
+    let takes = |key| fault.effect.takes(key);
     writer.put("kind", kind.name());
-    if takes("rank") || fault.rank.0 != 0 && matches!(fault.trigger, Trigger::Step(_) | Trigger::On { .. }) {
+    if takes(faults::Key::Rank)
+        || fault.rank.0 != 0 && matches!(fault.trigger, Trigger::Step(_) | Trigger::On { .. })
+    {
         writer.put("rank", i64::from(fault.rank.0));
     }
-    writer.maybe("node", fault.node.filter(|_| takes("node")).map(|node| spec.host(node)));
+    writer.maybe("node", fault.node.filter(|_| takes(faults::Key::Node)).map(|node| spec.host(node)));
     writer.maybe("network", fault.effect.network().map(|network| &spec.cluster.networks[network].name));
     writer.effect(&fault.effect);
     writer.trigger(fault.trigger);
@@ -114,38 +117,28 @@ impl Writer<'_> {
     }
 
     fn effect(&mut self, effect: &Effect) {
-        match effect {
-            Effect::Kill(signal) | Effect::ProxyKill(signal) => {
-                self.maybe("signal", (*signal != Signal::Kill).then(|| signal.name()));
+        for key in effect.traits().keys {
+            match key {
+                faults::Key::Rank | faults::Key::Node | faults::Key::Network => {}
+                faults::Key::Part => self.part(effect.network, &effect.part),
+                faults::Key::Signal => {
+                    self.maybe("signal", (effect.signal != Signal::Kill).then(|| effect.signal.name()))
+                }
+                faults::Key::Buffer => self.buffer(effect.buffer),
+                faults::Key::Limits => self.limits(&effect.limits),
+                faults::Key::Env => self.put("env", effect.env.iter().collect::<InlineTable>()),
+                faults::Key::Name => self.put("name", &effect.name),
+                faults::Key::Mtu => self.put("mtu", number(effect.mtu.0)),
+                faults::Key::Action => self.put("action", effect.action.name()),
+                faults::Key::Degradation => self.degradation(&effect.degradation),
             }
-            Effect::Unmap { step, peer, offset } => {
-                self.step(*step);
-                self.maybe("peer", peer.map(|peer| i64::from(peer.0)));
-                self.maybe("offset", (*offset != Bytes::ZERO).then(|| offset.exact()));
-            }
-            Effect::Limit(limits) => self.limits(limits),
-            Effect::Env(variables) => self.put("env", variables.iter().collect::<InlineTable>()),
-            Effect::StrayInterface { name } => self.put("name", name),
-            Effect::Mtu(_, size) => self.put("mtu", number(size.0)),
-            Effect::Firewall(_, action) => self.put("action", action.name()),
-            Effect::SwitchDown(network, part) | Effect::Partition(network, part) => self.part(*network, part),
-            Effect::LinkDegraded(network, part, degradation) => {
-                self.part(*network, part);
-                self.degradation(degradation);
-            }
-            Effect::CmaDenied
-            | Effect::Isolated
-            | Effect::LaunchRefused
-            | Effect::UnknownHost
-            | Effect::PmiMismatch
-            | Effect::DriverMismatch(_)
-            | Effect::WrongSubnet(_)
-            | Effect::DuplicateAddress(_)
-            | Effect::LinkDown(_)
-            | Effect::ConnectionReset(_)
-            | Effect::NodeDown
-            | Effect::ProxyStall => {}
         }
+    }
+
+    fn buffer(&mut self, Buffer { step, peer, offset }: Buffer) {
+        self.step(step);
+        self.maybe("peer", peer.map(|peer| i64::from(peer.0)));
+        self.maybe("offset", (offset != Bytes::ZERO).then(|| offset.exact()));
     }
 
     fn step(&mut self, step: StepId) {
@@ -202,19 +195,23 @@ fn unless_zero(delay: Delay) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
-
-    use rankfall_models::spec::FaultKind;
+    use rankfall_models::faults::FaultKind;
     use toml_edit::ArrayOfTables;
 
     use super::*;
 
     #[test]
-    fn every_kind_of_fault_reads_back_as_it_was_written() {
-        let scenario = Definition::new("test", include_str!("../../tests/data/every-fault.toml"));
+    fn every_kind_and_key_of_a_fault_reads_back_as_it_was_written() {
+        reads_back(include_str!("../../tests/data/every-fault.toml"));
+        for kind in FaultKind::ALL {
+            let path = format!("{}/scenarios/faults/{kind}.toml", env!("CARGO_MANIFEST_DIR"));
+            reads_back(&std::fs::read_to_string(path).unwrap());
+        }
+    }
+
+    fn reads_back(text: &str) {
+        let scenario = Definition::new("test", text.to_owned());
         let crate::scenario::Checked { faults, model, .. } = scenario.checked().unwrap();
-        let kinds: BTreeSet<_> = faults.iter().map(|fault| fault.effect.kind()).collect();
-        assert_eq!(kinds.len(), FaultKind::ALL.len());
         let mut written =
             scenario.clone().with_override(crate::scenario::Override::unset("fault")).to_document().unwrap();
         written["seed"] = number(u64::MAX).into();

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rankfall_sim::{CauseId, Dense};
 
 use super::likeness::{inferred, is_like, twin};
-use crate::spec::{Fault, Trigger};
+use crate::faults::{Fault, Trigger};
 use crate::wait_graph::WaitGraph;
 use crate::world::simulate;
 use crate::{

@@ -2,10 +2,11 @@
 
 use super::reachability::{Island, islands};
 use super::{Fired, Hindsight};
+use crate::faults::{Blocks, Fault};
 use crate::happening::Happening;
 use crate::profile::{Restrictions, Tl, TlSet};
-use crate::spec::{Effect, Fault, Medium, Network};
-use crate::{Breach, NetworkId, Odds, Outcome, Verdict};
+use crate::spec::{Medium, Network};
+use crate::{Breach, NetworkId, Outcome, Verdict};
 
 pub fn verdict(hindsight: &Hindsight) -> Verdict {
     let (run, fired) = (hindsight.run, &hindsight.monitors.fired);
@@ -46,7 +47,9 @@ fn leaves_a_path(hindsight: &Hindsight, fired: &[Fired]) -> bool {
         return false;
     }
     let (setup, control) = (hindsight.setup, hindsight.setup.spec.cluster.control_network());
-    let redials = faults().any(|fault| fault.effect == Effect::ConnectionReset(control));
+    let redials = faults().any(|fault| {
+        fault.effect.traits().blocks == Blocks::OpenConnections && fault.effect.network == control
+    });
     let for_launcher = fired.iter().filter(|fired| meets_launcher(hindsight.fault(fired), fired, redials));
     let reached =
         islands(setup, control, &for_launcher.map(|fired| hindsight.fault(fired)).collect::<Vec<_>>());
@@ -61,20 +64,15 @@ fn leaves_a_path(hindsight: &Hindsight, fired: &[Fired]) -> bool {
 }
 
 fn breaks_a_path(fault: &Fault) -> bool {
-    match fault.effect {
-        Effect::LinkDegraded(.., by) => by.loss > Odds::NEVER,
-        Effect::ConnectionReset(_) => false,
-        Effect::CmaDenied | Effect::StrayInterface { .. } => true,
-        _ => fault.effect.network().is_some(),
-    }
+    fault.effect.breaks_a_path()
 }
 
 /// The launcher's packets are small, and it makes its connections before any rank starts, or after a reset.
 fn meets_launcher(fault: &Fault, fired: &Fired, redials: bool) -> bool {
-    match fault.effect {
-        Effect::Mtu(_, mtu) => mtu < crate::fabric::HEADER,
-        Effect::DriverMismatch(_) => false,
-        Effect::Firewall(..) => redials || !fired.after_bootstrap,
+    match fault.effect.traits().blocks {
+        Blocks::LargePackets => fault.effect.mtu < crate::fabric::HEADER,
+        Blocks::DeviceQueries => false,
+        Blocks::NewConnections => redials || !fired.after_bootstrap,
         _ => true,
     }
 }

@@ -9,8 +9,8 @@ mod reachability;
 mod survives_transients;
 
 use crate::blame::{self, Reruns};
+use crate::faults::{Fault, Trigger};
 use crate::monitors::{Fired, Monitors};
-use crate::spec::{Fault, Trigger};
 use crate::{
     FaultId, History, Machine, Outcome, Property, Setup, Transitions, Verdict, Verdicts, Vocabulary,
 };

@@ -2,8 +2,9 @@
 
 use petgraph::unionfind::UnionFind;
 
-use crate::spec::{Effect, Fault, LinkEnd, Part};
-use crate::{NetworkId, NodeId, Odds, Setup, SwitchId};
+use crate::faults::{Blocks, Fault};
+use crate::spec::{LinkEnd, Part};
+use crate::{NetworkId, NodeId, Setup, SwitchId};
 
 /// Nodes on one island reach each other with packets of any size.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,11 +28,13 @@ pub fn islands(setup: &Setup, network: NetworkId, faults: &[&Fault]) -> Vec<Opti
         let leaf = topology
             .leaf_of(node)
             .filter(|&leaf| !faults.clone().any(|fault| cuts_off(fault, node, leaf)))?;
-        let sides = faults.clone().fold(0, |sides: u64, fault| match &fault.effect {
-            Effect::Partition(_, Part::Nodes(nodes)) => {
-                sides.rotate_left(1) ^ u64::from(nodes.contains(node))
+        let sides = faults.clone().fold(0, |sides: u64, fault| {
+            match (fault.effect.traits().blocks, fault.effect.part()) {
+                (Blocks::Crossings, Some(Part::Nodes(nodes))) => {
+                    sides.rotate_left(1) ^ u64::from(nodes.contains(node))
+                }
+                _ => sides,
             }
-            _ => sides,
         });
         Some(Island { switch: joined.find(leaf.0), sides })
     };
@@ -44,16 +47,17 @@ fn cuts_off(fault: &Fault, node: NodeId, leaf: SwitchId) -> bool {
         Part::Switch(switch) => switch == leaf,
         Part::Link(a, b) => [a, b].contains(&LinkEnd::Node(node)),
     };
-    match &fault.effect {
-        Effect::ConnectionReset(_) | Effect::Partition(_, Part::Switch(_) | Part::Nodes(_)) => false,
-        Effect::SwitchDown(_, part) | Effect::Partition(_, part) => has_its_link(part),
+    match (fault.effect.traits().blocks, fault.effect.part()) {
+        (Blocks::OpenConnections, _) | (Blocks::Crossings, Some(Part::Switch(_) | Part::Nodes(_))) => false,
         // No route avoids a lossy switch or trunk, so any path may cross it.
-        Effect::LinkDegraded(_, part, by) => {
+        (Blocks::SomePackets, Some(part)) => {
             let is_in_the_core =
                 matches!(part, Part::Switch(_) | Part::Link(LinkEnd::Switch(_), LinkEnd::Switch(_)));
-            by.loss > Odds::NEVER && (is_in_the_core || has_its_link(part))
+            fault.effect.is_lossy() && (is_in_the_core || has_its_link(part))
         }
-        Effect::DuplicateAddress(_) => fault.covers(node) && node != NodeId::HEAD,
-        _ => fault.covers(node),
+        (_, Some(part)) => has_its_link(part),
+        (Blocks::SomePackets, None) => fault.effect.is_lossy() && fault.covers(node),
+        (Blocks::PacketsOfOtherNodes, None) => fault.covers(node) && node != NodeId::HEAD,
+        (_, None) => fault.covers(node),
     }
 }

@@ -3,8 +3,8 @@
 use rankfall_sim::{Span, Time};
 
 use super::{Fired, Hindsight};
-use crate::spec::{Effect, Fault};
-use crate::{Breach, Odds, Outcome, Verdict};
+use crate::faults::{Blocks, Fault};
+use crate::{Breach, Outcome, Verdict};
 
 /// For all the transients of a run together, since one after another they are one long outage.
 const GRACE: Span = Span::secs(30);
@@ -14,8 +14,7 @@ pub fn verdict(hindsight: &Hindsight) -> Verdict {
     let is_brief = |fired: &Fired| length(fired).is_some_and(|length| length <= GRACE);
     // A delay moves where any other fault strikes, so the job without it would prove nothing.
     let is_fixed = |fired: &Fired| {
-        let is_lossy =
-            matches!(hindsight.fault(fired).effect, Effect::LinkDegraded(.., by) if by.loss > Odds::NEVER);
+        let is_lossy = hindsight.fault(fired).effect.is_lossy();
         fired.at == Time::LAUNCH && fired.heals.is_none() && !is_lossy
     };
     let is_covered = |fired: &Fired| is_brief(fired) || is_fixed(fired);
@@ -35,10 +34,9 @@ pub fn verdict(hindsight: &Hindsight) -> Verdict {
 }
 
 fn transient_length(fault: &Fault, fired: &Fired) -> Option<Span> {
-    match fault.effect {
-        Effect::ConnectionReset(_) => Some(Span::ZERO),
-        // A library queries its adapters only once.
-        Effect::DriverMismatch(_) => None,
+    match fault.effect.traits().blocks {
+        Blocks::OpenConnections => Some(Span::ZERO),
+        Blocks::DeviceQueries => None,
         _ => fault.effect.network().and(fired.heals).map(|heals| heals - fired.at),
     }
 }

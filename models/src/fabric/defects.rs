@@ -203,6 +203,11 @@ impl Fabric<'_> {
         self.changed(cx, network, &nodes_behind(part));
     }
 
+    /// Open connections belong to their ends, which are told. Nothing is left to undo.
+    pub fn reset(&self, cx: &mut Context, network: NetworkId, nodes: &NodeSet, cause: CauseId) {
+        nodes.iter().for_each(|node| cx.notify(Notice::Reset(node, network, cause)));
+    }
+
     /// Takes back all that a cause has changed.
     pub fn undo(&mut self, cx: &mut Context, cause: CauseId) {
         if !self.bridges.undo(cause).is_empty() {

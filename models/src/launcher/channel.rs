@@ -3,11 +3,11 @@
 use rankfall_sim::{CauseId, Span};
 
 use super::{Input, Launcher, LauncherState, NodeStatus, ProxyState};
-use crate::NodeId;
 use crate::event::{Cargo, Endpoint, Order, Parcel, Report, Stream};
 use crate::fabric::{Arrival, Backoff};
 use crate::happening::Loss;
 use crate::site::Site;
+use crate::{NetworkId, NodeId};
 
 pub(super) fn downward(site: &Site, node: NodeId) -> Stream {
     let network = site.cx.spec.cluster.control_network();
@@ -87,7 +87,10 @@ impl Launcher {
     }
 
     /// A node's open connections are reset. On the first node, those are every other node's.
-    pub fn reset(&mut self, site: &mut Site, node: NodeId, cause: CauseId) {
+    pub fn reset(&mut self, site: &mut Site, node: NodeId, network: NetworkId, cause: CauseId) {
+        if network != site.cx.spec.cluster.control_network() {
+            return;
+        }
         let far_ends = if node == NodeId::HEAD { 1..site.cx.spec.busy_nodes() } else { node.0..node.0 + 1 };
         for far in far_ends.map(NodeId) {
             if site.cx.profile.launcher.reconnects {

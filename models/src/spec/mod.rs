@@ -1,18 +1,16 @@
 //! A checked scenario: what the world is built from. Every name is resolved and in range.
 
 mod cluster;
-mod fault;
 mod step;
+mod targets;
 
 use std::collections::BTreeMap;
 
 use rankfall_sim::{Delay, Dense, Span};
 
 pub use cluster::{Cluster, Hosts, Limits, ListedSwitch, Medium, Network, Shape, TcpSettings};
-pub use fault::{
-    Degradation, Effect, Fault, FaultKind, FirewallAction, LinkEnd, Part, Point, Signal, Trigger,
-};
 pub use step::{Algorithm, Collective, CollectiveKind, Datatype, Mode, OnError, Op, Peer, Step, Tag};
+pub use targets::{FirewallAction, LinkEnd, Part, Point, Signal};
 
 use crate::vocabulary;
 use crate::{Bytes, NodeId, Rank, StepId};

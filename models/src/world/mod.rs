@@ -12,12 +12,13 @@ use rankfall_sim::{Digest, Purpose, Time};
 use crate::context::Context;
 use crate::event::{Event, Notice};
 use crate::fabric::Fabric;
+use crate::faults::Fault;
 use crate::launcher::{self, Launcher};
 use crate::monitors::Monitors;
 use crate::mpi::Mpi;
 use crate::os::Os;
 use crate::site::Site;
-use crate::spec::{Fault, Spec};
+use crate::spec::Spec;
 use crate::steps::Steps;
 use crate::transport::{self, Transports};
 use crate::{Budget, Bytes, Carrier, History, Inputs, OverBudget, Program, Recorder, Setup};
@@ -164,7 +165,7 @@ impl World<'_> {
                 None => launcher.arrive(site, parcel),
             },
             Event::Fault(id) => self.fire(id),
-            Event::Heal(cause) => self.heal(cause),
+            Event::Heal(cause) => crate::faults::heal(site, launcher, cause),
             Event::Freed(rank) => site.os.close(&mut site.cx, rank),
             Event::Undefer => mpi.undefer(site),
             Event::Syn { stream, stray, attempt } => site.fabric.syn(&mut site.cx, stream, stray, attempt),
@@ -207,6 +208,10 @@ impl World<'_> {
                 Some(_) => mpi.transports.gave_up(site, stream, cause),
                 None => launcher.gave_up(site, stream, cause),
             },
+            Notice::Reset(node, network, cause) => {
+                mpi.transports.reset(site, node, network, cause);
+                launcher.reset(site, node, network, cause);
+            }
             Notice::FabricChanged => {
                 mpi.transports.fabric_changed(site);
                 launcher.fabric_changed(site);

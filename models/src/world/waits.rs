@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use rankfall_sim::CauseId;
 
 use super::World;
+use crate::faults::Fault;
 use crate::happening::{Happening, Trouble};
-use crate::spec::Fault;
 use crate::wait_graph::{WaitGraph, Waits};
 use crate::{CauseKind, End, NodeId, Outcome, Rank, RankSet};
 

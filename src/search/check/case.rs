@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rankfall_models::spec::{Fault, Trigger};
+use rankfall_models::faults::{Fault, Trigger};
 use rankfall_models::{
     Budget, Buffering, Choice, Choices, Inputs, Outcome, OverBudget, Recorder, Vocabulary,
 };

@@ -1,8 +1,7 @@
 //! The faults that one job can meet.
 
-use rankfall_models::spec::{
-    Degradation, Effect, Environment, Fault, FaultKind, FirewallAction, Limits, LinkEnd, Medium, Part, Signal,
-};
+use rankfall_models::faults::{self, Blocks, Degradation, Effect, Fault, FaultKind, Key, Needs};
+use rankfall_models::spec::{Environment, FirewallAction, Limits, LinkEnd, Medium, Part, Signal};
 use rankfall_models::{
     Bandwidth, Bytes, NetworkId, NodeId, NodeSet, Odds, Resource, SwitchId, Usage, Vocabulary,
 };
@@ -73,75 +72,70 @@ impl FaultSpace {
 
     /// The usual faults of a kind, aimed at a node, with no trigger yet.
     pub fn faults(&self, kind: FaultKind, node: NodeId) -> Vec<Fault> {
-        let takes_node = crate::scenario::fault_keys(kind).contains(&"node");
+        let takes_node = kind.traits().takes(Key::Node);
         let fault = |effect: Effect| Fault { node: takes_node.then_some(node), ..Fault::new(effect) };
         self.effects(kind, node).into_iter().map(fault).collect()
     }
 
+    /// Each mix of the usual values of its keys.
     fn effects(&self, kind: FaultKind, node: NodeId) -> Vec<Effect> {
-        let spec = self.model.spec();
-        let is_spread = self.nodes() > 1;
-        let when = |applies: bool, effect| if applies { vec![effect] } else { Vec::new() };
-        let networks = |medium: Option<Medium>| {
-            let fits =
-                move |&id: &NetworkId| medium.is_none_or(|only| spec.cluster.networks[id].medium == only);
-            spec.cluster.networks.ids().filter(fits).filter(move |_| is_spread)
+        let applies = match kind.traits().needs {
+            Needs::Nothing => true,
+            Needs::SharedNode => self.model.spec().count_on(NodeId::HEAD) > 1,
+            Needs::SeveralNodes | Needs::OtherNode | Needs::Ethernet | Needs::Infiniband => self.nodes() > 1,
         };
-        let ethernets = || networks(Some(Medium::Ethernet));
-        let alone = || Part::Nodes(NodeSet::from_ranges([(node, node)]));
-        let parts = |network: NetworkId| self.fabric[usize::from(network.0)].iter().cloned();
-        match kind {
-            FaultKind::Kill => self.signals.iter().copied().map(Effect::Kill).collect(),
-            FaultKind::Unmap => {
-                self.buffers.iter().take(1).map(|buffer| buffer.unmapped(Bytes::ZERO)).collect()
+        let plain = Vec::from_iter(applies.then(|| Effect::new(kind)));
+        let vary = |effects: Vec<Effect>, &key: &Key| {
+            effects.iter().flat_map(|effect| self.with_usual(key, effect, node)).collect()
+        };
+        kind.traits().keys.iter().fold(plain, vary)
+    }
+
+    fn with_usual(&self, key: Key, effect: &Effect, node: NodeId) -> Vec<Effect> {
+        fn each<T>(
+            effect: &Effect,
+            values: impl IntoIterator<Item = T>,
+            field: fn(&mut Effect) -> &mut T,
+        ) -> Vec<Effect> {
+            values.into_iter().map(|value| effect.with(|effect| *field(effect) = value)).collect()
+        }
+        let networks = &self.model.spec().cluster.networks;
+        match key {
+            Key::Rank | Key::Node | Key::Name => vec![effect.clone()],
+            Key::Network => {
+                let fits = |&id: &NetworkId| match effect.traits().needs {
+                    Needs::Ethernet => networks[id].medium == Medium::Ethernet,
+                    Needs::Infiniband => networks[id].medium == Medium::Infiniband,
+                    _ => true,
+                };
+                each(effect, networks.ids().filter(fits), |it| &mut it.network)
             }
-            FaultKind::CmaDenied => when(spec.count_on(NodeId::HEAD) > 1, Effect::CmaDenied),
-            FaultKind::Isolated => when(spec.count_on(NodeId::HEAD) > 1, Effect::Isolated),
-            FaultKind::LaunchRefused => when(is_spread, Effect::LaunchRefused),
-            FaultKind::UnknownHost => when(is_spread, Effect::UnknownHost),
-            FaultKind::PmiMismatch => vec![Effect::PmiMismatch],
-            FaultKind::Limit => {
-                let peaks = self.peaks.iter();
-                peaks
-                    .flat_map(|usage| {
-                        [usage.peak - 1, usage.peak / 2].map(|most| limit(usage.resource, most))
-                    })
-                    .collect()
+            Key::Part => each(effect, self.usual_parts(effect, node), |it| &mut it.part),
+            Key::Signal if effect.is_of_a_rank() => each(effect, self.signals.clone(), |it| &mut it.signal),
+            Key::Signal => each(effect, [Signal::Kill, Signal::Term], |it| &mut it.signal),
+            Key::Buffer => {
+                each(effect, self.buffers.first().map(|sent| sent.unmapped(Bytes::ZERO)), |it| &mut it.buffer)
             }
-            FaultKind::Env => self.settings.iter().cloned().map(Effect::Env).collect(),
-            FaultKind::DriverMismatch => {
-                networks(Some(Medium::Infiniband)).map(Effect::DriverMismatch).collect()
+            Key::Limits => {
+                let below =
+                    |usage: &Usage| [usage.peak - 1, usage.peak / 2].map(|most| limit(usage.resource, most));
+                each(effect, self.peaks.iter().flat_map(below), |it| &mut it.limits)
             }
-            FaultKind::WrongSubnet => ethernets().map(Effect::WrongSubnet).collect(),
-            FaultKind::DuplicateAddress => ethernets().map(Effect::DuplicateAddress).collect(),
-            FaultKind::StrayInterface => when(is_spread, Effect::StrayInterface { name: "docker0".into() }),
-            FaultKind::Mtu => {
-                let halved = |id| Bytes((spec.cluster.networks[id].mtu.0 / 2).max(68));
-                networks(None).map(|id| Effect::Mtu(id, halved(id))).collect()
+            Key::Env => each(effect, self.settings.clone(), |it| &mut it.env),
+            Key::Mtu => each(effect, [Bytes((networks[effect.network].mtu.0 / 2).max(68))], |it| &mut it.mtu),
+            Key::Action => each(effect, FirewallAction::ALL.to_vec(), |it| &mut it.action),
+            Key::Degradation => each(effect, degradations(), |it| &mut it.degradation),
+        }
+    }
+
+    fn usual_parts(&self, effect: &Effect, node: NodeId) -> Vec<Part> {
+        let range = |first, last| Part::Nodes(NodeSet::from_ranges([(first, last)]));
+        match effect.traits().blocks {
+            Blocks::Packets => self.parts(effect.network).into(),
+            Blocks::Crossings => {
+                vec![range(node, node), range(NodeId(self.nodes() / 2), NodeId(self.nodes() - 1))]
             }
-            FaultKind::Firewall => {
-                let both = |id| FirewallAction::ALL.iter().map(move |&action| Effect::Firewall(id, action));
-                ethernets().flat_map(both).collect()
-            }
-            FaultKind::LinkDown => networks(None).map(Effect::LinkDown).collect(),
-            FaultKind::ConnectionReset => ethernets().map(Effect::ConnectionReset).collect(),
-            FaultKind::SwitchDown => networks(None)
-                .flat_map(|id| parts(id).map(move |part| Effect::SwitchDown(id, part)))
-                .collect(),
-            FaultKind::LinkDegraded => {
-                let each = |id| degradations().map(|by| Effect::LinkDegraded(id, alone(), by));
-                networks(None).flat_map(each).collect()
-            }
-            FaultKind::Partition => {
-                let half =
-                    Part::Nodes(NodeSet::from_ranges([(NodeId(self.nodes() / 2), NodeId(self.nodes() - 1))]));
-                networks(None)
-                    .flat_map(|id| [alone(), half.clone()].map(|part| Effect::Partition(id, part)))
-                    .collect()
-            }
-            FaultKind::NodeDown => when(is_spread, Effect::NodeDown),
-            FaultKind::ProxyKill => [Signal::Kill, Signal::Term].map(Effect::ProxyKill).into(),
-            FaultKind::ProxyStall => vec![Effect::ProxyStall],
+            _ => vec![range(node, node)],
         }
     }
 
@@ -150,22 +144,7 @@ impl FaultSpace {
     }
 }
 
-/// Whether such a fault is part of how a cluster was set up, and so is mostly there before the launch.
-pub fn is_setup(kind: FaultKind) -> bool {
-    use FaultKind::*;
-    matches!(kind, CmaDenied | Limit | Mtu | Firewall | WrongSubnet | DuplicateAddress) || is_only_setup(kind)
-}
-
-/// Whether it is too late for such a fault once the job has started.
-pub fn is_only_setup(kind: FaultKind) -> bool {
-    use FaultKind::*;
-    matches!(
-        kind,
-        Isolated | LaunchRefused | UnknownHost | PmiMismatch | Env | DriverMismatch | StrayInterface
-    )
-}
-
-pub fn limit(resource: Resource, most: u64) -> Effect {
+pub fn limit(resource: Resource, most: u64) -> Limits {
     let mut limits = Limits::default();
     match resource {
         Resource::Memory => limits.memory = Some(Bytes(most)),
@@ -174,12 +153,12 @@ pub fn limit(resource: Resource, most: u64) -> Effect {
         Resource::Pinned => limits.memlock = Some(Bytes(most)),
         Resource::QueuePairs => limits.queue_pairs = Some(most),
     }
-    Effect::Limit(limits)
+    limits
 }
 
 impl Buffer {
-    pub fn unmapped(&self, offset: Bytes) -> Effect {
-        Effect::Unmap { step: self.step, peer: Some(self.peer), offset }
+    pub fn unmapped(&self, offset: Bytes) -> faults::Buffer {
+        faults::Buffer { step: self.step, peer: Some(self.peer), offset }
     }
 }
 

@@ -22,7 +22,7 @@ mod wording;
 
 use std::ops::Range;
 
-use rankfall_models::spec::FaultKind;
+use rankfall_models::faults::FaultKind;
 use rankfall_models::{Budget, Buffering, Outcome, OverBudget, Owner, Vocabulary};
 use rayon::prelude::*;
 

@@ -2,7 +2,7 @@
 //!
 //! Faults that are drawn evenly from every kind seldom meet, and the first fatal one hides the rest.
 
-use rankfall_models::spec::{Degradation, Effect, Fault, FaultKind, Trigger};
+use rankfall_models::faults::{Blocks, Degradation, Fault, FaultKind, Key, Needs, Onset, Trigger};
 use rankfall_models::{Bandwidth, Budget, Bytes, NodeId, Odds, OverBudget, Rank, Subject};
 use rankfall_sim::{Delay, Span, Time};
 
@@ -13,13 +13,6 @@ use super::survey::Survey;
 
 /// Just under the time within which a fault counts as transient.
 const BRIEF: Span = Span::secs(29);
-const SUDDEN: [FaultKind; 5] = [
-    FaultKind::Kill,
-    FaultKind::LinkDown,
-    FaultKind::ConnectionReset,
-    FaultKind::NodeDown,
-    FaultKind::ProxyKill,
-];
 
 pub struct Swarm {
     pub survey: Survey,
@@ -70,7 +63,7 @@ struct Generator<'a> {
 impl<'a> Generator<'a> {
     fn new(mut random: Random, space: &'a FaultSpace) -> Self {
         let weighted: Vec<_> =
-            space.kinds.iter().flat_map(|&kind| std::iter::repeat_n(kind, weight(kind))).collect();
+            space.kinds.iter().flat_map(|&kind| std::iter::repeat_n(kind, kind.traits().weight)).collect();
         let kinds = (0..random.between(1, 3)).map(|_| *random.pick(&weighted)).collect();
         let healing = *random.pick(&[0, 2, 4]);
         let mut generator = Self { random, space, kinds, healing, focus: None };
@@ -81,11 +74,11 @@ impl<'a> Generator<'a> {
     fn fault(&mut self, survey: &Survey) -> Fault {
         let kind = *self.random.pick(&self.kinds);
         let (rank, trigger, delay) = self.moment(kind, survey);
-        let node = match (kind, self.focus) {
-            (FaultKind::LaunchRefused | FaultKind::UnknownHost | FaultKind::DuplicateAddress, _) => {
-                self.other_node()
-            }
-            (_, Some(node)) => node,
+        let traits = kind.traits();
+        let spares_the_first = traits.blocks == Blocks::PacketsOfOtherNodes;
+        let node = match self.focus {
+            _ if traits.needs == Needs::OtherNode || spares_the_first => self.other_node(),
+            Some(node) => node,
             _ if matches!(trigger, Trigger::On { .. }) && self.random.one_in(2) => {
                 self.space.model.spec().node_of(rank)
             }
@@ -94,10 +87,10 @@ impl<'a> Generator<'a> {
         let usual = self.random.pick(&self.space.faults(kind, node)).clone();
         let mut fault = Fault { rank, trigger, delay, ..usual };
         self.vary(&mut fault);
-        if fault_space::is_setup(kind) && kind != FaultKind::DuplicateAddress && self.random.one_in(4) {
+        if traits.onset.is_setup() && !spares_the_first && self.random.one_in(4) {
             fault.node = None;
         }
-        if fault.effect.can_heal() && !fault_space::is_only_setup(kind) && self.random.below(4) < self.healing
+        if fault.effect.can_heal() && traits.onset != Onset::SetupOnly && self.random.below(4) < self.healing
         {
             fault.lasts = Some(self.duration());
         }
@@ -116,7 +109,7 @@ impl<'a> Generator<'a> {
 
     /// Half the time, a sudden loss just where and when a machine reacts to an earlier fault.
     fn during_recovery(&mut self, recovery: &Survey) -> Option<Fault> {
-        let kinds: Vec<_> = SUDDEN.into_iter().filter(|kind| self.space.kinds.contains(kind)).collect();
+        let kinds: Vec<_> = self.space.kinds.iter().copied().filter(|kind| kind.traits().is_sudden).collect();
         if kinds.is_empty() || recovery.changes.is_empty() || self.random.one_in(2) {
             return None;
         }
@@ -138,10 +131,11 @@ impl<'a> Generator<'a> {
     fn moment(&mut self, kind: FaultKind, survey: &Survey) -> (Rank, Trigger, Delay) {
         let random = &mut self.random;
         let anyone = Rank(random.below(self.space.model.spec().job.ranks.into()) as u32);
-        let is_early = match kind {
-            FaultKind::Kill | FaultKind::ConnectionReset | FaultKind::ProxyKill => false,
-            _ if fault_space::is_only_setup(kind) => true,
-            _ => random.one_in(if fault_space::is_setup(kind) { 2 } else { 10 }),
+        let is_early = match kind.traits().onset {
+            Onset::Running => false,
+            Onset::AnyTime => random.one_in(10),
+            Onset::MostlySetup => random.one_in(2),
+            Onset::SetupOnly => true,
         };
         let length = survey.end - survey.start;
         let (rank, trigger) = match random.below(10) {
@@ -175,39 +169,36 @@ impl<'a> Generator<'a> {
     /// Gives the usual fault other amounts and places.
     fn vary(&mut self, fault: &mut Fault) {
         let (random, space) = (&mut self.random, self.space);
-        match &mut fault.effect {
-            Effect::Unmap { .. } => {
-                let buffer = random.pick(&space.buffers);
-                let pages = if random.one_in(3) { 0 } else { random.below(buffer.size.0.div_ceil(4096)) };
-                *fault = Fault::new(buffer.unmapped(Bytes::kib(4) * pages));
-                (fault.rank, fault.trigger) = (buffer.rank, Trigger::Step(buffer.step));
+        if fault.effect.takes(Key::Buffer) {
+            let buffer = random.pick(&space.buffers);
+            let pages = if random.one_in(3) { 0 } else { random.below(buffer.size.0.div_ceil(4096)) };
+            fault.effect.buffer = buffer.unmapped(Bytes::kib(4) * pages);
+            (fault.rank, fault.trigger, fault.delay) =
+                (buffer.rank, Trigger::Step(buffer.step), Delay::default());
+        }
+        let effect = &mut fault.effect;
+        if effect.takes(Key::Limits) && random.one_in(2) {
+            let usage = random.pick(&space.peaks);
+            let most = random.between(1, usage.peak + usage.peak / 8 + 1);
+            effect.limits = fault_space::limit(usage.resource, round(most, 3));
+        }
+        if effect.takes(Key::Degradation) {
+            if let (parts @ [_, ..], true) =
+                (space.parts(effect.network), effect.takes(Key::Part) && random.one_in(3))
+            {
+                effect.part = random.pick(parts).clone();
             }
-            Effect::Limit(_) if random.one_in(2) => {
-                let usage = random.pick(&space.peaks);
-                let most = random.between(1, usage.peak + usage.peak / 8 + 1);
-                fault.effect = fault_space::limit(usage.resource, round(most, 3));
-            }
-            Effect::LinkDegraded(network, part, by) => {
-                if let (parts @ [_, ..], true) = (space.parts(*network), random.one_in(3)) {
-                    *part = random.pick(parts).clone();
-                }
-                let ways = random.between(1, 7);
-                *by = Degradation {
-                    loss: if ways & 1 > 0 {
-                        Odds(random.magnitude(1_000, 500_000) as u32)
-                    } else {
-                        Odds::NEVER
-                    },
-                    bandwidth: (ways & 2 > 0)
-                        .then(|| Bandwidth::bits_per_second(random.magnitude(10_000_000, 1_000_000_000))),
-                    latency: if ways & 4 > 0 {
-                        random.time(Span::micros(10), Span::millis(500))
-                    } else {
-                        Delay::default()
-                    },
-                };
-            }
-            _ => {}
+            let ways = random.between(1, 7);
+            effect.degradation = Degradation {
+                loss: if ways & 1 > 0 { Odds(random.magnitude(1_000, 500_000) as u32) } else { Odds::NEVER },
+                bandwidth: (ways & 2 > 0)
+                    .then(|| Bandwidth::bits_per_second(random.magnitude(10_000_000, 1_000_000_000))),
+                latency: if ways & 4 > 0 {
+                    random.time(Span::micros(10), Span::millis(500))
+                } else {
+                    Delay::default()
+                },
+            };
         }
     }
 
@@ -228,15 +219,5 @@ impl<'a> Generator<'a> {
     fn other_node(&mut self) -> NodeId {
         let last = u64::from(self.space.nodes() - 1);
         NodeId(self.random.between(last.min(1), last) as u32)
-    }
-}
-
-/// A fault whose moment matters has more cases to try than one that is simply there.
-fn weight(kind: FaultKind) -> usize {
-    match kind {
-        FaultKind::Kill | FaultKind::LinkDown => 8,
-        FaultKind::NodeDown | FaultKind::ConnectionReset | FaultKind::LinkDegraded | FaultKind::Limit => 4,
-        _ if fault_space::is_only_setup(kind) => 1,
-        _ => 2,
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use rankfall_models::spec::{Fault, FaultKind, Trigger};
+use rankfall_models::faults::{Effect, Fault, Key, Onset, Trigger};
 use rankfall_models::{Bytes, NodeId, Rank};
 use rankfall_sim::{Delay, Span};
 
-use super::fault_space::{self, FaultSpace};
+use super::fault_space::FaultSpace;
 use super::survey::Survey;
 
 /// Of more passings of one point within one step, the first three and the last stand for all.
@@ -25,22 +25,24 @@ pub struct Systematic {
 impl Systematic {
     pub fn new(space: &FaultSpace, survey: &Survey) -> Self {
         let nodes = || (0..space.nodes().min(FIRST_NODES)).chain([space.nodes() - 1]).map(NodeId);
-        let kinds = space.kinds.iter().copied().filter(|&kind| kind != FaultKind::Unmap);
+        let kinds = space.kinds.iter().copied().filter(|kind| !kind.traits().takes(Key::Buffer));
         let usual: BTreeSet<Fault> =
             kinds.flat_map(|kind| nodes().flat_map(move |node| space.faults(kind, node))).collect();
         let mut movable = Vec::new();
-        for fault in usual.iter().filter(|fault| !fault_space::is_only_setup(fault.effect.kind())) {
+        for fault in usual.iter().filter(|fault| fault.effect.traits().onset != Onset::SetupOnly) {
             movable.push(fault.clone());
             movable
                 .extend(fault.effect.can_heal().then(|| Fault { lasts: Some(TRANSIENT), ..fault.clone() }));
         }
-        let mut fixed: Vec<_> =
-            usual.into_iter().filter(|fault| fault.effect.kind() != FaultKind::Kill).collect();
-        for buffer in space.buffers.iter().filter(|_| space.kinds.contains(&FaultKind::Unmap)) {
+        let mut fixed: Vec<_> = usual.into_iter().filter(|fault| !fault.effect.is_of_a_rank()).collect();
+        let of_buffers = space.kinds.iter().filter(|kind| kind.traits().takes(Key::Buffer));
+        for (&kind, buffer) in
+            of_buffers.flat_map(|kind| space.buffers.iter().map(move |buffer| (kind, buffer)))
+        {
             let unmap = |offset| Fault {
                 rank: buffer.rank,
                 trigger: Trigger::Step(buffer.step),
-                ..Fault::new(buffer.unmapped(offset))
+                ..Fault::new(Effect::new(kind).with(|it| it.buffer = buffer.unmapped(offset)))
             };
             fixed.extend([Bytes::ZERO, Bytes(buffer.size.0 / 2)].map(unmap));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankfall_models::spec::Effect;
+use rankfall_models::faults::FaultKind;
 use rankfall_models::{FaultId, OverBudget, Property, Transitions, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -157,11 +157,9 @@ fn lost_networks(Report { run, .. }: &Report) -> impl Iterator<Item = usize> {
         .verdicts
         .iter()
         .any(|(property, verdict)| *property == Property::FallsBack && *verdict != Verdict::NotApplicable);
-    (0..).map(FaultId).zip(&run.plan).filter_map(move |(id, fault)| match fault.effect {
-        Effect::LinkDown(network) if applies && fault.lasts.is_none() && !run.unfired.contains(&id) => {
-            Some(network.0.into())
-        }
-        _ => None,
+    (0..).map(FaultId).zip(&run.plan).filter_map(move |(id, fault)| {
+        let is_for_good = fault.effect.kind() == FaultKind::LinkDown && fault.lasts.is_none();
+        (applies && is_for_good && !run.unfired.contains(&id)).then_some(fault.effect.network.0.into())
     })
 }
 

@@ -8,7 +8,8 @@ mod strategy;
 
 use std::path::PathBuf;
 
-use rankfall_models::spec::{ErrorMode, FaultKind};
+use rankfall_models::faults::FaultKind;
+use rankfall_models::spec::ErrorMode;
 use rankfall_models::{Budget, Vocabulary};
 
 pub use self::findings::{Finding, Findings};

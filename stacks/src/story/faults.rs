@@ -1,8 +1,9 @@
 //! The sentence for each injected fault.
 
 use super::{Run, capitalized};
-use rankfall_models::spec::{Degradation, Effect, Fault, FirewallAction, Limits, LinkEnd, Part, Trigger};
-use rankfall_models::{FaultId, NetworkId, NodeId, NodeSet, Odds, units};
+use rankfall_models::faults::{Buffer, Degradation, Effect, Fault, FaultKind, Key, Trigger, Victim};
+use rankfall_models::spec::{Environment, FirewallAction, Limits, LinkEnd, Part};
+use rankfall_models::{FaultId, NetworkId, NodeId, NodeSet, Odds, Rank, units};
 
 impl Run {
     pub fn describe(&self, id: FaultId) -> String {
@@ -15,69 +16,65 @@ impl Run {
     }
 
     fn effect(&self, fault: &Fault) -> String {
+        use FaultKind::*;
         let node = fault.node.map_or("every node".into(), |node| self.host(node));
-        let port = |network| format!("{} on {node}", self.device(network));
-        let who = || capitalized(&self.who(fault.rank));
-        match fault.effect {
-            Effect::Kill(signal) => format!("{} is sent SIG{signal}", who()),
-            Effect::Unmap { peer, offset, .. } => {
-                let to = peer.map(|peer| format!(" to rank {peer}")).unwrap_or_default();
-                format!(
-                    "The buffer that rank {} sends{to} is not mapped from byte {} on",
-                    fault.rank, offset.0
-                )
+        let Effect { network, signal, mtu, action, ref name, .. } = fault.effect;
+        let port = || format!("{} on {node}", self.device(network));
+        let part = || self.part(network, &fault.effect.part);
+        match fault.effect.kind() {
+            Kill => format!("{} is sent SIG{signal}", capitalized(&self.who(fault.rank))),
+            Unmap => unmapped(fault.rank, fault.effect.buffer),
+            CmaDenied => format!("The kernel on {node} denies process_vm_readv"),
+            Isolated => format!("Each rank on {node} has pid and ipc namespaces of its own"),
+            LaunchRefused => format!("The remote shell on {node} refuses"),
+            UnknownHost => format!("The name of {node} does not resolve"),
+            PmiMismatch => "The launcher's PMI is not the one that the library speaks".into(),
+            Limit => format!("Other limits apply on {node}: {}", listed_limits(fault.effect.limits)),
+            Env => format!("The ranks on {node} see {}", listed_variables(&fault.effect.env)),
+            DriverMismatch => format!("The driver of {} does not fit its library", port()),
+            WrongSubnet => format!("The address of {} is in another subnet", port()),
+            DuplicateAddress => {
+                format!("The address of {} is the same as on {}", port(), self.host(NodeId::HEAD))
             }
-            Effect::CmaDenied => format!("The kernel on {node} denies process_vm_readv"),
-            Effect::Isolated => format!("Each rank on {node} has pid and ipc namespaces of its own"),
-            Effect::LaunchRefused => format!("The remote shell on {node} refuses"),
-            Effect::UnknownHost => format!("The name of {node} does not resolve"),
-            Effect::PmiMismatch => "The launcher's PMI is not the one that the library speaks".into(),
-            Effect::Limit(limits) => format!("Other limits apply on {node}: {}", listed_limits(limits)),
-            Effect::Env(ref env) => {
-                let pairs: Vec<_> = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
-                format!("The ranks on {node} see {}", pairs.join(" "))
-            }
-            Effect::DriverMismatch(network) => {
-                format!("The driver of {} does not fit its library", port(network))
-            }
-            Effect::WrongSubnet(network) => format!("The address of {} is in another subnet", port(network)),
-            Effect::DuplicateAddress(network) => {
-                format!("The address of {} is the same as on {}", port(network), self.host(NodeId::HEAD))
-            }
-            Effect::StrayInterface { ref name } => {
+            StrayInterface => {
                 format!("The bridge {name}, which leads to no other node, is the first interface on {node}")
             }
-            Effect::Mtu(network, mtu) => {
-                format!("Packets of over {} bytes vanish at {}", mtu.0, port(network))
+            Mtu => format!("Packets of over {} bytes vanish at {}", mtu.0, port()),
+            Firewall if action == FirewallAction::Drop => {
+                format!("A firewall drops new connections to {}", port())
             }
-            Effect::Firewall(network, action) => {
-                let verb = if action == FirewallAction::Drop { "drops" } else { "refuses" };
-                format!("A firewall {verb} new connections to {}", port(network))
+            Firewall => format!("A firewall refuses new connections to {}", port()),
+            LinkDown => format!("The cable of {} is pulled", port()),
+            ConnectionReset => format!("The open connections of {} are reset", port()),
+            SwitchDown => format!("Nothing gets through {}", part()),
+            LinkDegraded => {
+                format!("Traffic through {} is degraded ({})", part(), degradation(fault.effect.degradation))
             }
-            Effect::LinkDown(network) => format!("The cable of {} is pulled", port(network)),
-            Effect::ConnectionReset(network) => {
-                format!("The open connections of {} are reset", port(network))
-            }
-            Effect::SwitchDown(network, ref part) => {
-                format!("Nothing gets through {}", self.part(network, part))
-            }
-            Effect::LinkDegraded(network, ref part, by) => {
-                format!("Traffic through {} is degraded ({})", self.part(network, part), degradation(by))
-            }
-            Effect::Partition(network, Part::Nodes(ref nodes)) => {
-                format!(
+            Partition => match &fault.effect.part {
+                Part::Nodes(nodes) => format!(
                     "A partition of {} cuts {} off from the rest",
                     self.device(network),
                     self.nodes(nodes)
-                )
-            }
-            Effect::Partition(network, ref part) => {
-                format!("A partition cuts off {}", self.part(network, part))
-            }
-            Effect::NodeDown if fault.node.is_none() => "Every node goes silent".into(),
-            Effect::NodeDown => format!("Node {node} goes silent"),
-            Effect::ProxyKill(signal) => format!("The launcher's proxy on {node} is sent SIG{signal}"),
-            Effect::ProxyStall => format!("The launcher's proxy on {node} is stopped"),
+                ),
+                _ => format!("A partition cuts off {}", part()),
+            },
+            NodeDown if fault.node.is_none() => "Every node goes silent".into(),
+            NodeDown => format!("Node {node} goes silent"),
+            ProxyKill => format!("The launcher's proxy on {node} is sent SIG{signal}"),
+            ProxyStall => format!("The launcher's proxy on {node} is stopped"),
+        }
+    }
+
+    /// What failed, for a fault whose victim is no rank. `place` is its node.
+    pub(super) fn victim(&self, effect: &Effect, place: String) -> String {
+        match (effect.traits().victim, effect.network(), effect.part()) {
+            (Victim::Pmi, ..) => "the choice of PMI".into(),
+            (Victim::PeerAccess, ..) => format!("access between processes on {place}"),
+            (Victim::Proxy, ..) => format!("the launcher's proxy on {place}"),
+            (_, Some(network), Some(part)) => self.part(network, part),
+            (_, Some(network), None) => format!("{} on {place}", self.device(network)),
+            _ if effect.takes(Key::Name) => format!("the choice of {} on {place}", effect.name),
+            _ => place,
         }
     }
 
@@ -101,6 +98,15 @@ impl Run {
             more => format!("{} and {more} more", named.join(", ")),
         }
     }
+}
+
+fn unmapped(rank: Rank, Buffer { peer, offset, .. }: Buffer) -> String {
+    let to = peer.map(|peer| format!(" to rank {peer}")).unwrap_or_default();
+    format!("The buffer that rank {rank} sends{to} is not mapped from byte {} on", offset.0)
+}
+
+fn listed_variables(env: &Environment) -> String {
+    env.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
 }
 
 fn listed_limits(Limits { memory, dev_shm, queue_pairs, nofile, memlock }: Limits) -> String {

@@ -6,7 +6,6 @@ use super::Run;
 use super::names_the_cause::{first_rank, names};
 use crate::wording::Suspect;
 use rankfall_models::happening::{Happening, Killer, Trouble};
-use rankfall_models::spec::Effect;
 use rankfall_models::{End, Outcome, Property, Rank, Resource, Verdict};
 
 impl Run {
@@ -117,18 +116,7 @@ impl Run {
                 _,
             ) => "the choice of transports".into(),
             (_, Some(rank)) => self.who(rank),
-            (&Happening::Fault(id), _) => match &self.plan[id.0 as usize].effect {
-                Effect::PmiMismatch => "the choice of PMI".into(),
-                Effect::CmaDenied | Effect::Isolated => format!("access between processes on {place}"),
-                Effect::StrayInterface { name } => format!("the choice of {name} on {place}"),
-                Effect::ProxyKill(_) | Effect::ProxyStall => format!("the launcher's proxy on {place}"),
-                Effect::SwitchDown(network, part)
-                | Effect::Partition(network, part)
-                | Effect::LinkDegraded(network, part, _) => self.part(*network, part),
-                effect => effect
-                    .network()
-                    .map_or(place.clone(), |network| format!("{} on {place}", self.device(network))),
-            },
+            (&Happening::Fault(id), _) => self.victim(&self.plan[id.0 as usize].effect, place),
             _ if node.is_some() => place,
             _ => "the program".into(),
         }

@@ -4,8 +4,9 @@ use rankfall_sim::CauseId;
 
 use crate::Run;
 use crate::wording::Suspect;
+use rankfall_models::faults::{Fault, Victim};
 use rankfall_models::happening::Happening;
-use rankfall_models::spec::{Effect, Fault, Part};
+use rankfall_models::spec::Part;
 use rankfall_models::{Outcome, Rank, Resource, Verdict};
 
 pub fn verdict(run: &Run) -> Verdict<String> {
@@ -63,13 +64,11 @@ pub fn names(run: &Run, culprit: CauseId, suspects: &[Suspect]) -> bool {
 }
 
 fn is_target(fault: &Fault, suspect: Suspect) -> bool {
-    match (&fault.effect, suspect) {
-        (Effect::PmiMismatch, _) => suspect == Suspect::Pmi,
-        (effect, Suspect::Device(network)) => effect.network() == Some(network),
-        (Effect::SwitchDown(_, part) | Effect::Partition(_, part) | Effect::LinkDegraded(_, part, _), _) => {
-            matches!((part, suspect), (Part::Nodes(nodes), Suspect::Node(node)) if nodes.contains(node))
-        }
-        (_, Suspect::Node(node)) => fault.covers(node),
+    match (suspect, fault.effect.part()) {
+        _ if fault.effect.traits().victim == Victim::Pmi => suspect == Suspect::Pmi,
+        (Suspect::Device(network), _) => fault.effect.network() == Some(network),
+        (Suspect::Node(node), Some(Part::Nodes(nodes))) => nodes.contains(node),
+        (Suspect::Node(node), None) => fault.covers(node),
         _ => false,
     }
 }

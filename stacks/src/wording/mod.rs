@@ -22,9 +22,10 @@ use serde::Deserialize;
 pub use self::log::{Log, LogLine};
 use page::Page;
 use rankfall_models::component::Component;
+use rankfall_models::faults::Fault;
 use rankfall_models::happening::{Happening, Trouble};
 use rankfall_models::profile::Profile;
-use rankfall_models::spec::{Fault, Spec};
+use rankfall_models::spec::Spec;
 use rankfall_models::{NetworkId, NodeId, Rank, Resource};
 
 /// The `words` table of a profile.

@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 use rankfall_sim::{CauseId, Purpose, Random};
 
 use super::Speaker;
+use rankfall_models::faults::{FaultKind, Key};
 use rankfall_models::happening::{Happening, Killer};
-use rankfall_models::spec::{Effect, Signal};
+use rankfall_models::spec::Signal;
 use rankfall_models::{NetworkId, NodeId, Rank};
 
 const PID: Purpose = Purpose::named("pid");
@@ -63,9 +64,10 @@ impl<'a> Speaker<'a> {
 
     /// The IPv4 address that a node has on a network.
     pub(super) fn address(&self, node: NodeId, network: NetworkId) -> Ipv4Addr {
-        let has = |effect: Effect| self.plan.iter().any(|fault| fault.covers(node) && fault.effect == effect);
-        let subnet = if has(Effect::WrongSubnet(network)) { 177 } else { 77 } + u32::from(network.0);
-        let host = if has(Effect::DuplicateAddress(network)) { 1 } else { node.0 + 1 };
+        let here = self.plan.iter().filter(|fault| fault.covers(node) && fault.effect.network == network);
+        let has = |kind| here.clone().any(|fault| fault.effect.kind() == kind);
+        let subnet = if has(FaultKind::WrongSubnet) { 177 } else { 77 } + u32::from(network.0);
+        let host = if has(FaultKind::DuplicateAddress) { 1 } else { node.0 + 1 };
         Ipv4Addr::from_bits((10 << 24 | subnet << 16) + host)
     }
 
@@ -84,10 +86,12 @@ impl<'a> Speaker<'a> {
 
     /// A variable as a rank sees it.
     pub(super) fn variable(&self, rank: Rank, name: &str) -> Option<&'a str> {
-        let own = self.plan.iter().rev().find_map(|fault| match &fault.effect {
-            Effect::Env(env) if fault.covers(self.spec.node_of(rank)) => env.get(name),
-            _ => None,
-        });
+        let own = self
+            .plan
+            .iter()
+            .rev()
+            .filter(|fault| fault.covers(self.spec.node_of(rank)))
+            .find_map(|fault| fault.effect.env.get(name));
         own.or(self.spec.job.env.get(name)).map(String::as_str)
     }
 
@@ -95,7 +99,9 @@ impl<'a> Speaker<'a> {
     pub(super) fn was_sent(&self, caught: CauseId) -> bool {
         let behind = self.causes.ancestry(caught).skip(1).find_map(|id| match self.causes[id].what {
             Happening::Died { by, .. } => Some(by != Killer::Kernel),
-            Happening::Fault(id) => Some(matches!(self.plan[id.0 as usize].effect, Effect::Kill(_))),
+            Happening::Fault(id) => {
+                Some(self.plan[id.0 as usize].effect.traits().keys == [Key::Rank, Key::Signal])
+            }
             _ => None,
         });
         behind.unwrap_or(false)

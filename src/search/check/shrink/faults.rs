@@ -1,13 +1,12 @@
 //! Simpler fault plans for the same job.
 
-use rankfall_models::spec::{
-    Degradation, Effect, Fault, FaultKind, Limits, Part, Point, Signal, Spec, Trigger,
-};
+use rankfall_models::faults::{Buffer, Degradation, Effect, Fault, FaultKind, Key, Trigger};
+use rankfall_models::spec::{Limits, Part, Point, Signal, Spec};
 use rankfall_models::{Bytes, NodeId, Rank, Vocabulary};
 use rankfall_sim::{Delay, Span};
 
+use crate::search::check::Case;
 use crate::search::check::random::round;
-use crate::search::check::{Case, fault_space};
 
 /// A long program offers only its first steps as triggers.
 const MOST_STEPS: usize = 12;
@@ -39,9 +38,7 @@ pub fn refitted(case: &Case) -> Vec<Case> {
             if let Trigger::On { point, .. } = fault.trigger {
                 (fault.trigger, fault.delay) = (Trigger::On { point, nth: 1 }, Delay::default());
             }
-            if let Effect::Limit(limits) = fault.effect {
-                fault.effect = with_limits(limits, |most| most.div_ceil(divisor));
-            }
+            fault.effect.limits = changed(fault.effect.limits, |most| most.div_ceil(divisor));
             fault
         });
         faults.collect::<Vec<_>>()
@@ -53,8 +50,7 @@ pub fn refitted(case: &Case) -> Vec<Case> {
 
 /// As it would read back from a file, which names no rank that the fault has no use for.
 pub fn tidied(mut fault: Fault) -> Fault {
-    let is_victim = matches!(fault.effect.kind(), FaultKind::Kill | FaultKind::Unmap);
-    if !is_victim && !matches!(fault.trigger, Trigger::Step(_) | Trigger::On { .. }) {
+    if !fault.effect.is_of_a_rank() && !matches!(fault.trigger, Trigger::Step(_) | Trigger::On { .. }) {
         fault.rank = Rank(0);
     }
     fault.lasts = fault.lasts.filter(|_| fault.effect.can_heal());
@@ -80,12 +76,13 @@ fn plainer(fault: &Fault, spec: &Spec) -> Vec<Fault> {
     for effect in plainer_effects(&fault.effect) {
         plainer.push(with(&|fault| fault.effect = effect.clone()));
     }
-    if let Effect::Partition(network, part) | Effect::SwitchDown(network, part) = &fault.effect {
+    if let Some(part) = fault.effect.severed() {
+        let cable = Effect::new(FaultKind::LinkDown).with(|it| it.network = fault.effect.network);
         let node = match part {
             Part::Nodes(nodes) => nodes.iter().next(),
             _ => Some(NodeId(spec.busy_nodes() - 1)),
         };
-        plainer.push(with(&|fault| (fault.effect, fault.node) = (Effect::LinkDown(*network), node)));
+        plainer.push(with(&|fault| (fault.effect, fault.node) = (cable.clone(), node)));
     }
     for rank in [0, 1, spec.job.ranks_per_node].map(Rank).into_iter().filter(|&rank| rank < fault.rank) {
         plainer.push(with(&|fault| fault.rank = rank));
@@ -101,7 +98,7 @@ fn plainer(fault: &Fault, spec: &Spec) -> Vec<Fault> {
 /// Plainest first: a step, a point, a later passing of a point, a time. A setup fault is plainer still before the
 /// launch, but any other tells more when it meets a running job.
 fn plainer_triggers(fault: &Fault, spec: &Spec) -> Vec<Trigger> {
-    let is_setup = fault_space::is_setup(fault.effect.kind());
+    let is_setup = fault.effect.traits().onset.is_setup();
     let intricacy = |trigger: Trigger| match trigger {
         Trigger::BeforeLaunch | Trigger::Never => (if is_setup { 0 } else { 2 }, 0),
         Trigger::Step(_) => (1, 0),
@@ -111,9 +108,10 @@ fn plainer_triggers(fault: &Fault, spec: &Spec) -> Vec<Trigger> {
         }
     };
     let mut triggers: Vec<_> = is_setup.then_some(Trigger::BeforeLaunch).into_iter().collect();
-    match fault.effect {
-        Effect::Unmap { step, .. } => triggers = vec![Trigger::Step(step)],
-        _ => triggers.extend(spec.steps.ids().take(MOST_STEPS).map(Trigger::Step)),
+    if fault.effect.takes(Key::Buffer) {
+        triggers = vec![Trigger::Step(fault.effect.buffer.step)];
+    } else {
+        triggers.extend(spec.steps.ids().take(MOST_STEPS).map(Trigger::Step));
     }
     match fault.trigger {
         Trigger::On { point, nth } => {
@@ -131,18 +129,19 @@ fn plainer_triggers(fault: &Fault, spec: &Spec) -> Vec<Trigger> {
 }
 
 fn plainer_effects(effect: &Effect) -> Vec<Effect> {
-    match *effect {
-        Effect::Kill(_) => vec![Effect::Kill(Signal::Kill)],
-        Effect::ProxyKill(_) => vec![Effect::ProxyKill(Signal::Kill)],
-        Effect::Limit(limits) => [1, 2].map(|digits| with_limits(limits, |most| round(most, digits))).into(),
-        Effect::Unmap { step, peer, offset } => {
-            let page = offset.min(Bytes::kib(4));
-            [(None, offset), (peer, Bytes::ZERO), (peer, page)]
-                .map(|(peer, offset)| Effect::Unmap { step, peer, offset })
+    let with_plainer = |key: &Key| match key {
+        Key::Signal => vec![effect.with(|it| it.signal = Signal::Kill)],
+        Key::Limits => [1, 2]
+            .map(|digits| effect.with(|it| it.limits = changed(it.limits, |most| round(most, digits))))
+            .into(),
+        Key::Buffer => {
+            let Buffer { step, peer, offset } = effect.buffer;
+            [(None, offset), (peer, Bytes::ZERO), (peer, offset.min(Bytes::kib(4)))]
+                .map(|(peer, offset)| effect.with(|it| it.buffer = Buffer { step, peer, offset }))
                 .into()
         }
-        Effect::LinkDegraded(network, ref part, by) => {
-            let none = Degradation::default();
+        Key::Degradation => {
+            let (by, none) = (effect.degradation, Degradation::default());
             let alone = [
                 Degradation { loss: by.loss, ..none },
                 Degradation { bandwidth: by.bandwidth, ..none },
@@ -151,11 +150,12 @@ fn plainer_effects(effect: &Effect) -> Vec<Effect> {
             alone
                 .into_iter()
                 .filter(|&by| by != none)
-                .map(|by| Effect::LinkDegraded(network, part.clone(), by))
+                .map(|by| effect.with(|it| it.degradation = by))
                 .collect()
         }
         _ => Vec::new(),
-    }
+    };
+    effect.traits().keys.iter().flat_map(with_plainer).collect()
 }
 
 fn rounded(time: Delay) -> Delay {
@@ -166,13 +166,13 @@ fn to_digits(time: Delay, digits: u32) -> Delay {
     Delay::exactly(Span(round(time.low.0, digits)))
 }
 
-fn with_limits(limits: Limits, change: impl Fn(u64) -> u64) -> Effect {
+fn changed(limits: Limits, change: impl Fn(u64) -> u64) -> Limits {
     let size = |size: Option<Bytes>| size.map(|size| Bytes(change(size.0)));
-    Effect::Limit(Limits {
+    Limits {
         memory: size(limits.memory),
         dev_shm: size(limits.dev_shm),
         memlock: size(limits.memlock),
         queue_pairs: limits.queue_pairs.map(&change),
         nofile: limits.nofile.map(&change),
-    })
+    }
 }

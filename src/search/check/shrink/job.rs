@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rankfall_models::spec::{Effect, Fault, LinkEnd, Op, Part, Peer, Spec, Step, Trigger};
+use rankfall_models::faults::{Fault, Key, Trigger};
+use rankfall_models::spec::{LinkEnd, Op, Part, Peer, Spec, Step};
 use rankfall_models::{Answer, Bytes, NetworkId, NodeId, Rank, RankSet, StepId, SwitchId};
 use rankfall_stacks::Model;
 
@@ -136,8 +137,8 @@ impl Cut {
         if let Trigger::Step(step) = &mut fault.trigger {
             renumber(step)?;
         }
-        if let Effect::Unmap { step, .. } = &mut fault.effect {
-            renumber(step)?;
+        if fault.effect.takes(Key::Buffer) {
+            renumber(&mut fault.effect.buffer.step)?;
         }
         Some(fault)
     }
@@ -242,14 +243,10 @@ fn moved(mut fault: Fault, old: &Model, new: &Model) -> Option<Fault> {
     let last = NodeId(new.spec().cluster.nodes - 1);
     fault.rank = nearest_rank(fault.rank, old.spec(), new.spec());
     fault.node = fault.node.map(|node| node.min(last));
-    match &mut fault.effect {
-        Effect::Unmap { peer: Some(peer), .. } => *peer = nearest_rank(*peer, old.spec(), new.spec()),
-        Effect::SwitchDown(network, part)
-        | Effect::LinkDegraded(network, part, _)
-        | Effect::Partition(network, part) => {
-            *part = moved_part(part, *network, old, new)?;
-        }
-        _ => {}
+    let effect = &mut fault.effect;
+    effect.buffer.peer = effect.buffer.peer.map(|peer| nearest_rank(peer, old.spec(), new.spec()));
+    if let Some(part) = effect.part() {
+        effect.part = moved_part(part, effect.network, old, new)?;
     }
     Some(fault)
 }
