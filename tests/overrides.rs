@@ -55,6 +55,25 @@ fn an_unchanged_scenario_is_shown_as_it_was_written() {
 }
 
 #[test]
+fn json_shows_what_was_given_with_its_units_and_ranks_worked_out() {
+    let steps = "[{ op = 'Send', ranks = '0,2-', peer = 'last', size = '1.5K' }, { op = 'compute', time = '1ms..2s' }, \
+                 { op = 'recv', ranks = '9-', peer = 'Any', tag = '7' }]";
+    let shown =
+        sandbox().rankfall(&format!("show job.toml --json --unset fault --set \"step={steps}\"")).json();
+    let expected = serde_json::json!({
+        "title": "A healthy job",
+        "cluster": { "nodes": 2 },
+        "job": { "stack": "intel-2021.11", "ranks": 4, "ranks_per_node": 2, "env": { "FI_PROVIDER": "tcp" } },
+        "step": [
+            { "op": "send", "ranks": [[0, 0], [2, 3]], "peer": 3, "size": 1536 },
+            { "op": "compute", "time": [1_000_000, 2_000_000_000] },
+            { "op": "recv", "ranks": [], "peer": "any", "tag": 7 },
+        ],
+    });
+    assert_eq!(shown, expected);
+}
+
+#[test]
 fn what_is_shown_runs_as_the_changed_scenario_does() {
     for flags in [
         "--variant spared",

@@ -17,11 +17,19 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     scenario: ScenarioArgs,
+    /// Print it as JSON, with sizes in bytes, times in nanoseconds and ranks as numbers
+    #[arg(long)]
+    json: bool,
 }
 
 impl Args {
     pub(super) fn run(self) -> Result<Status, Error> {
-        output::print(&self.scenario.load()?.to_document()?.to_string())?;
+        let scenario = self.scenario.load()?;
+        if self.json {
+            output::print_json(&scenario.definition().to_json()?)?;
+        } else {
+            output::print(&scenario.to_document()?.to_string())?;
+        }
         Ok(Status::Done)
     }
 }

@@ -33,7 +33,7 @@ type RankCount = Count<1, { MAX_RANKS as u64 }>;
 macro_rules! tables {
     ($($table:item)+) => {$(
         #[derive(Default, Deserialize)]
-        #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+        #[cfg_attr(feature = "cli", derive(schemars::JsonSchema, serde::Serialize))]
         #[serde(default, deny_unknown_fields, expecting = "a table")]
         $table
     )+};
@@ -59,6 +59,7 @@ tables! {
         pub fault: Vec<Fault>,
         pub choice: Vec<Choice>,
         pub expect: Vec<Expect>,
+        #[serde(skip_serializing)]
         pub variant: Vec<Variant>,
         pub check: Check,
     }
@@ -263,6 +264,7 @@ tables! {
         pub description: Option<Text>,
         /// Dotted keys and their new values.
         #[cfg_attr(feature = "cli", schemars(with = "BTreeMap<String, serde_json::Value>"))]
+        #[serde(skip_serializing)]
         pub set: BTreeMap<String, IgnoredAny>,
         /// Dotted keys to drop.
         pub unset: Several<Text>,

@@ -15,6 +15,8 @@ mod fault;
 mod file;
 mod hosts;
 mod job;
+#[cfg(feature = "cli")]
+mod json;
 mod network;
 mod outline;
 mod overrides;

@@ -17,6 +17,7 @@ use super::values::{Count, Dotted, Parsed, Quota, Several, Text, Word, names};
 
 pub fn json_schema() -> Value {
     let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(without_null));
+    let settings = settings.with_transform(RecursiveTransform(without_serialization));
     let mut schema = settings.into_generator().into_root_schema_for::<File>().to_value();
     schema["title"] = "rankfall scenario".into();
     schema["required"] = json!(["job"]);
@@ -33,6 +34,12 @@ pub fn json_schema() -> Value {
     tables["Job"]["properties"]["env"]["properties"] = described(profiles::VARIABLES);
     tables["Job"]["properties"]["policy"]["properties"] = described(profiles::POLICIES);
     schema
+}
+
+/// How a table is written as JSON says nothing about a file.
+fn without_serialization(schema: &mut Schema) {
+    schema.remove("default");
+    schema.remove("writeOnly");
 }
 
 /// TOML has no null: a key is there or it is not.

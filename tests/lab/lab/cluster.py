@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 
-from . import units
 from .places import RUN
 from .scenario import Scenario
 
@@ -49,7 +48,7 @@ def build(scenario: Scenario) -> None:
 def add_node(scenario: Scenario, node: int, host: str) -> None:
     pid = start_namespace_holder()
     (RUN / host).write_text(str(pid))
-    dev_shm = units.size(scenario.cluster.get("dev_shm", "8GiB"))
+    dev_shm = scenario.cluster.get("dev_shm", 8 << 30)
     shell(f"""on {host} sh -ec 'hostname {host}; mount -t sysfs s /sys; ip link set lo up
         mount -t tmpfs -o size={dev_shm} t /dev/shm
         sysctl -qw net.ipv6.conf.all.disable_ipv6=1'""")

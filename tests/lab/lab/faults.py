@@ -1,8 +1,8 @@
 """Shell scripts for the faults that come from outside the ranks."""
 
-from . import cluster, units
+from . import cluster
 from .places import RUN
-from .scenario import Scenario, Table
+from .scenario import Scenario, Table, seconds
 
 APPLIED_BY_RANKS = ("kill", "unmap", "cma-denied", "isolated")
 
@@ -13,10 +13,10 @@ def script(scenario: Scenario, index: int) -> str:
     if fault["kind"] in APPLIED_BY_RANKS:
         return ""
     apply, heal = commands(scenario, fault)
-    delay = units.seconds(fault.get("delay", "0s"))
+    delay = seconds(fault, "delay")
     lines = [f"sleep {delay:.4f}", apply, f"touch {RUN}/done{index}"]
     if "for" in fault:
-        lines += [f"sleep {units.seconds(fault['for'])}", heal]
+        lines += [f"sleep {seconds(fault, 'for')}", heal]
     return "\n".join(lines)
 
 
@@ -41,7 +41,7 @@ def commands(scenario: Scenario, fault: Table) -> tuple[str, str]:
         case "mtu":
             # Segments that are offloaded as one packet would cross a veth of any MTU.
             lines = [f"on {each} ip link set {device} gso_max_segs 1" for each in scenario.hosts]
-            lines.append(f"ip link set {port} mtu {units.size(fault['mtu'])}")
+            lines.append(f"ip link set {port} mtu {fault['mtu']}")
             return "\n".join(lines), f"ip link set {port} mtu 1500"
         case "firewall":
             verdict = "drop" if fault.get("action") == "drop" else "reject with tcp reset"

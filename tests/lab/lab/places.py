@@ -5,5 +5,6 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
 STACKS = Path(os.environ.get("RANKFALL_LAB", Path.home() / ".cache/rankfall-lab"))
+RANKFALL = os.environ.get("RANKFALL", str(SOURCE.parent.parent / "target/debug/rankfall"))
 RUN = Path("/run/lab")  # private to one run; steps.c and ssh-standin know it too
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/bin"

@@ -4,8 +4,7 @@ import signal
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from . import units
-from .scenario import Scenario, Table
+from .scenario import Scenario, Table, seconds
 
 MAX_ROWS = 63
 PEERS = {"next": -1, "prev": -2, "any": -3, "others": -4}
@@ -62,11 +61,10 @@ def fault_row(fault: Table, index: int, everyone: int) -> Row:
     match fault["kind"]:
         case "kill":
             number = signal.Signals["SIG" + fault.get("signal", "KILL")].value
-            delay = units.microseconds(fault.get("delay", "0s"))
+            delay = int(seconds(fault, "delay") * 1e6)
             return Row("!kill", victim, tag=number, number=delay)
         case "unmap":
-            offset = units.size(fault.get("offset", 0))
-            return Row("!unmap", victim, peer=fault["peer"], number=offset)
+            return Row("!unmap", victim, peer=fault["peer"], number=fault.get("offset", 0))
         case "cma-denied":
             return Row("!cma", everyone)
         case _:
@@ -78,17 +76,18 @@ def step_row(step: Table, total: int) -> Row:
     if step["op"] not in OPS.split():
         raise ValueError(f"cannot honour op {step['op']!r}")
     peer = step["peer"] if "peer" in step else step.get("root", 0)
+    ranges = step.get("ranks", [(0, total - 1)])
     row = Row(
         op=step["op"],
-        ranks=units.rank_mask(step.get("ranks", "0-"), total),
-        size=units.size(step.get("size", 0)),
+        ranks=sum((2 << last) - (1 << first) for first, last in ranges),
+        size=step.get("size", 0),
         peer=PEERS[peer] if isinstance(peer, str) else peer,
         tag=ANY_TAG if step.get("tag") == "any" else step.get("tag", 0),
         repeat=step.get("repeat", 1),
-        number=units.microseconds(step["time"]) if "time" in step else step.get("code", 0),
+        number=int(seconds(step, "time") * 1e6) if "time" in step else step.get("code", 0),
     )
     if row.op == "allocate":
         return row._replace(size=0, number=row.size)
     if row.op == "pingpong":
-        return row._replace(ranks=row.ranks | 1 << row.peer, number=step["ranks"])
+        return row._replace(ranks=row.ranks | 1 << row.peer, number=ranges[0][0])
     return row

@@ -1,14 +1,17 @@
 """The part of the scenario format that the lab can honour."""
 
-import tomllib
+import json
+import random
+import subprocess
 from dataclasses import dataclass
 from typing import Any
 
-from . import units
+from .places import RANKFALL
 
 Table = dict[str, Any]
 
 MAX_RANKS = 64  # steps.c holds a rank set in one word
+USUAL_TIME_LIMIT = 30.0
 KEYS = {
     "cluster": "nodes dev_shm nofile sysctl network",
     "job": "stack ucx ranks ranks_per_node env",
@@ -31,17 +34,19 @@ class Scenario:
 
 
 def parse(text: str) -> Scenario:
-    document = tomllib.loads(text)
+    """The command checks the text, and works out its units and ranks."""
+    command = [RANKFALL, "show", "-", "--json"]
+    shown = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    if shown.returncode != 0:
+        raise ValueError(shown.stderr.strip())
+    document = json.loads(shown.stdout)
     refuse_other_keys(document)
-    cluster, job = document.get("cluster", {}), document.get("job", {})
-    if "stack" not in job:
-        raise ValueError("job.stack is missing")
+    cluster, job = document["cluster"], document["job"]
     for name in cluster.get("sysctl", {}):
         if not name.startswith("net.ipv4.tcp_"):
             raise ValueError(f"cannot honour sysctl {name}: it may reach beyond the namespace")
-    hosts = [f"n{number + 1}" for number in range(cluster.get("nodes", 1))]
-    ranks_per_node = job.get("ranks_per_node", 1)
-    ranks = job.get("ranks", ranks_per_node * len(hosts))
+    hosts = [f"n{number + 1}" for number in range(cluster["nodes"])]
+    ranks = job["ranks"]
     if ranks > MAX_RANKS:
         raise ValueError(f"cannot run {ranks} ranks: the limit is {MAX_RANKS}")
     return Scenario(
@@ -49,12 +54,17 @@ def parse(text: str) -> Scenario:
         job=job,
         steps=document.get("step", []),
         faults=document.get("fault", []),
-        time_limit=units.seconds(document.get("time_limit", "30s")),
+        time_limit=seconds(document, "time_limit") or USUAL_TIME_LIMIT,
         hosts=hosts,
         networks=[network["name"] for network in cluster.get("network", [{"name": "eth0"}])],
-        ranks_per_node=ranks_per_node,
+        ranks_per_node=job["ranks_per_node"],
         ranks=ranks,
     )
+
+
+def seconds(table: Table, key: str) -> float:
+    """A random draw from that range of times, or 0 if the table has none."""
+    return random.uniform(*table.get(key, (0, 0))) / 1e9
 
 
 def refuse_other_keys(document: Table) -> None:
