@@ -50,16 +50,21 @@ fn the_lines_that_only_some_seeds_print_are_there_at_the_scenarios_own() {
 }
 
 #[test]
-fn a_rank_that_reports_a_dead_peer_becomes_the_dead_peer_of_the_next() {
+fn a_rank_that_reports_a_dead_peer_becomes_the_dead_peer_of_the_next_in_most_seeds() {
     let between = |line: &str, before: &str, after: char| {
         Some(line.split_once(before)?.1.split_once(after)?.0.to_owned())
     };
-    let reads: Vec<_> = log("cma-peer-death")
-        .iter()
-        .filter_map(|line| between(line, "[n148:", ':').zip(between(line, "readv(pid=", ' ')))
-        .collect();
-    let readers: BTreeSet<_> = reads.iter().map(|(reader, _)| reader).collect();
-    assert!(reads.len() >= 3 && reads.iter().any(|(_, peer)| readers.contains(peer)), "{reads:?}");
+    let cascades = |flags: &str| {
+        let reads: Vec<_> = log(&format!("cma-peer-death {flags}"))
+            .iter()
+            .filter_map(|line| between(line, "[n148:", ':').zip(between(line, "readv(pid=", ' ')))
+            .collect();
+        let readers: BTreeSet<_> = reads.iter().map(|(reader, _)| reader).collect();
+        reads.len() >= 3 && reads.iter().any(|(_, peer)| readers.contains(peer))
+    };
+    assert!(cascades(""));
+    let seeds = (1..=30).filter(|seed| cascades(&format!("--seed {seed}"))).count();
+    assert!(seeds > 15, "{seeds} of 30");
 }
 
 #[test]
