@@ -25,11 +25,8 @@ fn every_recording_is_met() {
 }
 
 #[test]
-fn what_every_real_run_showed_is_asked_of_every_seed_unless_the_fidelity_page_says_why_not() {
-    let excused = |name: &String| include_str!("../docs/fidelity.md").contains(&format!("`{name}`"));
-    let strict = recordings_with("runs = \"every\"");
-    let loose = recordings_with("").into_iter().filter(|name| !strict.contains(name) && !excused(name));
-    assert_eq!(Vec::from_iter(loose), [""; 0]);
+fn what_every_real_run_showed_is_asked_of_every_seed() {
+    assert_eq!(recordings_with("runs = \"every\""), recordings_with("[[expect]]"));
 }
 
 /// From two runs of different lengths, so that the launch drops out.
