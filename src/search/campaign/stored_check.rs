@@ -147,9 +147,10 @@ impl StoredCheck<'_> {
         self.flags.systematic && self.flags.runs == Some(self.counts.runs)
     }
 
-    fn is_allowed(&self, property: &str) -> bool {
+    /// `breach` is a property, or `PROPERTY:CAUSE`.
+    fn is_allowed(&self, breach: &str) -> bool {
         let mut allowed = self.flags.allow.iter().chain(&self.outline.allow);
-        allowed.any(|name| name.trim().replace('_', "-").eq_ignore_ascii_case(property))
+        allowed.any(|name| name.replace(' ', "").replace('_', "-").eq_ignore_ascii_case(breach))
     }
 
     fn breaches<'s>(&'s self, property: &'s str) -> impl Iterator<Item = (&'s String, &'s Broken)> {
@@ -272,7 +273,7 @@ impl StoredCheck<'_> {
 
 #[cfg(test)]
 mod tests {
-    use rankfall_models::Budget;
+    use rankfall_models::{Budget, Owner};
 
     use super::*;
     use crate::Scenario;
@@ -281,9 +282,15 @@ mod tests {
 
     #[test]
     fn what_this_version_stores_gives_a_later_one_the_same_counts_and_status() {
-        for stack in ["intel-2021.11", "reference"] {
+        let by_cause = ["no-hang:node-failure", "Names_The_Cause"].map(String::from).to_vec();
+        for (stack, allow, only) in [
+            ("reference", Vec::new(), None),
+            ("intel-2021.11", Vec::new(), None),
+            ("intel-2021.11", by_cause, None),
+            ("intel-2021.11", Vec::new(), Some(Owner::Program)),
+        ] {
             let scenario = Scenario::built_in("tiny").unwrap().set("job.stack", stack);
-            let settings = Settings { runs: Some(60), ..Settings::default() };
+            let settings = Settings { runs: Some(60), allow: allow.clone(), only, ..Settings::default() };
             let search = Search::new(scenario.clone(), &settings, Budget::default()).unwrap();
             let workers = Workers::new(rayon::ThreadPoolBuilder::new().build().unwrap(), Budget::default());
             let mut counts = Counts::default();
@@ -298,8 +305,8 @@ mod tests {
                     runs: settings.runs,
                     seed: 1,
                     systematic: false,
-                    allow: Vec::new(),
-                    only: None,
+                    allow,
+                    only: only.map(|owner| owner.name().into()),
                 },
                 counts,
                 rerun: String::new(),
