@@ -43,6 +43,7 @@ mod removal;
 mod replay;
 mod report;
 mod sandbox;
+mod soak;
 mod spelling;
 mod sweep;
 mod ulfm;

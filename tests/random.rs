@@ -32,32 +32,133 @@ pub fn for_all<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value) -> 
 pub fn job() -> impl Strategy<Value = String> {
     let data =
         select(&["name = 'eth1'", "kind = 'infiniband'", "kind = 'infiniband', nodes_per_leaf = 2"][..]);
-    let launcher = select(&["mpirun", "mpirun", "srun"][..]);
-    let steps = prop::collection::vec(step(), 1..5);
-    (select(STACKS), data, launcher, 1..4, steps).prop_map(|(stack, data, launcher, per_node, steps)| {
-        let steps = steps.join(",\n  ");
-        format!(
+    (select(STACKS), data, launcher(), 1..4u32).prop_flat_map(|(stack, data, launcher, per_node)| {
+        let head = format!(
             "cluster = {{ nodes = 3, network = [{{ name = 'eth0' }}, {{ {data} }}] }}\n\
-             job = {{ stack = '{stack}', launcher = '{launcher}', ranks_per_node = {per_node} }}\n\
-             step = [{steps}]\n"
-        )
+             job = {{ stack = '{stack}', launcher = '{launcher}', ranks_per_node = {per_node} }}\n"
+        );
+        program(3 * per_node).prop_map(move |steps| format!("{head}step = [{steps}]\n"))
     })
 }
 
-fn step() -> impl Strategy<Value = String> {
-    let size = select(&["0", "8", "4096", "42432", "'1MB'", "'20MB'"][..]);
-    let together = "ring halo barrier bcast reduce allreduce gatherv scatterv allgather alltoall";
-    let together = select(together.split(' ').collect::<Vec<_>>());
-    prop_oneof![
-        6 => (together, size.clone(), 1..4)
-            .prop_map(|(op, size, repeat)| format!("{{ op = '{op}', size = {size}, repeat = {repeat} }}")),
-        1 => (1..3, size.clone())
-            .prop_map(|(peer, size)| format!("{{ op = 'pingpong', ranks = 0, peer = {peer}, size = {size} }}")),
-        1 => size.prop_map(|size| format!(
-            "{{ op = 'isend', peer = 'next', size = {size} }}, {{ op = 'compute', time = '0s..2ms' }}, \
-             {{ op = 'recv', peer = 'prev', size = {size} }}, {{ op = 'waitall' }}"
-        )),
-    ]
+/// A job of 2 to 25 ranks on any healthy cluster, which handles errors in any way that `stack` has. One in twenty
+/// ends itself.
+pub fn job_on(stack: String) -> impl Strategy<Value = String> {
+    const HANDLING: &[(&str, &str)] =
+        &[("fatal", "exit"), ("return", "exit"), ("ulfm", "recover"), ("ulfm", "exit"), ("ulfm", "recover")];
+    let can_return = stack == "reference" || stack == "openmpi-5.0";
+    let handling = select(if can_return { HANDLING } else { &HANDLING[..1] });
+    let size = (select(&[1, 2, 2, 2, 3, 3, 4, 5, 8][..]), 1..4u32, prop::bool::weighted(0.25));
+    (size, networks(), launcher(), handling).prop_flat_map(move |(size, networks, launcher, handling)| {
+        let ((nodes, per_node, wraps), (errors, on_error)) = (size, handling);
+        let per_node = per_node + u32::from(nodes == 1);
+        let ranks = nodes * per_node + u32::from(wraps);
+        let launcher = if errors == "ulfm" && stack != "reference" { "mpirun" } else { launcher };
+        let head = format!(
+            "cluster = {{ nodes = {nodes}, network = [{networks}] }}\n\
+             job = {{ stack = '{stack}', launcher = '{launcher}', errors = '{errors}', ranks = {ranks}, \
+             ranks_per_node = {per_node} }}\n"
+        );
+        (program(ranks), prop::option::weighted(0.05, own_end(ranks))).prop_map(move |(steps, end)| {
+            let steps = steps.replace("{ op =", &format!("{{ on_error = '{on_error}', op ="));
+            format!("{head}step = [{steps},\n  {}]\n", end.unwrap_or_default())
+        })
+    })
+}
+
+fn launcher() -> impl Strategy<Value = &'static str> {
+    select(&["mpirun", "mpirun", "srun"][..])
+}
+
+fn networks() -> impl Strategy<Value = String> {
+    let shape = || {
+        let generated = (select(&["fat-tree", "dragonfly", "torus"][..]), 1..3)
+            .prop_map(|(topology, per_leaf)| format!("topology = '{topology}', nodes_per_leaf = {per_leaf}"));
+        prop_oneof![2 => Just("topology = 'switch'".into()), 3 => generated]
+    };
+    let ethernet = |name: &'static str| {
+        (select(&[1, 10, 25][..]), shape()).prop_map(move |(speed, shape)| {
+            format!("{{ name = '{name}', bandwidth = '{speed}Gb/s', {shape} }}")
+        })
+    };
+    let infiniband = shape().prop_map(|shape| format!("{{ kind = 'infiniband', {shape} }}"));
+    (ethernet("eth0"), prop::option::weighted(0.4, ethernet("eth1")), prop::option::weighted(0.6, infiniband))
+        .prop_map(|(first, second, third)| {
+            Vec::from_iter([Some(first), second, third].into_iter().flatten()).join(", ")
+        })
+}
+
+fn program(ranks: u32) -> impl Strategy<Value = String> {
+    prop::collection::vec(phase(ranks), 1..5).prop_map(|phases| phases.join(",\n  "))
+}
+
+/// Steps whose sends and receives pair up among themselves.
+fn phase(ranks: u32) -> impl Strategy<Value = String> {
+    /// On both sides of each threshold between protocols.
+    const SIZES: &[&str] =
+        &["0", "8", "1000", "16K", "20K", "42432", "64K", "65K", "300K", "1M", "5M", "40M"];
+    const ALGORITHMS: &[(&str, &[&str])] = &[
+        ("barrier", &["dissemination", "recursive-doubling", "binomial", "linear"]),
+        ("bcast", &["binomial", "scatter-allgather", "ring", "linear"]),
+        ("reduce", &["binomial", "reduce-scatter", "linear"]),
+        ("allreduce", &["recursive-doubling", "reduce-scatter", "ring", "binomial", "linear"]),
+        ("gatherv", &["linear", "binomial"]),
+        ("scatterv", &["linear", "binomial"]),
+        ("allgather", &["recursive-doubling", "bruck", "ring", "linear"]),
+        ("alltoall", &["bruck", "scattered", "pairwise", "linear"]),
+    ];
+    const PATTERNS: &[&str] = &[
+        "{ op = 'ring', size = ANY_SIZE, repeat = REPEAT }",
+        "{ op = 'halo', size = MODEST, dims = REPEAT }",
+        "{ op = 'pingpong', ranks = ONE, peer = OTHER, size = ANY_SIZE, repeat = REPEAT }",
+        "{ op = 'compute', ranks = ONE, time = PAUSE }",
+        "{ op = 'allocate', size = '100MiB', time = '10ms' }",
+        "{ op = SEND, ranks = ONE, peer = OTHER, size = ANY_SIZE }, \
+         { op = 'iprobe', ranks = OTHER, peer = ONE, time = '1ms' }, \
+         { op = 'recv', ranks = OTHER, peer = ONE, size = ANY_SIZE }",
+        "{ op = 'isend', peer = 'next', size = ANY_SIZE, repeat = REPEAT }, { op = 'compute', time = '0s..2ms' }, \
+         { op = 'irecv', peer = 'prev', size = ANY_SIZE, tag = 'any', repeat = REPEAT }, { op = 'waitall' }",
+        "{ op = 'irecv', peer = 'others', size = MODEST, tag = 5 }, \
+         { op = 'isend', peer = 'others', size = MODEST, tag = 5 }, { op = 'waitall' }",
+        "{ op = 'isend', peer = 'next', size = MODEST, tag = 6 }, \
+         { op = 'recv', peer = 'any', size = MODEST, tag = 6 }, { op = 'waitall' }, { op = 'barrier' }",
+    ];
+    let collective = select(ALGORITHMS).prop_flat_map(|(op, algorithms)| {
+        prop::option::of(select(algorithms)).prop_map(move |algorithm| {
+            let algorithm = algorithm.map(|name| format!(", algorithm = '{name}'")).unwrap_or_default();
+            format!("{{ op = '{op}', size = MODEST, root = ONE, repeat = REPEAT{algorithm} }}")
+        })
+    });
+    let pattern = prop_oneof![2 => collective, 3 => select(PATTERNS).prop_map(String::from)];
+    // Large messages between every pair of a larger job would only cost time.
+    let sizes = (select(SIZES), select(&SIZES[..if ranks > 4 { 9 } else { 11 }]));
+    let words = (select(&["send", "ssend"][..]), select(&["1ms", "1s..3s", "2m", "20m"][..]));
+    (with_pair(pattern, ranks), sizes, 1..4, words).prop_map(
+        |(steps, (size, modest), repeat, (send, pause))| {
+            let quoted = [("ANY_SIZE", size), ("MODEST", modest), ("SEND", send), ("PAUSE", pause)];
+            let steps = steps.replace("REPEAT", &format!("{repeat}"));
+            quoted.iter().fold(steps, |steps, (name, value)| steps.replace(name, &format!("'{value}'")))
+        },
+    )
+}
+
+/// Steps with which a program ends its own job.
+fn own_end(ranks: u32) -> impl Strategy<Value = String> {
+    const ENDS: &[&str] = &[
+        "{ op = 'abort', ranks = ONE, code = 7 }",
+        "{ op = 'exit', ranks = ONE, code = 0 }",
+        "{ op = 'exit', ranks = ONE, code = 3 }",
+        "{ op = 'send', ranks = ONE, peer = OTHER, size = 64 }, { op = 'recv', ranks = OTHER, peer = ONE, size = 8 }",
+        "{ op = 'send', ranks = ONE, peer = OTHER, size = '1M' }, { op = 'recv', ranks = OTHER, peer = ONE, size = 8 }",
+    ];
+    with_pair(select(ENDS).prop_map(String::from), ranks)
+}
+
+/// Puts two different ranks for `ONE` and `OTHER`.
+fn with_pair(steps: impl Strategy<Value = String>, ranks: u32) -> impl Strategy<Value = String> {
+    (steps, 0..ranks, 1..ranks).prop_map(move |(steps, one, further)| {
+        steps.replace("ONE", &one.to_string()).replace("OTHER", &((one + further) % ranks).to_string())
+    })
 }
 
 pub fn kill() -> impl Strategy<Value = String> {
