@@ -16,6 +16,7 @@ mod campaign;
 mod causes;
 mod check;
 mod commands;
+mod components;
 mod degradation;
 mod determinism;
 mod diagnose;

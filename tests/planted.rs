@@ -8,8 +8,9 @@ use crate::sandbox::Sandbox;
 fn caught_in(bug: Bug) -> Option<u64> {
     let others = Property::ALL.iter().filter(|&&property| property != bug.breaks());
     let others = others.map(|property| property.name()).collect::<Vec<_>>().join(",");
-    let command =
-        format!("check two-networks --variant reference --set job.policy.planted={bug} --allow {others}");
+    // `reference` has no RDMA, so it pins no messages.
+    let variant = if bug == Bug::PinForgotten { "" } else { "--variant reference" };
+    let command = format!("check two-networks {variant} --set job.policy.planted={bug} --allow {others}");
     [100, 600, 3_000].into_iter().find_map(|runs| {
         let sandbox = Sandbox::new();
         let result = sandbox.rankfall(&format!("{command} --runs {runs} --json")).json();

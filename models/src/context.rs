@@ -8,10 +8,11 @@ use crate::event::{Event, Notice};
 use crate::happening::Happening;
 use crate::machine::State;
 use crate::monitors::Monitors;
-use crate::planted::Bug;
+use crate::planted::{Bug, Planted};
 use crate::profile::Profile;
 use crate::spec::{Point, Spec};
-use crate::{FaultId, Observation, Rank, Recorder, StepId, Subject, Transition};
+use crate::table::Move;
+use crate::{FaultId, Machine, Observation, Rank, Recorder, StepId, Subject, Transition};
 
 pub struct Context<'m> {
     pub spec: &'m Spec,
@@ -104,6 +105,12 @@ impl<'m> Context<'m> {
         }
     }
 
+    /// Tells of a move that a machine has made for itself.
+    #[inline(always)]
+    pub fn moved(&mut self, subject: Subject, machine: Machine, Move { from, to }: Move) {
+        self.observe(Observation::Moved(subject, Transition { machine, from, to }));
+    }
+
     #[inline(always)]
     pub fn pass(&mut self, rank: Rank, point: Point) {
         self.observe(Observation::Passed(rank, point));
@@ -138,7 +145,12 @@ impl<'m> Context<'m> {
 
     #[inline]
     pub fn planted(&self, bug: Bug) -> bool {
-        cfg!(feature = "planted-bugs") && self.profile.planted == Some(bug)
+        self.bugs().has(bug)
+    }
+
+    #[inline]
+    pub fn bugs(&self) -> Planted {
+        Planted(self.profile.planted)
     }
 }
 

@@ -158,8 +158,22 @@ pub struct Envelope {
     pub payload: PayloadId,
 }
 
+/// A range of a send buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub offset: Bytes,
+    pub length: Bytes,
+}
+
+impl Piece {
+    #[inline]
+    pub fn end(self) -> Bytes {
+        self.offset + self.length
+    }
+}
+
 /// What one rank's transport says to another's, or to itself for its next poll.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Packet {
     /// The envelope, with the first bytes.
     Eager(MessageId),

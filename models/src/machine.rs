@@ -1,29 +1,49 @@
-//! State machines: their tables, and which transitions a run has made.
+//! The state machines by name, and which transitions a run has made.
 
 use std::ops::BitOrAssign;
 
+use crate::component::providers::with_providers;
+use crate::component::{Component, Provider};
+use crate::table::{MOST_STATES, States, bit};
 use crate::vocabulary;
 use crate::{NodeId, Rank, Vocabulary};
 
-vocabulary! {
-    pub enum Machine {
-        Process = "process",
-        Rank = "rank",
-        Message = "message",
-        Connection = "connection",
-        QueuePair = "queue-pair",
-        Session = "session",
-        Stream = "stream",
-        Proxy = "proxy",
-        Launcher = "launcher",
-    }
+macro_rules! declare {
+    ($($provider:ident = $name:literal, $machine:literal, $key:ident: $connection:ty;)+) => {
+        vocabulary! {
+            pub enum Machine {
+                Process = "process",
+                Rank = "rank",
+                Message = "message",
+                Shm = "shm",
+                Ucx = "ucx",
+                UcxTcp = "ucx-tcp",
+                $($provider = $machine,)+
+                Btl = "btl",
+                QueuePair = "queue-pair",
+                Session = "session",
+                Carrier = "carrier",
+                Stream = "stream",
+                Proxy = "proxy",
+                Launcher = "launcher",
+            }
+        }
+
+        impl Machine {
+            /// The machine of one end of a component's connections.
+            pub(crate) fn of_connection(component: Component) -> Option<Self> {
+                match component {
+                    $(Component::Provider(Provider::$provider) => Some(Self::$provider),)+
+                    Component::UcxTcp => Some(Self::UcxTcp),
+                    Component::BtlTcp => Some(Self::Btl),
+                    _ => None,
+                }
+            }
+        }
+    };
 }
 
-/// The first state is the one that a machine starts in.
-pub struct Table {
-    pub states: &'static [&'static str],
-    pub(crate) legal: u64,
-}
+with_providers!(declare);
 
 /// Whose machine it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,19 +54,12 @@ pub enum Subject {
     Launcher,
 }
 
-/// A move between two of [`Table::states`].
+/// A move between two of [`Table::states`](crate::Table::states).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Transition {
     pub machine: Machine,
     pub from: u8,
     pub to: u8,
-}
-
-const MOST_STATES: u8 = 8;
-
-pub(crate) const fn bit(from: u8, to: u8) -> u64 {
-    assert!(from < MOST_STATES && to < MOST_STATES);
-    1 << (from * MOST_STATES + to)
 }
 
 /// A set of transitions.
@@ -79,35 +92,17 @@ impl BitOrAssign for Transitions {
     }
 }
 
-pub(crate) trait State: Copy + PartialEq {
+pub(crate) trait State: States {
     const MACHINE: Machine;
-    const TABLE: Table;
-
-    fn index(self) -> u8;
 }
 
-/// Declares the states of a machine, each with the states that it may move to.
+/// Declares the states of a machine that is moved by [`Context::shift`](crate::context::Context::shift).
 macro_rules! machine {
-    ($(#[$doc:meta])* pub enum $name:ident of $machine:ident {
-        $($(#[$state_doc:meta])* $state:ident => [$($next:ident),*],)+
-    }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum $name {
-            $($(#[$state_doc])* $state,)+
-        }
+    ($(#[$doc:meta])* pub enum $name:ident of $machine:ident { $($table:tt)+ }) => {
+        $crate::table::states! { $(#[$doc])* pub enum $name { $($table)+ } }
 
         impl $crate::machine::State for $name {
             const MACHINE: $crate::Machine = $crate::Machine::$machine;
-            const TABLE: $crate::Table = $crate::Table {
-                states: &[$(stringify!($state),)+],
-                legal: 0 $($(| $crate::machine::bit(Self::$state as u8, Self::$next as u8))*)+,
-            };
-
-            #[inline]
-            fn index(self) -> u8 {
-                self as u8
-            }
         }
     };
 }

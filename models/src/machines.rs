@@ -1,22 +1,29 @@
 //! The list of all the state machines.
 
-use crate::machine::State;
-use crate::profile::Selection;
-use crate::spec::Medium;
-use crate::{Machine, Setup, Table, Transition, Transitions, fabric, launcher, mpi, os, transport};
+use crate::component::{Component, Provider, btl, carrier, message, queue_pair, session, shm, ucx};
+use crate::table::States;
+use crate::{Machine, Table, Transition, Transitions, Vocabulary, fabric, launcher, mpi, os};
 
 impl Machine {
     pub fn table(self) -> &'static Table {
         match self {
             Self::Process => &os::ProcessState::TABLE,
             Self::Rank => &mpi::RankState::TABLE,
-            Self::Message => &transport::MessageState::TABLE,
-            Self::Connection => &transport::ConnectionState::TABLE,
-            Self::QueuePair => &transport::QueuePairState::TABLE,
-            Self::Session => &transport::SessionState::TABLE,
+            Self::Message => &message::State::TABLE,
+            Self::Shm => &shm::State::TABLE,
+            Self::Ucx => &ucx::worker::State::TABLE,
+            Self::UcxTcp => &ucx::tcp::State::TABLE,
+            Self::Btl => &btl::State::TABLE,
+            Self::QueuePair => &queue_pair::State::TABLE,
+            Self::Session => &session::State::TABLE,
+            Self::Carrier => &carrier::flow::State::TABLE,
             Self::Stream => &fabric::StreamState::TABLE,
             Self::Proxy => &launcher::ProxyState::TABLE,
             Self::Launcher => &launcher::LauncherState::TABLE,
+            _ => (Provider::ALL.iter())
+                .find(|&&provider| Self::of_connection(Component::Provider(provider)) == Some(self))
+                .and_then(|provider| provider.table())
+                .expect("every other machine is a provider's"),
         }
     }
 }
@@ -37,19 +44,15 @@ impl Transitions {
         }
         legal
     }
-}
 
-impl Setup {
-    /// The state machines of this stack on this cluster.
-    pub fn machines(&self) -> Vec<Machine> {
+    /// All that a job could have made, if it made these: the tables of the machines that every job has, and
+    /// of the transports that it was seen to use.
+    pub fn possible(self) -> Self {
         use Machine::*;
-        let has_adapters =
-            self.spec.cluster.networks.iter().any(|network| network.medium == Medium::Infiniband);
-        let own: &[Machine] = match (self.profile.library.selection, has_adapters) {
-            (Selection::Session, _) => &[Session],
-            (_, true) => &[Connection, QueuePair],
-            (_, false) => &[Connection],
-        };
-        [&[Process, Rank, Message], own, &[Stream, Proxy, Launcher]].concat()
+        let used = Machine::ALL.iter().copied().filter(|&machine| {
+            matches!(machine, Process | Rank | Message | Stream | Proxy | Launcher)
+                || self.0[machine as usize] != 0
+        });
+        Self::legal(&used.collect::<Vec<_>>())
     }
 }

@@ -3,7 +3,7 @@
 use rankfall_sim::Time;
 
 use crate::call::Call;
-use crate::event::{Envelope, Serial};
+use crate::event::{Envelope, MessageId, Piece, Serial};
 use crate::spec::{Point, Tag};
 use crate::{Bytes, Choice, FaultId, Question, Rank, Resource, Subject, Transition};
 
@@ -26,9 +26,18 @@ pub enum Observation {
         envelope: Envelope,
         wanted: Tag,
     },
+    /// A piece of a message is written at `at` in the buffer that stands for its receiver's. No two messages use
+    /// one `slot` at the same time.
+    Placed {
+        slot: MessageId,
+        serial: Serial,
+        piece: Piece,
+        at: Bytes,
+    },
+    /// A receive has succeeded, with what lies in that buffer.
     Received {
         envelope: Envelope,
-        bytes: Bytes,
+        slot: MessageId,
     },
     /// A transport handed over a packet that it had handed over before, or was never given.
     Redelivered {

@@ -15,6 +15,12 @@ vocabulary! {
         GapOvertaken = "gap-overtaken",
         /// A short read of a peer's memory counts as whole
         ShortReadAccepted = "short-read-accepted",
+        /// Every piece of a message is written at the start of its buffer
+        PieceMisplaced = "piece-misplaced",
+        /// A rank leaves its segment in /dev/shm
+        SegmentKept = "segment-kept",
+        /// A sender keeps its buffer pinned after an RDMA read
+        PinForgotten = "pin-forgotten",
         /// A session that changes path keeps the old path's descriptor
         LeakedDescriptor = "leaked-descriptor",
         /// After a reset, a session opens again without dialing
@@ -38,14 +44,25 @@ vocabulary! {
     }
 }
 
+/// The bug that is turned on, if any.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Planted(pub Option<Bug>);
+
+impl Planted {
+    #[inline(always)]
+    pub fn has(self, bug: Bug) -> bool {
+        cfg!(feature = "planted-bugs") && self.0 == Some(bug)
+    }
+}
+
 impl Bug {
     /// The property that it must be caught breaking.
     pub fn breaks(self) -> Property {
         match self {
             Self::ReplayedTwice | Self::GapSkipped => Property::ExactlyOnce,
             Self::GapOvertaken => Property::InOrder,
-            Self::ShortReadAccepted => Property::Intact,
-            Self::LeakedDescriptor => Property::NoLeaks,
+            Self::ShortReadAccepted | Self::PieceMisplaced => Property::Intact,
+            Self::LeakedDescriptor | Self::SegmentKept | Self::PinForgotten => Property::NoLeaks,
             Self::ReopenedUndialed => Property::LegalTransitions,
             Self::TimerNeverArmed | Self::StopOverlooked => Property::NoHang,
             Self::LossForgiven => Property::NoSilentFailure,

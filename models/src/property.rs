@@ -105,6 +105,11 @@ pub enum Breach {
         sent: Bytes,
         received: Bytes,
     },
+    /// A receive holds bytes that are out of their place, were written twice, or are another message's.
+    Garbled {
+        from: Rank,
+        to: Rank,
+    },
     IllegalTransition(Transition),
     ActedAfterDeath(Rank, Action),
     Leaked {

@@ -54,6 +54,10 @@ impl<E: Copy> Queue<E> {
         self.now
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }

@@ -7,7 +7,7 @@ use rankfall_sim::Dense;
 use rankfall_models::profile::{Profile, ReadVariables};
 use rankfall_models::spec::{Environment, ErrorMode, LauncherChoice, LinkEnd, Network, OnError, Op, Spec};
 use rankfall_models::topology::{MOST_TRUNKS, Topology};
-use rankfall_models::{Bytes, Machine, NetworkId, NodeId, Setup, SwitchId};
+use rankfall_models::{Bytes, NetworkId, NodeId, Setup, SwitchId};
 
 use crate::SpecError;
 use crate::profiles::{self, Release};
@@ -86,11 +86,6 @@ impl Model {
     /// The links between switches.
     pub fn trunks(&self, network: NetworkId) -> Vec<(SwitchId, SwitchId)> {
         self.topologies()[network].trunks().collect()
-    }
-
-    /// The state machines of this stack on this cluster.
-    pub fn machines(&self) -> Vec<Machine> {
-        self.0.setup.machines()
     }
 
     /// What one run needs before any message is sent.

@@ -76,7 +76,7 @@ pageTest(
 
     await page.click('.rank[data-rank="28"]');
     assert.match(await text("#doing"), /^Rank 28 on n2: blocked, .* into MPI_Recv of .* from rank 0/);
-    assert.deepEqual(await texts(".state.current"), ["Running", "Waiting"]);
+    assert.deepEqual(await texts(".state.current"), ["Running", "Waiting", "Mapped"]);
     await page.select("#subject", "Connection 0 ↔ 28");
     assert.deepEqual(await texts(".state.current"), ["Connected", "Connected", "Streaming"]);
     await page.click("#next");

@@ -151,6 +151,18 @@ fn a_transport_that_gives_up_names_its_peer_and_is_traced_to_the_fault() {
     assert_eq!(flawed(Flaw::NeverGivesUp).set("fault", cut).run(1).unwrap().outcome(), Outcome::Hung);
 }
 
+#[test]
+fn a_transport_that_retries_for_ever_is_stopped_only_when_nothing_else_can_happen() {
+    let cut = |lasts: &str| {
+        let fault = format!("[{{ kind = 'link-down', node = 'n2', {lasts} }}]");
+        flawed(Flaw::NeverGivesUp).set("fault", fault).run(1).unwrap()
+    };
+    let hung = cut("");
+    assert!(hung.outcome() == Outcome::Hung && hung.time() < Duration::from_secs(80), "{hung}");
+    assert!(broken(&hung, "no-hang").contains("waits for ever"));
+    assert_eq!(cut("for = '10m'").outcome(), Outcome::Completed);
+}
+
 /// Delivers every packet late, some twice, and some at the rank that sent them.
 #[derive(Default)]
 struct Wild(Vec<Packet>);

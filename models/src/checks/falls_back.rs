@@ -83,7 +83,7 @@ fn is_permitted(restrictions: &Restrictions, id: NetworkId, Network { name, medi
     let tls = restrictions.tls.unwrap_or(TlSet::ALL);
     match medium {
         Medium::Ethernet => {
-            let mut prefixes = restrictions.tcp_interface.iter().chain(&restrictions.sockets_interface);
+            let mut prefixes = restrictions.interfaces.values();
             allows_any(["tcp", "sockets"])
                 && prefixes.all(|prefix| name.starts_with(prefix))
                 && tls.has(Tl::Tcp)

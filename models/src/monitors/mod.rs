@@ -70,7 +70,8 @@ impl Monitors {
                 self.transitions.acted(envelope.to, Action::Match);
                 self.delivery.matched(&envelope, wanted);
             }
-            Observation::Received { envelope, bytes } => self.intact.received(&envelope, bytes),
+            Observation::Placed { slot, serial, piece, at } => self.intact.placed(slot, serial, piece, at),
+            Observation::Received { envelope, slot } => self.intact.received(&envelope, slot),
             Observation::Redelivered { to, .. } => self.delivery.redelivered(to),
             Observation::Acquired(rank, resource, amount) => self.leaks.add(rank, resource, amount),
             Observation::Released(rank, resource, amount) => {
@@ -91,10 +92,6 @@ impl Monitors {
             Observation::Chose(..) => {}
             Observation::Bootstrapped => self.has_bootstrapped = true,
         }
-    }
-
-    pub fn is_overdue(&self, now: Time) -> bool {
-        self.progress.is_overdue(now)
     }
 
     #[inline]

@@ -29,11 +29,6 @@ impl Progress {
         self.alarm = self.busy_until + self.backoff;
     }
 
-    /// Whether nothing has happened for a whole deadline, since a fault.
-    pub fn is_overdue(&self, now: Time) -> bool {
-        now > self.alarm
-    }
-
     /// The clock of a fault that heals starts when it has.
     pub fn fault(&mut self, now: Time, heals: Option<Time>) {
         self.backoff = self.deadline;

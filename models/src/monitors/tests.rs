@@ -3,7 +3,7 @@
 use rankfall_sim::{Span, Time};
 
 use super::Monitors;
-use crate::event::{ContextId, Envelope, Serial};
+use crate::event::{ContextId, Envelope, MessageId, Piece, Serial};
 use crate::spec::Tag;
 use crate::{Bytes, Call, Machine, Observation, Outcome, Rank, Resource, Subject, Transition, Verdict};
 use Observation::*;
@@ -59,9 +59,36 @@ fn overtaking_breaks_in_order_only_within_a_tag() {
     assert!(broken(&[Sent(message(0, 0)), Sent(message(1, 5)), matched(1, 5), matched(0, 0)]).is_empty());
 }
 
+/// A receive of message 1, whose 8 bytes came as these pieces: of which message, from where, how long, and to where.
+fn received(pieces: &[(u32, u64, u64, u64)]) -> Vec<&'static str> {
+    let slot = MessageId(3);
+    let placed = pieces.iter().map(|&(serial, offset, length, at)| {
+        let piece = Piece { offset: Bytes(offset), length: Bytes(length) };
+        Placed { slot, serial: Serial(serial), piece, at: Bytes(at) }
+    });
+    broken(&placed.chain([Received { envelope: message(1, 0), slot }]).collect::<Vec<_>>())
+}
+
 #[test]
-fn a_short_receive_breaks_intact() {
-    assert_eq!(broken(&[Received { envelope: message(0, 0), bytes: Bytes(7) }]), ["intact"]);
+fn pieces_in_their_places_keep_intact_in_any_order() {
+    assert!(received(&[(1, 0, 8, 0)]).is_empty());
+    assert!(received(&[(1, 6, 2, 6), (1, 2, 4, 2), (1, 0, 2, 0)]).is_empty());
+}
+
+#[test]
+fn a_piece_that_is_missing_misplaced_doubled_or_of_another_message_breaks_intact() {
+    for pieces in [
+        &[(1, 0, 7, 0)][..],
+        &[(1, 0, 2, 0), (1, 4, 4, 4)],
+        &[(1, 4, 4, 0), (1, 0, 4, 4)],
+        &[(1, 0, 4, 0), (1, 0, 4, 0)],
+        &[(1, 0, 4, 0), (1, 4, 4, 4), (1, 4, 4, 4)],
+        &[(1, 2, 6, 2), (1, 0, 8, 0)],
+        &[(2, 0, 8, 0)],
+        &[(1, 0, 4, 0), (2, 4, 4, 4)],
+    ] {
+        assert_eq!(received(pieces), ["intact"], "{pieces:?}");
+    }
 }
 
 #[test]

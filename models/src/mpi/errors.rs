@@ -31,13 +31,13 @@ impl Mpi<'_> {
             Some((trouble, _)) if stays_posted(trouble, &request) => return false,
             // ULFM reports a failure when the request is waited for.
             Some((trouble, parent)) => {
-                let error = Some(transport::meet(site, rank, trouble, Some(parent), Reaction::Ignore));
+                let error = Some(transport::report(site, rank, trouble, Some(parent), Reaction::Ignore));
                 let id = instance.start(Request { error, pending: 0, ..request });
                 instance.finish(id, State::Complete);
             }
             None if request.pattern.peer == Transfer::NOBODY => {
                 let parent = self.comms.alone_because(rank);
-                let cause = transport::meet(site, rank, Trouble::InvalidRank, parent, Reaction::Ignore);
+                let cause = transport::report(site, rank, Trouble::InvalidRank, parent, Reaction::Ignore);
                 self.fail_call(site, rank, cause);
             }
             None => return false,

@@ -21,7 +21,7 @@ const PER_ADDRESS: Span = Span::nanos(200);
 impl<'m> Mpi<'m> {
     pub fn spawned(&mut self, site: &mut Site, rank: Rank, inherited_descriptors: u64) {
         const START: Purpose = Purpose::named("rank start");
-        _ = self.transports.hold(site, rank, Resource::Descriptors, inherited_descriptors);
+        _ = self.transports.open_descriptors(site, rank, inherited_descriptors);
         self.sleep(site, rank, site.cx.draw(site.cx.profile.library.start, START, rank), OnWake::EnterInit);
     }
 
@@ -40,23 +40,22 @@ impl<'m> Mpi<'m> {
         if has_pmi {
             site.cx.notify(Notice::Pmi(rank, Pmi::Init));
         } else {
-            let cause = transport::meet(site, rank, Trouble::NoPmi, mismatch, library.without_pmi);
+            let cause = transport::report(site, rank, Trouble::NoPmi, mismatch, library.without_pmi);
             self.ranks[rank].reply = Reply::Joined(self.comms.isolate(rank, cause));
             site.cx.observe(Observation::Alone(rank));
         }
         if !site.os.runs(rank) {
             return;
         }
-        let opened =
-            self.transports.hold(site, rank, Resource::Descriptors, library.descriptors).map_err(|hit| {
-                Halted(transport::meet(
-                    site,
-                    rank,
-                    Trouble::Exhausted(Resource::Descriptors),
-                    Some(hit),
-                    Reaction::Log,
-                ))
-            });
+        let opened = self.transports.open_descriptors(site, rank, library.descriptors).map_err(|hit| {
+            Halted(transport::report(
+                site,
+                rank,
+                Trouble::Exhausted(Resource::Descriptors),
+                Some(hit),
+                Reaction::Log,
+            ))
+        });
         match opened.and_then(|()| self.transports.open(site, rank)) {
             Err(Halted(cause)) => _ = self.abort_by_handler(site, rank, cause),
             Ok(()) if has_pmi => {

@@ -121,7 +121,7 @@ impl Mpi<'_> {
         site.cx.pass(rank, Point::Matched);
         if envelope.size > receive.room {
             let trouble = Trouble::Truncated { peer: envelope.from, sent: envelope.size, room: receive.room };
-            request.error = Some(transport::meet(site, rank, trouble, None, Reaction::Ignore));
+            request.error = Some(transport::report(site, rank, trouble, None, Reaction::Ignore));
         }
         if receive.buffers != BuffersId::NONE {
             self.program.unpack(envelope.payload, receive.buffers, receive.buffer, receive.start);

@@ -34,10 +34,7 @@ impl Mpi<'_> {
     pub fn declared(&mut self, site: &mut Site, dead: Rank, cause: CauseId) {
         self.comms.declare(dead, cause);
         self.agreements.leave_out(dead);
-        for rank in self.ranks.ids() {
-            self.transports.close_sessions(site, rank, Some(dead));
-        }
-        self.transports.tell_carriers(site, dead);
+        self.transports.declare_dead(site, dead);
         for rank in self.ranks.ids() {
             if site.os.is_alive(rank) {
                 self.ranks[rank].has_missed_a_death = true;
@@ -77,7 +74,7 @@ impl Mpi<'_> {
             if stays && !request.is_awaited {
                 continue;
             }
-            let cause = transport::meet(site, rank, trouble, Some(parent), Reaction::Ignore);
+            let cause = transport::report(site, rank, trouble, Some(parent), Reaction::Ignore);
             if stays {
                 request.is_awaited = false;
                 instance.outstanding = instance.outstanding.saturating_sub(1);

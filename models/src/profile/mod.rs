@@ -1,17 +1,20 @@
 //! The thresholds, timers and reactions that make one stack differ from another.
 
 mod restrictions;
-mod tls;
 
 use rankfall_sim::{Delay, Span};
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 
 pub use self::restrictions::{Fabrics, Family, Filter, Restrictions};
-pub use self::tls::{Tl, TlSet};
+use crate::Bytes;
+pub use crate::component::Provider;
+pub use crate::component::settings::{Channel, Reaction};
+use crate::component::settings::{delay, span};
+pub use crate::component::ucx::{Tl, TlSet};
+use crate::component::{btl, providers, session, shm, ucx};
 use crate::planted::Bug;
 use crate::spec::{Algorithm, CollectiveKind, Environment, LauncherChoice, Signal};
 use crate::vocabulary;
-use crate::{Bandwidth, Bytes, units};
 
 /// Changes a profile as these variables would. Their values have been checked.
 pub type ReadVariables = fn(&mut Profile, &Environment, LauncherChoice);
@@ -21,16 +24,14 @@ pub type ReadVariables = fn(&mut Profile, &Environment, LauncherChoice);
 pub struct Profile {
     pub library: Library,
     /// The library's own shared memory.
-    pub shm: SharedMemory,
-    pub ucx: Ucx,
-    /// rxm over libfabric's tcp provider.
-    pub rxm: Connected,
-    /// rxm over libfabric's verbs provider.
-    pub verbs: Connected,
-    pub sockets: Connected,
+    pub shm: shm::Settings,
+    pub ucx: ucx::Settings,
+    /// libfabric's providers, each under its own key.
+    #[serde(flatten)]
+    pub ofi: providers::Settings,
     /// The tcp BTL.
-    pub btl: Connected,
-    pub session: Session,
+    pub btl: btl::Settings,
+    pub session: session::Settings,
     pub launcher: Launcher,
     pub planted: Option<Bug>,
     #[serde(skip)]
@@ -127,192 +128,6 @@ vocabulary! {
     }
 }
 
-vocabulary! {
-    pub enum Provider {
-        Mlx = "mlx",
-        Verbs = "verbs",
-        Tcp = "tcp",
-        Sockets = "sockets",
-    }
-}
-
-vocabulary! {
-    /// What a component does about an error. All but `ignore` and `retry` first print its line, if it has one.
-    pub enum Reaction {
-        /// Go on without what failed, in silence
-        Ignore = "ignore",
-        /// Try again for ever, in silence
-        Retry = "retry",
-        /// Go on without what failed
-        Log = "log",
-        /// Fail the MPI call
-        Fail = "fail",
-        /// Exit with status 1
-        Assert = "assert",
-        /// Exit with status 255
-        Exit = "exit",
-        /// Raise SIGABRT
-        Abort = "abort",
-        /// Touch what is not there, and get SIGBUS
-        Bus = "bus",
-        /// Have the sender copy the message instead
-        Copy = "copy",
-    }
-}
-
-/// How messages move through one transport.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Channel {
-    /// The largest message that is sent without asking.
-    pub eager_limit: Bytes,
-    /// How much of one message can be on its way at once.
-    pub window: Bytes,
-    /// How much can wait for a receiver that does not poll, before senders wait too.
-    pub room: Bytes,
-    /// The least that a message takes of that room.
-    pub cell: Bytes,
-    /// What a packet costs its sender.
-    #[serde(deserialize_with = "span")]
-    pub overhead: Span,
-    pub copy: Bandwidth,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct SharedMemory {
-    pub channel: Channel,
-    /// Of /dev/shm: what a rank wants free before it makes its segment.
-    pub checked: Bytes,
-    /// Of /dev/shm: what a rank touches.
-    pub touched: Bytes,
-    /// Of /dev/shm: what the node's first rank touches besides.
-    pub touched_once: Bytes,
-    /// Of /dev/shm: the most that one message touches on its way. Zero where queues are of a fixed size.
-    pub touched_by_message: Bytes,
-    pub when_full: Reaction,
-    pub cma: Cma,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Cma {
-    /// Whether the release has it at all.
-    pub built: bool,
-    pub enabled: bool,
-    /// The smallest message that the receiver reads for itself.
-    pub from: Bytes,
-    /// The least that a variable can make that.
-    pub floor: Bytes,
-    /// Whether a polling receiver reads a message that no receive has taken yet.
-    pub reads_unexpected: bool,
-    /// The most that one system call is asked for.
-    pub piece: Bytes,
-    pub speed: Bandwidth,
-    /// Whether it tests CMA at start, and leaves it out if that fails.
-    pub probes: bool,
-    /// Whether it reads on after a short count, or takes that for an error.
-    pub reads_on: bool,
-    pub on_error: Reaction,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Ucx {
-    pub shm: SharedMemory,
-    pub tcp: Connected,
-    /// RC, DC and UD.
-    pub ib: Channel,
-    /// Held by a worker.
-    pub descriptors: u64,
-    /// What the library asks for when there is an adapter and `UCX_TLS` is not set.
-    pub default_tls: String,
-    /// Whether `UCX_TLS` takes a leading `^`.
-    pub deny_lists: bool,
-    /// Whether aliases in `UCX_TLS` bring the connection managers.
-    pub aliases_bring_managers: bool,
-    /// Whether a peer's segment is opened through `/proc`.
-    pub proc_link: bool,
-    /// The largest job in which RC beats DC, and UD.
-    pub rc_beats_dc_up_to: u32,
-    pub rc_beats_ud_up_to: u32,
-    /// Pinned by each process for its shared queues, and for each queue pair.
-    pub pinned_queues: Bytes,
-    pub pinned_per_queue_pair: Bytes,
-    pub dc_queue_pairs: u64,
-    #[serde(deserialize_with = "span")]
-    pub rc_timeout: Span,
-    pub rc_retry_count: u8,
-    #[serde(deserialize_with = "span")]
-    pub ud_timeout: Span,
-    pub on_retries_exceeded: Reaction,
-}
-
-/// A transport that keeps a connection for each peer.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Connected {
-    pub channel: Channel,
-    /// Held by the endpoint itself.
-    pub descriptors: u64,
-    /// For InfiniBand: pinned for each peer, and the time of one of its eight tries.
-    pub pinned_per_peer: Bytes,
-    #[serde(deserialize_with = "span")]
-    pub try_lasts: Span,
-    /// Whether even a nonblocking send waits for its connection.
-    pub send_waits: bool,
-    /// Whether both requests keep their sockets when two cross.
-    pub crossing_costs: bool,
-    /// How long a request or a closed socket waits to be looked at.
-    #[serde(deserialize_with = "delay")]
-    pub looks_after: Delay,
-    /// How often a connect is tried, and the pause after each failure.
-    pub tries: u32,
-    #[serde(deserialize_with = "span")]
-    pub pause: Span,
-    /// Whether every failed connect is reported as ENOENT.
-    pub hides_errno: bool,
-    pub on_no_socket: Reaction,
-    pub on_refused: Reaction,
-    /// A connect that gets no answer.
-    pub on_unanswered: Reaction,
-    /// A host on the same subnet that does not answer ARP, and an address with no route at all.
-    pub on_unreachable: Reaction,
-    pub on_no_route: Reaction,
-    pub on_accept_error: Reaction,
-    /// The peer closed in the middle of a message.
-    pub on_cut: Reaction,
-    /// The peer closed between messages, with data unread.
-    pub on_unread: Reaction,
-    pub on_reset: Reaction,
-    pub on_timeout: Reaction,
-    /// The largest message that is copied on its way to the socket, and then forgotten.
-    pub copies_up_to: Bytes,
-    /// Such a message, and a larger one, is sent on a connection that has been reset.
-    pub on_broken_send: Reaction,
-    pub on_broken_large_send: Reaction,
-    /// The kernel meets an unmapped page in a buffer that is written to the socket with no copy.
-    pub on_bad_buffer: Reaction,
-    /// Whether the variables for its sizes change its eager limit.
-    pub is_tunable: bool,
-}
-
-/// Acknowledged frames over whichever network works.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Session {
-    pub channel: Channel,
-    /// How long past its due time an acknowledgement is awaited, and the longest pause between dials.
-    #[serde(deserialize_with = "span")]
-    pub timeout: Span,
-    #[serde(deserialize_with = "span")]
-    pub longest_pause: Span,
-    /// How long it tries with no progress before it gives up.
-    #[serde(deserialize_with = "span")]
-    pub lease: Span,
-    pub pinned_per_queue_pair: Bytes,
-}
-
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Launcher {
@@ -397,12 +212,4 @@ vocabulary! {
         /// 1 after an OOM kill, else 128 + the highest signal, else the highest code
         Highest = "highest",
     }
-}
-
-fn span<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
-    units::parse_span(&String::deserialize(deserializer)?).map_err(de::Error::custom)
-}
-
-fn delay<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Delay, D::Error> {
-    units::parse_delay(&String::deserialize(deserializer)?).map_err(de::Error::custom)
 }

@@ -1,8 +1,9 @@
 //! What the variables of a job let its ranks use.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
-use super::TlSet;
+use super::{Provider, TlSet};
 use crate::{NetworkId, vocabulary};
 
 vocabulary! {
@@ -22,8 +23,8 @@ pub struct Restrictions {
     pub fabrics: Fabrics,
     pub shm_off: bool,
     pub providers: Filter,
-    pub tcp_interface: Option<String>,
-    pub sockets_interface: Option<String>,
+    /// How the name of a provider's interface starts.
+    pub interfaces: BTreeMap<Provider, String>,
     pub tls: Option<TlSet>,
     /// `UCX_TLS` as it was given, and the names in it that UCX does not know.
     pub tls_text: Option<String>,

@@ -6,8 +6,10 @@ use rankfall_sim::{CauseId, Purpose};
 
 use super::Transports;
 use crate::Rank;
+use crate::component::connection;
+use crate::component::message::Input;
 use crate::errno::Errno;
-use crate::event::{Break, Cargo, Event, Notice, Packet, Parcel, Stream};
+use crate::event::{Break, Cargo, Event, MessageId, Notice, Packet, Parcel, Refusal, Stream};
 use crate::fabric::Arrival;
 use crate::os::ProcessState;
 use crate::site::Site;
@@ -19,10 +21,10 @@ impl Transports<'_> {
     /// The rank is in a call that makes progress, until it is paused.
     #[inline]
     pub fn poll(&mut self, site: &mut Site, rank: Rank) {
-        self.ports[rank].polling = true;
-        while !self.ports[rank].inbox.is_empty()
+        self.endpoints.ports[rank].polling = true;
+        while !self.endpoints.ports[rank].inbox.is_empty()
             && site.os.runs(rank)
-            && let Some((from, packet)) = self.ports[rank].inbox.pop_front()
+            && let Some((from, packet)) = self.endpoints.ports[rank].inbox.pop_front()
         {
             self.take(site, from, rank, packet);
         }
@@ -30,18 +32,16 @@ impl Transports<'_> {
 
     #[inline]
     pub fn pause(&mut self, rank: Rank) {
-        self.ports[rank].polling = false;
+        self.endpoints.ports[rank].polling = false;
     }
 
     #[inline]
     pub fn warm(&self, to: Rank, packet: Option<Packet>) {
-        black_box(self.ports[to].polling);
+        black_box(self.endpoints.ports[to].polling);
         if let Some(Packet::Eager(id) | Packet::RequestToSend(id)) = packet {
-            black_box(
-                self.messages
-                    .get(id)
-                    .map(|message| (message.envelope.size, message.arrived, message.lane, message.state)),
-            );
+            black_box(self.messages.get(id).map(|message| {
+                (message.record.envelope.size, message.record.lane, message.machine.is_sent())
+            }));
         }
     }
 
@@ -80,21 +80,20 @@ impl Transports<'_> {
     pub fn unload(&mut self, site: &mut Site, parcel: Parcel, (from, to): (Rank, Rank)) {
         let Cargo::Packet(packet) = parcel.cargo else { return };
         if site.os.is_closed(to) {
-            return self.meet_closed_port(site, parcel, (from, to));
+            return self.find_port_closed(site, parcel, (from, to));
         }
         if self.any_reset
-            && let Some(reset) = self.reset_of(to, from)
+            && let Some(reset) = self.connection((to, from)).and_then(|connection| connection.reset)
         {
-            self.obstacles.insert((to, from), reset);
+            self.endpoints.obstacles.insert((to, from), reset.cause);
             return;
         }
         match packet {
             Packet::Fetch(id) => self.serve_fetch(site, id),
-            Packet::Chunk(id) if self.is_early_fetch(id) => self.take_chunk(site, id),
+            Packet::Chunk(id) if self.is_fetching_more(site, id) => self.take_chunk(site, id),
             Packet::ConnectionRequest | Packet::Broken(..) => {
-                let settings = self.lane(site, from, to).ok().and_then(|lane| self.lanes[lane].connected);
-                let delay = settings.map(|settings| settings.looks_after).unwrap_or_default();
-                let look = site.cx.random.span(delay, LOOK, to.into(), from.into());
+                let delay = self.lane(site, from, to).ok().and_then(|lane| self.lanes[lane].connections);
+                let look = site.cx.random.span(delay.unwrap_or_default(), LOOK, to.into(), from.into());
                 site.cx.after(look, Event::Packet { from, to, packet });
             }
             _ => self.reach(site, from, to, packet),
@@ -103,7 +102,7 @@ impl Transports<'_> {
 
     /// A destroyed queue pair answers nothing, so a dead process looks like a pulled cable.
     #[cold]
-    fn meet_closed_port(&mut self, site: &mut Site, parcel: Parcel, (from, to): (Rank, Rank)) {
+    fn find_port_closed(&mut self, site: &mut Site, parcel: Parcel, (from, to): (Rank, Rank)) {
         let Some(cause) = site.os.cause(to) else { return };
         if matches!(parcel.cargo, Cargo::Packet(Packet::ConnectionRequest)) {
             self.reach(site, to, from, Packet::DialFailed(Errno::Refused, cause));
@@ -121,10 +120,10 @@ impl Transports<'_> {
     /// A packet is in the receiver's node.
     #[inline(always)]
     pub fn reach(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
-        if self.ports[to].polling && site.os.runs(to) {
+        if self.endpoints.ports[to].polling && site.os.runs(to) {
             self.take(site, from, to, packet);
         } else if !site.os.is_closed(to) {
-            self.ports[to].inbox.push_back((from, packet));
+            self.endpoints.ports[to].inbox.push_back((from, packet));
         }
     }
 
@@ -132,23 +131,43 @@ impl Transports<'_> {
     fn take(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
         match packet {
             Packet::Eager(id) => {
-                let message = &self.messages[id];
-                let backlog = &mut self.ports[to].backlog;
-                *backlog = *backlog - message.sent.max(self.lanes[message.lane].channel.cell);
-                self.take_piece(site, id);
+                self.feed(site, id, Input::Eager);
                 site.cx.notify(Notice::Envelope(id));
             }
             Packet::RequestToSend(id) => site.cx.notify(Notice::Envelope(id)),
-            Packet::ClearToSend(id) | Packet::Room(id) => self.send_more(site, id),
-            Packet::Fetch(id) => self.serve_fetch(site, id),
-            Packet::Chunk(id) => self.take_chunk(site, id),
-            Packet::Read(id) => self.read(site, id),
-            Packet::Ack(id) => self.take_acknowledgement(site, id),
-            Packet::ConnectionRequest => self.take_request(site, to, from),
-            Packet::ConnectionAccepted => self.establish(site, to, from),
-            Packet::Redial => self.redial(site, to, from),
-            Packet::DialFailed(errno, cause) => self.take_failed_dial(site, (to, from), errno, cause),
-            Packet::Broken(how, cause) => self.take_break(site, (to, from), how, cause),
+            _ => self.take_other(site, from, to, packet),
         }
+    }
+
+    #[inline(never)]
+    fn take_other(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
+        let pair = (to, from);
+        match packet {
+            Packet::Eager(_) | Packet::RequestToSend(_) => {}
+            Packet::Chunk(id) => self.take_chunk(site, id),
+            Packet::Ack(id) => _ = self.feed(site, id, Input::Acknowledgement),
+            Packet::Fetch(id) => self.serve_fetch(site, id),
+            Packet::ClearToSend(id) => self.feed_any(site, id, Input::ClearToSend),
+            Packet::Room(id) => self.feed_any(site, id, Input::Room),
+            Packet::Read(id) => self.feed_any(site, id, Input::ReaderFree),
+            Packet::ConnectionRequest => self.take_request(site, pair),
+            Packet::ConnectionAccepted => _ = self.feed_connection(site, pair, connection::Input::Reply),
+            Packet::Redial => _ = self.feed_connection(site, pair, connection::Input::Connect),
+            Packet::DialFailed(errno, cause) => {
+                self.feed_connection(site, pair, connection::Input::ConnectFailed(Refusal { errno, cause }));
+            }
+            Packet::Broken(how, cause) => self.take_break(site, pair, how, cause),
+        }
+    }
+
+    #[inline(never)]
+    fn take_chunk(&mut self, site: &mut Site, id: MessageId) {
+        self.feed(site, id, Input::Chunk);
+    }
+
+    /// The sender's adapter answers a read, without its process.
+    #[inline(never)]
+    fn serve_fetch(&mut self, site: &mut Site, id: MessageId) {
+        self.feed(site, id, Input::Fetch);
     }
 }

@@ -20,7 +20,7 @@ use crate::os::Os;
 use crate::site::Site;
 use crate::spec::Spec;
 use crate::steps::Steps;
-use crate::transport::{self, Transports};
+use crate::transport::Transports;
 use crate::{Budget, Bytes, Carrier, History, Inputs, OverBudget, Program, Recorder, Setup};
 
 /// Memory is estimated this often.
@@ -172,11 +172,7 @@ impl World<'_> {
             Event::Retransmit(stream) => site.fabric.retransmit(&mut site.cx, stream),
             Event::Sweep(network) => site.fabric.sweep(&mut site.cx, network),
             Event::SessionTimer(id) => mpi.transports.session_timer(site, id),
-            // A machine that has got nowhere by the deadline is taken to retry for ever.
-            Event::CarrierTimer(..) if site.cx.monitors.is_overdue(site.cx.now()) => {}
-            Event::CarrierTimer(rank, token) => {
-                mpi.transports.drive(site, rank, transport::Input::Timer(token))
-            }
+            Event::CarrierTimer(rank, token) => mpi.transports.carrier_timer(site, rank, token),
             Event::Launcher(node, timer) => launcher.timer(site, node, timer),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use rankfall_models::{Owner, Property, Transition, Transitions, Vocabulary};
+use rankfall_models::{Owner, Property, Transition, Vocabulary};
 use rayon::prelude::*;
 
 use super::finding::{self, Finding, REPLAY_SEEDS};
@@ -75,7 +75,7 @@ impl Search {
                 workers.within(&self.own.job.model, |budget| Ok(self.attempt(*number, budget)?.0)).ok();
             Unjudged { runs: *runs, text: text.clone(), case, file: None }
         };
-        let legal = Transitions::legal(&self.own.job.model.machines());
+        let legal = tally.transitions.possible();
         Summary {
             scenario: self.scenario.clone(),
             stack: self.own.job.model.spec().job.stack.clone(),

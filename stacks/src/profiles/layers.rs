@@ -11,7 +11,7 @@ use crate::SpecError;
 use crate::wording::Words;
 use rankfall_models::profile::{Profile, Provider, Selection};
 use rankfall_models::spec::{Job, LauncherChoice, UcxRelease};
-use rankfall_models::vocabulary;
+use rankfall_models::{Vocabulary, vocabulary};
 
 macro_rules! files {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("releases/", $name, ".toml")))),*] };
@@ -172,12 +172,9 @@ fn can_use(profile: &Profile, key: &str) -> bool {
     match key.split('.').next() {
         Some("shm") => selection != Selection::Ucx,
         Some("ucx") => matches!(selection, Selection::Ucx | Selection::Pml) || ships(Provider::Mlx),
-        Some("rxm") => ships(Provider::Tcp),
-        Some("verbs") => ships(Provider::Verbs),
-        Some("sockets") => ships(Provider::Sockets),
         Some("btl") => selection == Selection::Pml,
         Some("session") => selection == Selection::Session,
-        _ => true,
+        head => Provider::ALL.iter().all(|&provider| head != Some(provider.key()) || ships(provider)),
     }
 }
 

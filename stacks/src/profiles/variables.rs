@@ -3,7 +3,7 @@
 use rankfall_sim::Span;
 
 use crate::SpecError;
-use rankfall_models::profile::{Fabrics, Family, Filter, Profile, TlSet};
+use rankfall_models::profile::{Channel, Fabrics, Family, Filter, Profile, Provider, TlSet};
 use rankfall_models::spec::{CollectiveKind, Environment};
 use rankfall_models::{Bytes, Vocabulary, units};
 
@@ -30,9 +30,9 @@ variables! {
     "I_MPI_ADJUST_SCATTERV", "0 leaves the algorithm to the library; 1 is linear", |p, v| p.library.tuning.retain(|row| v != "1" || row.collective != CollectiveKind::Scatterv);
     "FI_PROVIDER", "The providers to use, or after ^, to leave out", |p, v| p.restrictions.providers = Filter::parse(v);
     "I_MPI_OFI_PROVIDER", "The one provider to use", |p, v| p.restrictions.providers = Filter::parse(v);
-    "FI_TCP_IFACE", "How the name of the tcp provider's interface starts", |p, v| p.restrictions.tcp_interface = Some(v.into());
-    "FI_SOCKETS_IFACE", "The same for the sockets provider", |p, v| p.restrictions.sockets_interface = Some(v.into());
-    "FI_SOCKETS_MAX_CONN_RETRY", "How often sockets tries to connect", |p, v| p.sockets.tries = number(v)?;
+    "FI_TCP_IFACE", "How the name of the tcp provider's interface starts", |p, v| p.restrictions.interfaces.insert(Provider::RxmTcp, v.into());
+    "FI_SOCKETS_IFACE", "The same for the sockets provider", |p, v| p.restrictions.interfaces.insert(Provider::Sockets, v.into());
+    "FI_SOCKETS_MAX_CONN_RETRY", "How often sockets tries to connect", |p, v| p.ofi.sockets.tries = number(v)?;
     "FI_OFI_RXM_BUFFER_SIZE", "rxm's packet; what fits in one is eager, and verbs pins 128 for each peer", |p, v| rxm_buffer(p, size(v)?);
     "FI_OFI_RXM_SAR_LIMIT", "The largest message that rxm sends without asking", |p, v| rxm_limit(p, size(v)?);
     "FI_OFI_RXM_EAGER_LIMIT", "The same, for the releases that ignore those two over tcp", |p, v| rxm_eager_limit(p, size(v)?);
@@ -134,23 +134,24 @@ fn rendezvous_from(profile: &mut Profile, value: &str) -> Result<(), String> {
 }
 
 fn rxm_buffer(profile: &mut Profile, size: Bytes) {
-    profile.verbs.pinned_per_peer = size * 128;
-    for rxm in [&mut profile.rxm, &mut profile.verbs] {
-        if rxm.is_tunable {
-            rxm.channel.cell = size;
-            rxm.channel.eager_limit = rxm.channel.eager_limit.max(size);
-        }
+    profile.ofi.verbs.pinned_per_peer = size * 128;
+    for channel in tunable_rxm(profile) {
+        channel.cell = size;
+        channel.eager_limit = channel.eager_limit.max(size);
     }
 }
 
 fn rxm_limit(profile: &mut Profile, limit: Bytes) {
-    for rxm in [&mut profile.rxm, &mut profile.verbs].into_iter().filter(|rxm| rxm.is_tunable) {
-        rxm.channel.eager_limit = limit.max(rxm.channel.cell);
-    }
+    tunable_rxm(profile).for_each(|channel| channel.eager_limit = limit.max(channel.cell));
+}
+
+fn tunable_rxm(profile: &mut Profile) -> impl Iterator<Item = &mut Channel> {
+    let ofi = &mut profile.ofi;
+    ofi.rxm.is_tunable.then_some(&mut ofi.rxm.channel).into_iter().chain([&mut ofi.verbs.channel])
 }
 
 fn rxm_eager_limit(profile: &mut Profile, limit: Bytes) {
-    let rxm = &mut profile.rxm;
+    let rxm = &mut profile.ofi.rxm;
     if !rxm.is_tunable && rxm.channel.eager_limit != Bytes::UNLIMITED {
         rxm.channel.eager_limit = limit;
     }

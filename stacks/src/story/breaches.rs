@@ -25,6 +25,11 @@ impl Run {
                 "A receive of rank {to} succeeded with {} of the {} bytes that rank {from} sent.",
                 received.0, sent.0
             ),
+            Breach::Garbled { from, to } => {
+                format!(
+                    "A receive of rank {to} succeeded with bytes that are not where rank {from} had them."
+                )
+            }
             Breach::IllegalTransition(transition) => {
                 format!("A machine made a move that its table lacks ({transition}).")
             }

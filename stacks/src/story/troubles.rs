@@ -4,11 +4,12 @@ use super::Run;
 use rankfall_models::component::Component;
 use rankfall_models::errno::Errno;
 use rankfall_models::happening::Trouble;
+use rankfall_models::profile::Profile;
 use rankfall_models::{Rank, Resource};
 
 impl Run {
     pub(super) fn trouble(&self, rank: Rank, component: Component, trouble: Trouble) -> String {
-        let by = name(component);
+        let by = name(component, self.model.profile());
         let what = match trouble {
             Trouble::NoPmi => "finds no PMI server that it can speak to".into(),
             Trouble::NoProvider => "finds no allowed provider that has a device".into(),
@@ -69,8 +70,8 @@ impl Run {
     }
 }
 
-fn name(component: Component) -> &'static str {
-    match component {
+fn name(component: Component, profile: &Profile) -> String {
+    let name = match component {
         Component::Library => "the MPI library",
         Component::Shm | Component::UcxShm => "its shared memory",
         Component::Ucx => "UCX",
@@ -78,10 +79,13 @@ fn name(component: Component) -> &'static str {
         Component::UcxRc => "its RC endpoints",
         Component::UcxDc => "its DC endpoints",
         Component::UcxUd => "its UD endpoint",
-        Component::RxmTcp | Component::Sockets | Component::BtlTcp => "a socket",
-        Component::RxmVerbs => "a verbs endpoint",
+        Component::Provider(provider) if !provider.uses_sockets(&profile.ofi) => {
+            return format!("a {provider} endpoint");
+        }
+        Component::Provider(_) | Component::BtlTcp => "a socket",
         Component::Session | Component::Carrier => "its transport",
-    }
+    };
+    name.into()
 }
 
 fn plural(resource: Resource) -> &'static str {

@@ -1,5 +1,6 @@
 //! The error stacks of MPICH and of the libraries built on it, and the codes computed from them.
 
+use rankfall_models::profile::Provider;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
@@ -48,9 +49,8 @@ pub struct Words {
     lightweight: String,
     #[serde(default)]
     injects_directly: Vec<String>,
-    /// Whether a failed send over the sockets provider loses its innermost frame.
-    #[serde(default)]
-    sockets_lose_text: bool,
+    /// The provider over which a failed send loses its innermost frame.
+    loses_text_over: Option<Provider>,
     /// Where its shared memory asserts that a CMA read was whole.
     #[serde(default)]
     cma_assertion: u32,
@@ -158,7 +158,8 @@ impl<'a> Stack<'a> {
                 Some(&words.poll),
             ),
         };
-        let loses_text = words.sockets_lose_text && component == Component::Sockets && at_send && is_send;
+        let loses_text =
+            words.loses_text_over.map(Component::Provider) == Some(component) && at_send && is_send;
         let has_own_frame = words.init_frame || !matches!(call, Call::Init);
         Self { words, name, class, has_own_frame, middle, trace, loses_text }
     }

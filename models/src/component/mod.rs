@@ -1,8 +1,28 @@
-//! The upstream components that are modelled.
+//! The upstream components that carry messages, each as a state machine.
+//!
+//! A machine takes a typed input and appends commands to a buffer. It sees its own settings and nothing of the
+//! world, so it is tested alone; `transport` carries its commands out, and brings back their results as inputs.
+
+pub(crate) mod btl;
+pub(crate) mod carrier;
+pub(crate) mod cma;
+pub(crate) mod connection;
+pub(crate) mod message;
+pub(crate) mod providers;
+pub(crate) mod queue_pair;
+pub(crate) mod session;
+pub(crate) mod settings;
+pub(crate) mod shm;
+pub(crate) mod tcp;
+#[cfg(test)]
+mod testing;
+pub(crate) mod ucx;
 
 use crate::NetworkId;
-use crate::profile::TlSet;
+pub use providers::Provider;
+use ucx::TlSet;
 
+/// Who met an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Component {
     /// The MPI library itself, above its transports.
@@ -16,9 +36,7 @@ pub enum Component {
     UcxUd,
     /// UCX before it has chosen a lane.
     Ucx,
-    RxmTcp,
-    RxmVerbs,
-    Sockets,
+    Provider(Provider),
     BtlTcp,
     Session,
     /// A user's own transport.
@@ -55,6 +73,10 @@ pub(crate) struct NetworkSet(u8);
 impl NetworkSet {
     pub fn has(self, network: NetworkId) -> bool {
         self.0 >> network.0 & 1 == 1
+    }
+
+    pub fn within(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The grammar of `UCX_TLS`.
 
-use super::Ucx;
+use super::Settings;
 use crate::Vocabulary;
 use crate::vocabulary;
 
@@ -65,7 +65,7 @@ impl TlSet {
     }
 
     /// The transports that a list allows for data, and the names in it that mean nothing.
-    pub fn parse<'a>(list: &'a str, ucx: &Ucx) -> (Self, Vec<&'a str>) {
+    pub fn parse<'a>(list: &'a str, ucx: &Settings) -> (Self, Vec<&'a str>) {
         let denied = list.strip_prefix('^').filter(|_| ucx.deny_lists);
         let (mut set, mut unknown) = (Self::default(), Vec::new());
         for name in denied.unwrap_or(list).split(',').map(str::trim).filter(|name| !name.ends_with(":aux")) {
@@ -79,7 +79,7 @@ impl TlSet {
     }
 }
 
-fn alias(name: &str, ucx: &Ucx) -> Option<TlSet> {
+fn alias(name: &str, ucx: &Settings) -> Option<TlSet> {
     let (members, managers): (&[Tl], &[Tl]) = match name {
         "all" => (Tl::ALL, &[]),
         "mm" => (&[Tl::Posix, Tl::Sysv], &[]),

@@ -1,0 +1,190 @@
+//! Open MPI's tcp BTL. It connects at the first send, queues fragments meanwhile, and prints most of its errors
+//! and goes on.
+
+use rankfall_sim::{Delay, Span};
+use serde::Deserialize;
+
+use super::connection::{Command, Connection, Device, Error, Info, Input, OnConnectError};
+use super::settings::{Channel, Reaction, delay};
+use super::tcp::{self, Socket};
+use crate::Resource;
+use crate::event::Refusal;
+use crate::table::{Current, States, Table, shift, states};
+
+states! {
+    pub enum State {
+        Closed => [Connecting, Accepting],
+        Connecting => [ConnectAck, Connected, Closed, Failed],
+        /// It has said who it is, and waits to hear the same of the peer.
+        ConnectAck => [Connected, Closed, Failed],
+        Accepting => [Connected, Closed],
+        Connected => [Closed, Failed],
+        Failed => [],
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub channel: Channel,
+    pub descriptors: u64,
+    #[serde(deserialize_with = "delay")]
+    pub looks_after: Delay,
+    /// Whether a request that crosses this end's own needs a second socket for a moment.
+    pub crossing_costs: bool,
+    #[serde(flatten)]
+    pub connect: OnConnectError,
+    #[serde(flatten)]
+    pub socket: tcp::Settings,
+    /// A message is sent on a socket that has been reset.
+    pub on_broken_send: Reaction,
+}
+
+#[derive(Default)]
+pub struct Btl {
+    state: Current<State>,
+    socket: Socket,
+}
+
+impl Connection for Btl {
+    type Settings = Settings;
+    const TABLE: &'static Table = &State::TABLE;
+
+    fn info(&Settings { channel, descriptors, looks_after, .. }: &Settings) -> Info {
+        Info { device: Device::Interface, channel, descriptors, looks_after }
+    }
+
+    fn is_connected(&self) -> bool {
+        self.state.get() == State::Connected
+    }
+
+    fn handle(&mut self, settings: &Settings, input: Input, out: &mut Vec<Command>) {
+        use State::*;
+        let second_socket = [(Resource::Descriptors, settings.crossing_costs.into()), (Resource::Pinned, 0)];
+        match (self.state.get(), input) {
+            (Closed, Input::Send { .. }) => {
+                shift!(self.state, Closed => Connecting, out);
+                out.extend([Command::Hold { blocks: false }, Command::Connect(Socket::RESOURCES)]);
+            }
+            (Connecting | ConnectAck, Input::Send { .. }) => out.push(Command::Hold { blocks: false }),
+            (Connected, Input::Send { reset: Some(Refusal { errno, cause }), .. }) => {
+                shift!(self.state, Connected => Failed, out);
+                self.socket.close(out);
+                out.push(Command::Report(Error::Write(errno), cause, settings.on_broken_send));
+            }
+
+            (Connecting, Input::Opened(Ok(()))) => self.socket.opened(),
+            (Connecting, Input::Opened(Err(Refusal { errno, cause }))) => {
+                shift!(self.state, Connecting => Closed, out);
+                out.push(Command::Report(Error::Connect(errno), cause, Reaction::Fail));
+            }
+            (state, Input::Dialed(Ok(()))) => {
+                if state == Connecting {
+                    shift!(self.state, Connecting => ConnectAck, out);
+                }
+                out.push(Command::SendRequest);
+            }
+            (_, Input::Dialed(Err(Refusal { errno, cause }))) => {
+                out.push(Command::FailAfter(Span::ZERO, errno, cause));
+            }
+            (Connecting | ConnectAck, Input::ConnectFailed(Refusal { errno, cause })) => {
+                shift!(self.state, Connecting | ConnectAck => Closed, out);
+                self.socket.close(out);
+                out.push(Command::Report(Error::Connect(errno), cause, settings.connect.reaction(errno)));
+            }
+            (Connecting | ConnectAck, Input::Reply) => self.establish(out),
+
+            (Closed, Input::Request) => {
+                shift!(self.state, Closed => Accepting, out);
+                out.push(Command::Accept(Socket::RESOURCES));
+            }
+            (Connecting | ConnectAck | Connected, Input::Request) => out.push(Command::Accept(second_socket)),
+            (Accepting, Input::Accepted(Ok(()))) => {
+                self.socket.opened();
+                self.establish(out);
+            }
+            (Connecting | ConnectAck, Input::Accepted(Ok(()))) => {
+                out.push(Command::Release(second_socket));
+                self.establish(out);
+            }
+            (Connected, Input::Accepted(Ok(()))) => out.push(Command::Release(second_socket)),
+            (state, Input::Accepted(Err(Refusal { errno, cause }))) => {
+                if state == Accepting {
+                    shift!(self.state, Accepting => Closed, out);
+                }
+                out.push(Command::Report(Error::Accept(errno), cause, Reaction::Log));
+            }
+
+            (Connecting | ConnectAck | Connected, Input::Broken(ending)) => {
+                match tcp::is_close(ending.how) {
+                    true => shift!(self.state, Connecting | ConnectAck | Connected => Closed, out),
+                    false => shift!(self.state, Connecting | ConnectAck | Connected => Failed, out),
+                }
+                self.socket.close(out);
+                out.extend(settings.socket.read_error(ending));
+            }
+            (_, Input::BadBuffer(size, cause)) => out.push(settings.socket.bad_buffer(size, cause)),
+            (_, Input::Close) => self.socket.close(out),
+            (Connected, Input::Died { has_unread }) => out.push(tcp::hang_up(has_unread)),
+            _ => {}
+        }
+    }
+}
+
+impl Btl {
+    fn establish(&mut self, out: &mut Vec<Command>) {
+        shift!(self.state, Connecting | ConnectAck | Accepting => Connected, out);
+        out.push(Command::Established);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Bytes;
+    use crate::component::testing::*;
+    use crate::errno::Errno;
+
+    fn btl() -> End<Btl> {
+        End::new(Settings {
+            channel: channel(),
+            descriptors: 0,
+            looks_after: Delay::default(),
+            crossing_costs: true,
+            connect: on_connect_error(Reaction::Log),
+            socket: tcp(),
+            on_broken_send: Reaction::Log,
+        })
+    }
+
+    #[test]
+    fn a_nonblocking_send_returns_before_there_is_a_connection() {
+        assert_eq!(btl().feed(SEND)[0], Command::Hold { blocks: false });
+    }
+
+    #[test]
+    fn a_request_that_crosses_needs_a_second_descriptor_for_a_moment() {
+        let mut btl = btl();
+        btl.feed(SEND);
+        btl.has_room = false;
+        let emfile = Command::Report(Error::Accept(Errno::TooManyFiles), CAUSE, Reaction::Log);
+        assert_eq!(btl.feed(Input::Request).pop(), Some(emfile));
+        btl.has_room = true;
+        assert_eq!(btl.feed(Input::Request).pop(), Some(Command::Established));
+        assert_eq!(btl.holds(Resource::Descriptors), 1);
+    }
+
+    #[test]
+    fn a_write_to_a_reset_socket_is_printed_once_and_the_send_goes_on() {
+        let mut btl = btl().accepted();
+        let send = Input::Send { size: Bytes(8), reset: Some(refusal(Errno::ConnectionReset)) };
+        let printed = Command::Report(Error::Write(Errno::ConnectionReset), CAUSE, Reaction::Log);
+        assert_eq!(btl.feed(send), [Command::Release(Socket::RESOURCES), printed]);
+        assert_eq!(btl.feed(send), []);
+    }
+
+    #[test]
+    fn no_order_of_inputs_leaves_the_table_or_leaks() {
+        explore(btl);
+    }
+}
