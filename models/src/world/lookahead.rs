@@ -9,11 +9,13 @@ use super::World;
 use crate::event::{Cargo, Event, Parcel};
 
 const BATCH: usize = 16;
+/// With fewer events waiting, their ranks fit the cache.
+const CROWD: usize = 10_000;
 
 impl World<'_> {
     #[inline]
     pub(super) fn look_ahead(&self) {
-        if self.events.is_multiple_of(BATCH as u64) && self.site.cx.queue.due().len() >= BATCH {
+        if self.events.is_multiple_of(BATCH as u64) && self.site.cx.queue.len() >= CROWD {
             self.site.cx.queue.due().take(BATCH).for_each(|event| self.warm(event));
         }
     }
