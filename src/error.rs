@@ -107,7 +107,23 @@ impl Excerpt {
 }
 
 pub(crate) fn over_budget(cause: OverBudget) -> Error {
-    Error::new(ErrorKind::Budget, cause)
+    Error::new(ErrorKind::Budget, why_over_budget(cause))
+}
+
+pub(crate) fn why_over_budget(cause: OverBudget) -> String {
+    match cause {
+        OverBudget::Events { limit, time } => {
+            format!("the run passed --max-events ({limit}) at {time} of simulated time")
+        }
+        OverBudget::Memory { needed, limit } => {
+            format!("the run needs about {needed}, which is past --max-memory ({limit})")
+        }
+        OverBudget::Allocation { needed } => {
+            format!(
+                "the run needs about {needed}, which this process cannot get; lower --max-memory to match"
+            )
+        }
+    }
 }
 
 impl fmt::Display for Error {

@@ -41,6 +41,8 @@ fn a_fault_that_no_wait_leads_to_is_not_blamed_for_a_deadlock() {
         (cause(&bystander), all(&bystander, "violations", "property")),
         (DEADLOCK, vec!["no-deadlock"])
     );
+    // Rank 2 goes on retrying for a quarter of an hour.
+    assert!(bystander["cause"]["time_ns"].as_u64().unwrap() < bystander["time_ns"].as_u64().unwrap() / 100);
     assert_eq!(cause(&result(saved("bystander").set("time_limit", "1m"))), DEADLOCK);
     let stopped = saved("bystander").set("fault", "[{ kind = 'kill', signal = 'STOP', rank = 2, step = 2 }]");
     assert_eq!(cause(&result(stopped)), DEADLOCK);
@@ -182,7 +184,9 @@ fn a_log_that_hides_the_cause_breaks_names_the_cause() {
 fn a_long_cycle_is_told_in_short() {
     let ring = result(job("mpich-4.0", 64, "{ op = 'recv', peer = 'next' }", ""));
     let told = "Rank 0 waits in MPI_Recv for rank 1, rank 1 for rank 2, rank 2 for rank 3, and so on to rank 63 for rank 0: \
-                a cycle of 64 ranks.";
+                a cycle of 64 ranks";
+    let since = ring["cause"]["time_ns"].as_u64().unwrap() / 1000;
+    let told = &*format!("{told}, since 0.{since:06} s.");
     assert_eq!((all(&ring, "waiting", "text"), all(&ring, "violations", "text")), (vec![told], vec![told]));
 }
 
@@ -192,7 +196,7 @@ fn a_long_hang_is_told_from_the_ranks_that_wait_for_what_is_broken() {
     let result = result(job("intel-2021.11", 64, &steps, CABLE));
     let waits = all(&result, "waiting", "text");
     assert!(waits.len() <= 4 && waits[0].starts_with("Rank "), "{waits:?}");
-    assert!(waits.last().unwrap().contains("for one another"), "{waits:?}");
+    assert!(waits.last().unwrap().contains("one another"), "{waits:?}");
 }
 
 #[test]

@@ -50,7 +50,7 @@ pub use event::{CommId, ContextId, DatagramId, Envelope, RequestId, Serial};
 pub use history::History;
 pub use ids::{FaultId, IdSet, NetworkId, NodeId, NodeSet, Rank, RankSet, StepId, SwitchId};
 pub use machine::{Machine, Subject, Transition, Transitions};
-pub use mpi::{Communicators, Groups, Program, Waiter};
+pub use mpi::{Communicators, Groups, Need, Program, Waiter};
 pub use names::Vocabulary;
 pub use observation::{Observation, Recorder};
 pub use outcome::{Budget, CauseKind, End, Outcome, OverBudget, Resource, Stats, Usage};

@@ -153,12 +153,9 @@ impl Default for Budget {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OverBudget {
-    #[error("the run passed --max-events ({limit}) at {time} of simulated time")]
     Events { limit: u64, time: Time },
-    #[error("the run needs about {needed}, which is past --max-memory ({limit})")]
     Memory { needed: Bytes, limit: Bytes },
-    #[error("the run needs about {needed}, which this process cannot get; lower --max-memory to match")]
     Allocation { needed: Bytes },
 }

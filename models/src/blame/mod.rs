@@ -31,7 +31,8 @@ pub fn confirm(run: &mut History, reruns: &Reruns) {
     confirm_settings(run, reruns);
     let is_deadlock = run.last.is_none() && (run.outcome == Outcome::Hung || !run.waits.cycle.is_empty());
     if is_deadlock {
-        run.last = Some(run.causes.record(run.time, None, Happening::Deadlock));
+        let since = run.waits.cycle_closed().map_or(run.time, |closed| closed.min(run.time));
+        run.last = Some(run.causes.record(since, None, Happening::Deadlock));
     } else if run.outcome == Outcome::Hung {
         run.last = Some(run.causes.record(run.time, run.last, Happening::Hang));
     }

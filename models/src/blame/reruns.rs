@@ -62,7 +62,7 @@ impl Reruns<'_, '_> {
     /// Whether the ranks that deadlock in `other`, which has `faults`, have come to the same calls in `run`.
     fn has_its_deadlock(&self, run: &History, other: &History, faults: &[FaultId]) -> bool {
         let cycle = &other.waits.cycle;
-        let [here, there] = [run, other].map(|it| WaitGraph::new(it.stats.ranks, &it.waits.waiters));
+        let [here, there] = [run, other].map(|it| WaitGraph::new(&it.waits));
         let call = |graph: &WaitGraph, rank| graph.waiter(rank).map(|waiter| waiter.call);
         let have_come_as_far = || {
             let fired: Vec<FaultId> = run.fired().map(|(fault, _)| fault).collect();

@@ -8,7 +8,8 @@ pub struct Progress {
     busy_until: Time,
     /// The same plus the deadline, once a fault has fired.
     alarm: Time,
-    backoff: Span,
+    /// The deadline, or for ever until a fault has fired.
+    timeout: Span,
     /// The start and length of the first silence that outlasted the deadline.
     silence: Option<(Time, Span)>,
 }
@@ -17,7 +18,7 @@ const FOR_EVER: Span = Span(u64::MAX);
 
 impl Progress {
     pub fn new(deadline: Span) -> Self {
-        Self { deadline, busy_until: Time::LAUNCH, alarm: Time::NEVER, backoff: FOR_EVER, silence: None }
+        Self { deadline, busy_until: Time::LAUNCH, alarm: Time::NEVER, timeout: FOR_EVER, silence: None }
     }
 
     #[inline]
@@ -26,17 +27,17 @@ impl Progress {
             self.silence.get_or_insert((self.busy_until, now - self.busy_until));
         }
         self.busy_until = self.busy_until.max(until);
-        self.alarm = self.busy_until + self.backoff;
+        self.alarm = self.busy_until + self.timeout;
     }
 
     /// The clock of a fault that heals starts when it has.
     pub fn fault(&mut self, now: Time, heals: Option<Time>) {
-        self.backoff = self.deadline;
+        self.timeout = self.deadline;
         self.note(now, heals.unwrap_or(now));
     }
 
     pub fn has_met_fault(&self) -> bool {
-        self.backoff != FOR_EVER
+        self.timeout != FOR_EVER
     }
 
     pub fn is_busy_at(&self, time: Time) -> bool {

@@ -29,7 +29,7 @@ pub use self::communicators::{Communicators, Groups};
 use self::instance::Instance;
 pub use self::instance::RankState;
 pub use self::program::Program;
-pub use self::waits::Waiter;
+pub use self::waits::{Need, Waiter};
 use crate::data::PayloadId;
 use crate::event::{CommId, RequestId, Serial};
 use crate::site::Site;

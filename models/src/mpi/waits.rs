@@ -1,6 +1,6 @@
 //! Who waits for whom when nothing more can happen.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_sim::{CauseId, Time};
 
@@ -13,19 +13,24 @@ use crate::{Call, CommId, Rank, RankSet};
 pub struct Waiter {
     pub ranks: RankSet,
     pub call: &'static str,
-    /// Empty when they wait for any rank, or for the launcher.
+    pub need: Need,
     pub peers: RankSet,
-    /// Besides: for each receive from anyone, the communicator of which any member could end it.
+    /// For each receive from anyone, the communicator of which any member could end it.
     pub from_any: Vec<CommId>,
-    /// When the last of them made its call.
-    pub since: Time,
 }
 
-/// What a waiting rank's peers follow from.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Need {
-    Peers(Vec<Rank>, Vec<CommId>),
+/// What ends a wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// Every one of its transfers.
+    All,
+    Any,
+    /// The launcher, once the peers have come to its fence too.
     Fence,
+    /// The launcher, which has been asked to end the job.
+    Abort,
+    /// A connection that `MPI_Init` makes.
+    Connection,
 }
 
 impl Mpi<'_> {
@@ -35,56 +40,68 @@ impl Mpi<'_> {
             .map(|(rank, _, peer)| (rank, peer))
             .collect();
         in_flight.sort_unstable();
-        let mut alike: BTreeMap<(&str, Need), Vec<Rank>> = BTreeMap::new();
+        let mut alike: BTreeMap<_, Vec<Rank>> = BTreeMap::new();
         for (rank, instance) in self.ranks.entries().filter(|&(rank, _)| site.os.runs(rank)) {
-            let need = match (instance.state, instance.call) {
-                (RankState::Waiting, Call::Agree(comm, _) | Call::Shrink(comm)) => {
-                    Need::Peers(self.agreements.awaited_by(rank, comm), Vec::new())
-                }
-                (RankState::Initializing | RankState::Finalizing, _) if !instance.is_blocked => Need::Fence,
-                (RankState::Waiting | RankState::Initializing | RankState::Aborting, _) => {
-                    let posted = instance.posted.iter().filter(|(_, receive)| {
-                        instance.is_blocked && instance.requests[receive.request].is_awaited
-                    });
-                    let (from_any, named): (Vec<_>, Vec<_>) =
-                        posted.map(|(pattern, _)| pattern).partition(|pattern| pattern.peer == Rank::ANY);
-                    let mut from_any: Vec<_> =
-                        from_any.iter().map(|pattern| pattern.context.comm()).collect();
-                    from_any.dedup();
-                    let start = in_flight.partition_point(|&(owner, _)| owner < rank);
-                    let moving = in_flight[start..]
-                        .iter()
-                        .take_while(|&&(owner, _)| owner == rank)
-                        .map(|&(_, peer)| peer);
-                    Need::Peers(named.iter().map(|pattern| pattern.peer).chain(moving).collect(), from_any)
-                }
+            let (call, need) = match (instance.state, instance.call) {
+                (RankState::Initializing, call) if instance.is_blocked => (call, Need::Connection),
+                (RankState::Initializing | RankState::Finalizing, call) => (call, Need::Fence),
+                (RankState::Aborting, _) => (Call::Abort(0), Need::Abort),
+                (RankState::Waiting, call @ Call::Waitany(_)) => (call, Need::Any),
+                (RankState::Waiting, call) => (call, Need::All),
                 _ => continue,
             };
-            let call = if instance.state == RankState::Aborting { Call::Abort(0) } else { instance.call };
-            alike.entry((call.mpi_name().unwrap_or_default(), need)).or_default().push(rank);
+            let awaited = match (call, need) {
+                (Call::Agree(comm, _) | Call::Shrink(comm), _) => {
+                    (self.agreements.awaited_by(rank, comm), Vec::new())
+                }
+                (_, Need::All | Need::Any) => self.transfers_awaited_by(rank, &in_flight),
+                _ => Default::default(),
+            };
+            alike.entry((call.mpi_name().unwrap_or_default(), need, awaited)).or_default().push(rank);
         }
-        let waiter = |((call, need), ranks): ((&'static str, Need), Vec<Rank>)| {
-            let is_absent =
-                |rank: &Rank| ranks.binary_search(rank).is_err() && !self.comms.is_declared(*rank);
-            // A rank that has left the address exchange did its part in it.
-            let has_passed = |rank: &Rank| {
-                self.ranks[ranks[0]].state == RankState::Initializing
-                    && matches!(
-                        self.ranks[*rank].state,
-                        RankState::Working | RankState::Waiting | RankState::Finalizing
-                    )
+        let waiter = |((call, need, (peers, from_any)), ranks): ((_, _, (Vec<Rank>, _)), Vec<Rank>)| {
+            let peers = if need == Need::Fence {
+                self.absent_from_fence(&ranks)
+            } else {
+                peers.into_iter().collect()
             };
-            let (peers, from_any) = match need {
-                Need::Peers(peers, from_any) => (peers.into_iter().collect(), from_any),
-                Need::Fence => (
-                    self.ranks.ids().filter(|rank| is_absent(rank) && !has_passed(rank)).collect(),
-                    Vec::new(),
-                ),
-            };
-            let since = ranks.iter().map(|&rank| self.ranks[rank].since).max().unwrap_or_default();
-            Waiter { ranks: ranks.into_iter().collect(), call, peers, from_any, since }
+            Waiter { ranks: ranks.into_iter().collect(), call, need, peers, from_any }
         };
         alike.into_iter().map(waiter).collect()
+    }
+
+    /// The peers that it names, and the communicators of its receives from anyone.
+    fn transfers_awaited_by(&self, rank: Rank, in_flight: &[(Rank, Rank)]) -> (Vec<Rank>, Vec<CommId>) {
+        let instance = &self.ranks[rank];
+        let posted =
+            instance.posted.iter().filter(|(_, receive)| instance.requests[receive.request].is_awaited);
+        let (from_any, named): (Vec<_>, Vec<_>) =
+            posted.map(|(pattern, _)| pattern).partition(|pattern| pattern.peer == Rank::ANY);
+        let from_any: BTreeSet<_> = from_any.iter().map(|pattern| pattern.context.comm()).collect();
+        let moving = in_flight[in_flight.partition_point(|&(owner, _)| owner < rank)..].iter();
+        let moving = moving.take_while(|&&(owner, _)| owner == rank).map(|&(_, peer)| peer);
+        (named.iter().map(|pattern| pattern.peer).chain(moving).collect(), from_any.into_iter().collect())
+    }
+
+    fn absent_from_fence(&self, present: &[Rank]) -> RankSet {
+        use RankState::*;
+        // A rank that has left the address exchange did its part in it.
+        let has_passed = |rank: Rank| {
+            self.ranks[present[0]].state == Initializing
+                && matches!(self.ranks[rank].state, Working | Waiting | Finalizing)
+        };
+        let others = self.ranks.ids().filter(|rank| present.binary_search(rank).is_err());
+        others.filter(|&rank| !self.comms.is_declared(rank) && !has_passed(rank)).collect()
+    }
+
+    /// When the rank made its present call.
+    pub fn in_call_since(&self, rank: Rank) -> Time {
+        self.ranks[rank].since
+    }
+
+    /// Without those that are known to be dead.
+    pub fn survivors(&self, comm: CommId) -> RankSet {
+        self.comms.members(comm).filter(|&rank| !self.comms.is_declared(rank)).collect()
     }
 
     /// Why the survivors were told that this rank is dead.

@@ -45,15 +45,18 @@ impl World<'_> {
             return Waits::default();
         }
         let (site, waiters) = (&self.site, self.mpi.waiters(&self.site));
-        let graph = WaitGraph::new(site.cx.spec.job.ranks, &waiters);
-        let mut walk = Walk { graph, obstacles: Vec::new(), obstructed: Vec::new() };
+        let comms: BTreeSet<_> = waiters.iter().flat_map(|waiter| waiter.from_any.iter().copied()).collect();
+        let senders = comms.into_iter().map(|comm| (comm, self.mpi.survivors(comm))).collect();
+        let since = self.ranks().map(|rank| self.mpi.in_call_since(rank)).collect();
+        let waits = Waits { waiters, senders, since, ..Waits::default() };
+        let mut walk = Walk { graph: WaitGraph::new(&waits), obstacles: Vec::new(), obstructed: Vec::new() };
         self.walk_paths(&mut walk);
         self.walk_errors(&mut walk, plan);
         let silent_proxies = self.walk_launcher(&mut walk).into_iter().collect();
         // Where a job is still going, ranks may seem to wait for each other while their messages travel.
         let on_paths = walk.obstructed.iter().copied().collect();
         let cycle = match outcome {
-            Outcome::Hung => walk.graph.cycle(&on_paths, |rank| self.mpi.is_declared(rank)),
+            Outcome::Hung => walk.graph.cycle(&on_paths),
             _ => Vec::new(),
         };
         let stopped = self.walk_absent_ranks(&mut walk);
@@ -69,12 +72,12 @@ impl World<'_> {
         let obstacles = obstacles.into_iter().map(|(_, cause)| cause);
         let obstacles = obstacles.filter(|&cause| roots.insert(site.cx.causes[cause].root)).collect();
         Waits {
-            waiters,
             stopped,
             silent_proxies,
             obstructed: obstructed.into_iter().collect(),
             cycle,
             obstacles,
+            ..waits
         }
     }
 

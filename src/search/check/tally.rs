@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Case;
 use super::violation::is_endless;
 use crate::Report;
+use crate::error::why_over_budget;
 use crate::scenario::NO_CAUSE;
 
 /// Of each kind of failure, so many runs are kept to shrink.
@@ -101,7 +102,7 @@ impl Tally {
 
     pub(super) fn add_over_budget(&mut self, number: u64, cause: &OverBudget) {
         self.runs += 1;
-        note(&mut self.over_budget, Occurrences { runs: 1, first: (number, cause.to_string()) });
+        note(&mut self.over_budget, Occurrences { runs: 1, first: (number, why_over_budget(*cause)) });
     }
 
     /// The two must have no run in common. Their order makes no difference.

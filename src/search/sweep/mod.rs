@@ -27,6 +27,7 @@ use self::point::Point;
 pub(crate) use self::sample::Sample;
 use self::sample::{Mark, Measured};
 use super::workers::Workers;
+use crate::error::why_over_budget;
 use crate::text::{quote, thousands};
 use crate::{Error, Scenario};
 
@@ -160,7 +161,7 @@ impl ParameterSpace {
             let keep = |run| Sample::Ran(Box::new(Measured::of(&run, checked, nth_seed == 0)));
             workers.run(&checked.model, checked.inputs(seed), keep).unwrap_or_else(|cause| {
                 first_marked.fetch_min(nth_seed, Ordering::Relaxed);
-                Sample::Marked(Mark::OverBudget(cause.to_string()))
+                Sample::Marked(Mark::OverBudget(why_over_budget(cause)))
             })
         };
         let mut samples: Vec<_> = units.par_iter().map(sample).inspect(|_| progress()).collect();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Phrase, Run, capitalized};
-use rankfall_models::{End, Outcome, Rank, RankSet, WaitGraph, Waiter};
+use rankfall_models::{End, Need, Outcome, Rank, RankSet, WaitGraph, Waiter};
 
 /// Ranks that wait alike.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,9 +48,9 @@ impl Run {
         }
     }
 
-    /// `A cycle of 64 ranks: rank 0 waits in MPI_Recv for rank 1, rank 1 for rank 2, ... and rank 63 for rank 0.`
+    /// `Rank 0 waits in MPI_Recv for rank 1, and rank 1 for rank 0, since 0.198219 s.`
     fn cycle(&self) -> String {
-        let (cycle, graph) = (&self.waits.cycle, WaitGraph::new(self.stats.ranks, &self.waits.waiters));
+        let (cycle, graph) = (&self.waits.cycle, WaitGraph::new(&self.waits));
         let skipped = if cycle.len() > MOST_OF_A_CYCLE + 2 { MOST_OF_A_CYCLE..cycle.len() - 1 } else { 0..0 };
         let (mut text, mut last_call) = (String::new(), "");
         for (place, &rank) in cycle.iter().enumerate().filter(|(place, _)| !skipped.contains(place)) {
@@ -73,7 +73,8 @@ impl Run {
         }
         let size =
             if skipped.is_empty() { String::new() } else { format!(": a cycle of {} ranks", cycle.len()) };
-        format!("{}{size}.", capitalized(&text))
+        let since = self.last.map_or(self.time, |last| self.causes[last].time);
+        format!("{}{size}, since {since}.", capitalized(&text))
     }
 
     /// The cycle, or the ranks that wait for what is broken, and then those that only wait behind them.
@@ -144,19 +145,19 @@ impl Run {
         let (ranks, peers) = (union(alike, |waiter| &waiter.ranks), union(alike, |waiter| &waiter.peers));
         let call = alike[0].call;
         let verb = if ranks.len() == 1 { "waits" } else { "wait" };
-        let whom = match call {
-            _ if alike.len() > 1 && peers.iter().any(|peer| ranks.contains(peer)) => {
-                match peers.iter().filter(|&peer| !ranks.contains(peer)).collect::<RankSet>() {
-                    others if others.is_empty() => "one another".into(),
-                    others => format!("one another, and for {}", others.phrase()),
-                }
-            }
+        let others: RankSet = peers.iter().filter(|&peer| !ranks.contains(peer)).collect();
+        let is_mutual = alike.len() > 1 && others != peers;
+        let whom = match alike[0].need {
+            _ if is_mutual && others.is_empty() => "one another".into(),
+            _ if is_mutual => format!("{}, directly or through one another", others.phrase()),
+            Need::Any if peers.len() > 1 => format!("any of {}", peers.phrase()),
             _ if !peers.is_empty() => peers.phrase(),
-            "MPI_Init" | "MPI_Finalize" | "MPI_Abort" => "the launcher".into(),
-            _ => "any rank".into(),
+            Need::Fence | Need::Abort => "the launcher".into(),
+            Need::Connection => "a connection".into(),
+            Need::All | Need::Any => "any rank".into(),
         };
         let ended: RankSet = self.ended(&peers).collect();
-        let note = match (ended.len(), ended == peers) {
+        let note = match (ended.len(), ended == peers && !is_mutual) {
             (0, _) => String::new(),
             (1, true) => ", which is dead".into(),
             (_, true) => ", which are dead".into(),
