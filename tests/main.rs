@@ -15,6 +15,7 @@ mod bad_input;
 mod campaign;
 mod causes;
 mod check;
+mod choices;
 mod commands;
 mod components;
 mod degradation;

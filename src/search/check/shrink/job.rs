@@ -38,6 +38,8 @@ pub fn cuts(spec: &Spec) -> Vec<Cut> {
             (0..steps).step_by(width as usize).map(|first| Cut::Steps(first..steps.min(first + width))),
         );
     }
+    let loops = spec.steps.ids().filter_map(|step| Some(Cut::Steps(step.0..body(spec, step)?.end)));
+    cuts.extend(loops.take(MOST_SINGLE_STEPS as usize));
     if steps <= MOST_SINGLE_STEPS {
         // A send and its receive can only go together.
         cuts.extend(
@@ -69,10 +71,10 @@ impl Cut {
         let (old, scenario) = (&case.job.model, case.job.scenario.clone());
         let job = Job::of(&match *self {
             Self::Layout { nodes, per_node } => laid_out(&case.job, nodes, per_node),
-            Self::Steps(ref steps) if steps.len() == old.spec().steps.len() => scenario.unset("step"),
-            Self::Steps(ref steps) => {
-                steps.clone().fold(scenario, |scenario, step| scenario.unset(&format!("step.{}", step + 1)))
+            Self::Steps(ref steps) if keeps_loops(old.spec(), steps) => {
+                without(&case.job, |step| steps.contains(&step))
             }
+            Self::Steps(_) => return None,
             Self::Repeat(step, repeat) => {
                 alike(old.spec(), step, |step| step.repeat).fold(scenario, |scenario, step| match repeat {
                     1 => scenario.unset(&key(step, "repeat")),
@@ -98,7 +100,10 @@ impl Cut {
         Some(match *self {
             Self::Layout { .. } => return None,
             Self::Steps(ref steps) => steps.clone().map(StepId).collect(),
-            Self::Repeat(step, _) => alike(spec, step, |step| step.repeat).collect(),
+            Self::Repeat(step, _) => match body(spec, step) {
+                Some(body) => body.map(StepId).collect(),
+                None => alike(spec, step, |step| step.repeat).collect(),
+            },
             Self::Size(step, _) => alike(spec, step, size).collect(),
         })
     }
@@ -144,12 +149,45 @@ impl Cut {
     }
 }
 
-/// The job with none of its other steps.
+/// The job with these steps and the loops around them, and no others.
 pub fn with_only(job: &Job, steps: &[StepId]) -> Option<Arc<Job>> {
-    let others = job.model.spec().steps.ids().filter(|step| steps.binary_search(step).is_err());
-    let scenario =
-        others.fold(job.scenario.clone(), |scenario, step| scenario.unset(&format!("step.{}", step.0 + 1)));
-    Job::of(&scenario).ok().map(Arc::new)
+    let spec = job.model.spec();
+    let is_kept = |place: u32| match body(spec, StepId(place)) {
+        Some(body) => steps.iter().any(|&step| body.contains(&step.0) && self::body(spec, step).is_none()),
+        None => steps.binary_search(&StepId(place)).is_ok(),
+    };
+    Job::of(&without(job, |place| !is_kept(place))).ok().map(Arc::new)
+}
+
+/// A loop that stays covers what is left of its steps.
+fn without(job: &Job, is_dropped: impl Fn(u32) -> bool) -> Scenario {
+    let spec = job.model.spec();
+    let dropped: Vec<bool> = spec.steps.ids().map(|step| is_dropped(step.0)).collect();
+    if dropped.iter().all(|&is_dropped| is_dropped) {
+        return job.scenario.clone().unset("step");
+    }
+    spec.steps.ids().fold(job.scenario.clone(), |scenario, step| match body(spec, step) {
+        _ if dropped[step.0 as usize] => scenario.unset(&format!("step.{}", step.0 + 1)),
+        Some(body) => {
+            scenario.set(&key(step, "steps"), body.filter(|&place| !dropped[place as usize]).count())
+        }
+        None => scenario,
+    })
+}
+
+/// The steps that a loop repeats.
+fn body(spec: &Spec, step: StepId) -> Option<Range<u32>> {
+    let Op::Loop { steps } = spec.steps[step].op else { return None };
+    Some(step.0 + 1..step.0 + 1 + steps)
+}
+
+/// Whether no loop would be left empty, and no step that stays would be made less often.
+fn keeps_loops(spec: &Spec, dropped: &Range<u32>) -> bool {
+    spec.steps.entries().all(|(id, step)| {
+        let Some(body) = body(spec, id) else { return true };
+        let is_emptied = dropped.start <= body.start && body.end <= dropped.end;
+        if dropped.contains(&id.0) { is_emptied || step.repeat == 1 } else { !is_emptied }
+    })
 }
 
 /// Whether it needs another step for the other side of its messages.
