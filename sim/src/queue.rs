@@ -114,7 +114,8 @@ impl<E: Copy> Queue<E> {
     /// Some of the events that come next.
     #[inline]
     pub fn due(&self) -> impl Iterator<Item = &E> {
-        let first = self.listed.first().and_then(|digit| self.window.get(self.lists[digit % BUCKETS].0 as usize));
+        let first =
+            self.listed.first().and_then(|digit| self.window.get(self.lists[digit % BUCKETS].0 as usize));
         std::iter::successors(first, |entry| self.window.get(entry.next as usize)).map(|entry| &entry.event)
     }
 
