@@ -59,7 +59,7 @@ fn every_command_honours_a_files_choices() {
     assert!(sandbox.read("page.html").contains("deadlock"));
     sandbox.rankfall("test job.toml").exits(1);
     sandbox.rankfall("test job.toml --unset choice").exits(0);
-    sandbox.rankfall("sweep job.toml --vary choice.1.sender=1,2").prints("hung").prints("completed");
+    sandbox.rankfall("sweep job.toml --vary choice.1.sender=1,2").prints("fails from 2 up");
     assert_eq!(Scenario::load(sandbox.path("job.toml")).unwrap().replay().unwrap().outcome(), Outcome::Hung);
 }
 

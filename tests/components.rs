@@ -44,8 +44,10 @@ fn ucx_finds_the_one_node_that_refuses_it_wherever_that_is_in_a_large_job() {
 #[test]
 fn a_rank_keeps_hundreds_of_connections_and_gives_all_back() {
     for stack in ["intel-2021.11", "openmpi-4.1", "reference"] {
-        let job = scenario("cluster.nodes = 300\nstep = [{ op = 'bcast', size = 8, algorithm = 'linear' }]");
-        assert!(run(&job.set("job.stack", stack)).completes().peak("nofile") > 299);
+        let job = scenario(&format!(
+            "cluster.nodes = 300\njob.stack = '{stack}'\nstep = [{{ op = 'bcast', size = 8, algorithm = 'linear' }}]"
+        ));
+        assert!(run(&job).completes().peak("nofile") > 299);
     }
 }
 

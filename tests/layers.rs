@@ -115,7 +115,7 @@ fn mentions_of_faults(place: &str) -> Vec<String> {
 
 #[test]
 fn the_layers_meet_broken_state_and_never_a_fault() {
-    for layer in ["os", "fabric", "transport", "mpi", "launcher", "site.rs"] {
+    for layer in ["os", "fabric", "component", "transport", "mpi", "launcher", "site.rs"] {
         assert_eq!(mentions_of_faults(layer), Vec::<String>::new());
     }
     assert!(!mentions_of_faults("world").is_empty());

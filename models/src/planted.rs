@@ -2,7 +2,6 @@
 //!
 //! With the `planted-bugs` feature, `job.policy.planted` turns one on. Without it they compile to nothing.
 
-use crate::Property;
 use crate::vocabulary;
 
 vocabulary! {
@@ -52,24 +51,5 @@ impl Planted {
     #[inline(always)]
     pub fn has(self, bug: Bug) -> bool {
         cfg!(feature = "planted-bugs") && self.0 == Some(bug)
-    }
-}
-
-impl Bug {
-    /// The property that it must be caught breaking.
-    pub fn breaks(self) -> Property {
-        match self {
-            Self::ReplayedTwice | Self::GapSkipped => Property::ExactlyOnce,
-            Self::GapOvertaken => Property::InOrder,
-            Self::ShortReadAccepted | Self::PieceMisplaced => Property::Intact,
-            Self::LeakedDescriptor | Self::SegmentKept | Self::PinForgotten => Property::NoLeaks,
-            Self::ReopenedUndialed => Property::LegalTransitions,
-            Self::TimerNeverArmed | Self::StopOverlooked => Property::NoHang,
-            Self::LossForgiven => Property::NoSilentFailure,
-            Self::LostAcknowledgement | Self::ShortLease => Property::SurvivesTransients,
-            Self::NoFailover => Property::FallsBack,
-            Self::LastFailureReported => Property::NamesTheCause,
-            Self::OrphansLeft => Property::CleansUp,
-        }
     }
 }

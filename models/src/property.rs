@@ -2,6 +2,7 @@
 
 use rankfall_sim::Span;
 
+use crate::planted::Bug;
 use crate::{Bytes, Rank, RankSet, Resource, Transition, vocabulary};
 
 vocabulary! {
@@ -142,4 +143,23 @@ pub enum Action {
     Call,
     Send,
     Match,
+}
+
+impl Bug {
+    /// The property that it must be caught breaking.
+    pub fn breaks(self) -> Property {
+        match self {
+            Self::ReplayedTwice | Self::GapSkipped => Property::ExactlyOnce,
+            Self::GapOvertaken => Property::InOrder,
+            Self::ShortReadAccepted | Self::PieceMisplaced => Property::Intact,
+            Self::LeakedDescriptor | Self::SegmentKept | Self::PinForgotten => Property::NoLeaks,
+            Self::ReopenedUndialed => Property::LegalTransitions,
+            Self::TimerNeverArmed | Self::StopOverlooked => Property::NoHang,
+            Self::LossForgiven => Property::NoSilentFailure,
+            Self::LostAcknowledgement | Self::ShortLease => Property::SurvivesTransients,
+            Self::NoFailover => Property::FallsBack,
+            Self::LastFailureReported => Property::NamesTheCause,
+            Self::OrphansLeft => Property::CleansUp,
+        }
+    }
 }
