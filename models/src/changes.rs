@@ -40,7 +40,7 @@ impl<P: Copy + Ord, T> Changes<P, T> {
 
     /// Oldest first.
     pub fn at(&self, place: P) -> impl Iterator<Item = (CauseId, &T)> + Clone {
-        let values = self.values.range((place, CauseId(0))..=(place, CauseId(u32::MAX)));
+        let values = self.values.range((place, CauseId::FIRST)..=(place, CauseId::LAST));
         values.map(|(&(_, cause), value)| (cause, value))
     }
 }
@@ -114,6 +114,8 @@ impl<T: Clone> PerNode<T> {
 
 #[cfg(test)]
 mod tests {
+    use rankfall_sim::Id;
+
     use super::*;
 
     fn nodes(first: u32, last: u32) -> NodeSet {
@@ -124,22 +126,22 @@ mod tests {
     fn a_change_is_on_its_nodes_once_and_on_no_other() {
         for (first, last) in (0..20).flat_map(|first| (first..20).map(move |last| (first, last))) {
             let mut state = PerNode::default();
-            state.set(&nodes(first, last), (), CauseId(0));
+            state.set(&nodes(first, last), (), CauseId::from_index(0));
             for node in 0..40 {
                 assert_eq!(state.on(NodeId(node)).count(), usize::from((first..=last).contains(&node)));
             }
-            assert_eq!(state.undo(CauseId(0)), nodes(first, last));
+            assert_eq!(state.undo(CauseId::from_index(0)), nodes(first, last));
             assert!(state.is_empty());
         }
     }
 
     #[test]
     fn a_node_stays_changed_until_every_cause_is_undone() {
-        for (undone, left) in [(CauseId(1), CauseId(2)), (CauseId(2), CauseId(1))] {
+        for (undone, left) in [(CauseId::from_index(1), CauseId::from_index(2)), (CauseId::from_index(2), CauseId::from_index(1))] {
             let mut state = PerNode::default();
-            state.set(&nodes(0, 7), (), CauseId(1));
-            state.set(&nodes(3, 3), (), CauseId(2));
-            assert_eq!(state.find(NodeId(3), |()| true), Some(CauseId(1)));
+            state.set(&nodes(0, 7), (), CauseId::from_index(1));
+            state.set(&nodes(3, 3), (), CauseId::from_index(2));
+            assert_eq!(state.find(NodeId(3), |()| true), Some(CauseId::from_index(1)));
             state.undo(undone);
             assert_eq!(state.find(NodeId(3), |()| true), Some(left));
         }
@@ -148,7 +150,7 @@ mod tests {
     #[test]
     fn a_million_nodes_take_a_few_entries() {
         let mut state = PerNode::default();
-        state.set(&nodes(1, 999_999), (), CauseId(0));
+        state.set(&nodes(1, 999_999), (), CauseId::from_index(0));
         assert!(state.blocks.values.len() <= 40);
     }
 }

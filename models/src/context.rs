@@ -1,6 +1,6 @@
 //! What every layer shares: the clock, the seed, the record of causes, and the way up.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use rankfall_sim::{CauseId, Causes, Delay, Purpose, Queue, Random, Span, Time};
 
@@ -19,7 +19,7 @@ pub struct Context<'m> {
     pub profile: &'m Profile,
     pub random: Random,
     pub queue: Queue<Event>,
-    pub notices: VecDeque<Notice>,
+    pub notices: Vec<Notice>,
     pub causes: Causes<Happening>,
     pub monitors: Monitors,
     /// A fault is about to fire, so no rank may act before it has.
@@ -49,7 +49,7 @@ impl<'m> Context<'m> {
             profile,
             random: Random::new(seed),
             queue: Queue::default(),
-            notices: VecDeque::new(),
+            notices: Vec::with_capacity(16),
             causes: Causes::default(),
             monitors: Monitors::new(spec),
             fault_due: false,
@@ -68,9 +68,9 @@ impl<'m> Context<'m> {
         self.queue.push(self.now() + delay, event);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn notify(&mut self, notice: Notice) {
-        self.notices.push_back(notice);
+        self.notices.push(notice);
     }
 
     /// A draw that is made once for an entity.
@@ -92,6 +92,16 @@ impl<'m> Context<'m> {
         self.monitors.observe(now, &observation);
         if let Some(recorder) = &mut self.recorder {
             show(recorder, now, observation);
+        }
+    }
+
+    /// For one that is large: only a recorder has it made in full.
+    #[inline(always)]
+    pub fn observe_with(&mut self, make: impl Fn() -> Observation) {
+        let now = self.now();
+        self.monitors.observe(now, &make());
+        if let Some(recorder) = &mut self.recorder {
+            show(recorder, now, make());
         }
     }
 

@@ -47,10 +47,10 @@ pub enum Event {
     Heal(CauseId),
     /// A dying process has freed its pages.
     Freed(Rank),
-    /// A rank's wait on time ends, unless it has moved on to a later turn.
+    /// A rank's wait on time ends, unless it has moved on to a later generation.
     Wake {
         rank: Rank,
-        turn: u32,
+        generation: u32,
     },
     /// A deferred choice may have waited long enough.
     Undefer,
@@ -69,7 +69,8 @@ pub enum Event {
     Retransmit(Stream),
     Sweep(NetworkId),
     SessionTimer(SessionId),
-    CarrierTimer(Rank, u64),
+    /// With the halves of its token, since a whole word would make every event longer.
+    CarrierTimer(Rank, [u32; 2]),
     Launcher(NodeId, LauncherTimer),
 }
 

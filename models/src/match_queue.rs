@@ -95,14 +95,23 @@ impl<T: Copy, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue<T, INLINE
         if self.many.is_some() {
             return self.oldest_indexed(wanted).and_then(|age| self.remove_indexed(age));
         }
-        let place = self.position(wanted)?;
-        if place + 1 == self.few.len() { self.few.pop() } else { Some(self.few.remove(place)) }
+        let few = self.few.as_mut_slice();
+        let mut rest = few.iter_mut().skip_while(|(entry, _)| !Self::matches(*entry, wanted));
+        let mut gap = rest.next()?;
+        let taken = *gap;
+        // For so few, this is quicker than `remove`.
+        for later in rest {
+            *gap = *later;
+            gap = later;
+        }
+        self.few.pop();
+        Some(taken)
     }
 
     pub fn peek(&mut self, wanted: Pattern) -> Option<(Pattern, T)> {
         match self.oldest_indexed(wanted) {
             Some(age) => self.many.as_ref().map(|many| many.by_age[&age]),
-            None => self.position(wanted).map(|place| self.few[place]),
+            None => self.few.iter().find(|(entry, _)| Self::matches(*entry, wanted)).copied(),
         }
     }
 
@@ -135,10 +144,8 @@ impl<T: Copy, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue<T, INLINE
     }
 
     #[inline(always)]
-    fn position(&self, wanted: Pattern) -> Option<usize> {
-        let matches =
-            |entry: Pattern| if OF_RECEIVES { entry.accepts(wanted) } else { wanted.accepts(entry) };
-        self.few.iter().position(|&(entry, _)| matches(entry))
+    fn matches(entry: Pattern, wanted: Pattern) -> bool {
+        if OF_RECEIVES { entry.accepts(wanted) } else { wanted.accepts(entry) }
     }
 
     #[inline(never)]

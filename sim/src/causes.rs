@@ -1,13 +1,28 @@
 //! What led to what: a forest in which every effect points at its cause.
 
 use std::iter;
+use std::num::NonZeroU32;
 use std::ops::Index;
 
-use crate::{Dense, Time};
+use crate::{Dense, Id, Time};
 
-crate::id! {
-    /// Ids rise with time, so the lower of two is the earlier.
-    pub struct CauseId(u32);
+/// Ids rise with time, so the lower of two is the earlier. They count from 1, so that an absent one takes no room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CauseId(NonZeroU32);
+
+impl CauseId {
+    pub const FIRST: Self = Self(NonZeroU32::MIN);
+    pub const LAST: Self = Self(NonZeroU32::MAX);
+}
+
+impl Id for CauseId {
+    fn from_index(index: usize) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -29,7 +44,7 @@ impl<T> Default for Causes<T> {
 
 impl<T> Causes<T> {
     pub fn record(&mut self, time: Time, parent: Option<CauseId>, what: T) -> CauseId {
-        let root = parent.map_or(CauseId(self.0.len() as u32), |parent| self.0[parent].root);
+        let root = parent.map_or(CauseId::from_index(self.0.len()), |parent| self.0[parent].root);
         self.0.push(Cause { time, parent, root, what })
     }
 

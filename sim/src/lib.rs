@@ -6,6 +6,7 @@ mod causes;
 mod digest;
 mod ids;
 mod queue;
+mod radix_heap;
 mod random;
 mod slab;
 mod time;

@@ -180,7 +180,7 @@ impl Writer<'_> {
     }
 
     fn link(&self, link: &Link) -> Value {
-        let args = json!({ "id": link.id.0, "cause": link.parent.map(|parent| parent.0) });
+        let args = json!({ "id": link.id.index(), "cause": link.parent.map(Id::index) });
         self.events(link.rank.filter(|_| link.scene != Scene::Launcher))
             .instant("event", &link.text, link.time, args)
     }

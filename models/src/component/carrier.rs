@@ -130,6 +130,8 @@ impl Livelock {
 
 #[cfg(test)]
 mod tests {
+    use rankfall_sim::Id;
+
     use super::flow::{Command, Flow, Input};
     use super::*;
 
@@ -142,7 +144,7 @@ mod tests {
 
     #[test]
     fn many_losses_to_one_cause_are_recorded_once() {
-        let [first, second] = [CauseId(1), CauseId(2)];
+        let [first, second] = [CauseId::from_index(1), CauseId::from_index(2)];
         let inputs = [Input::Dropped(first), Input::Arrived, Input::Dropped(first), Input::Dropped(second)];
         assert_eq!(run(&inputs), [Command::RecordLoss(first), Command::RecordLoss(second)]);
     }

@@ -11,7 +11,7 @@ use crate::errno::Errno;
 use crate::event::{Break, Refusal};
 use crate::{Bytes, Resource};
 
-pub const CAUSE: CauseId = CauseId(7);
+pub const CAUSE: CauseId = CauseId::LAST;
 pub const SEND: Input = Input::Send { size: Bytes(8), reset: None };
 
 pub fn channel() -> Channel {

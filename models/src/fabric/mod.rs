@@ -23,7 +23,7 @@ use routes::Routes;
 use crate::changes::PerNode;
 use crate::context::Context;
 use crate::event::{Cargo, Event, Parcel, Stream};
-use crate::{Bytes, NetworkId, NodeId, Observation};
+use crate::{Bandwidth, Bytes, NetworkId, NodeId, Observation, SwitchId};
 
 /// What every packet adds to its payload.
 pub const HEADER: Bytes = Bytes(64);
@@ -45,7 +45,9 @@ pub struct Fabric<'m> {
 
 struct NetworkState<'m> {
     topology: &'m Topology,
+    bandwidth: Bandwidth,
     latency: Span,
+    mtu: u32,
     routes: Routes,
     defects: Defects,
     /// It has no defect and joins every node, so no packet needs a closer look.
@@ -57,6 +59,7 @@ struct NetworkState<'m> {
 
 #[derive(Clone, Copy, Default)]
 struct Port {
+    leaf: Option<SwitchId>,
     sending_until: Time,
     receiving_until: Time,
 }
@@ -66,10 +69,12 @@ impl<'m> Fabric<'m> {
         let state = |(network, topology): (NetworkId, &'m Topology)| NetworkState {
             topology,
             latency: cx.draw(cx.spec.cluster.networks[network].latency, LATENCY, network),
+            bandwidth: cx.spec.cluster.networks[network].bandwidth,
+            mtu: cx.spec.cluster.networks[network].mtu.0.try_into().unwrap_or(u32::MAX),
             routes: Routes::default(),
             defects: Defects::default(),
             is_sound: topology.is_whole(),
-            ports: Dense::from_fn(cx.spec.busy_nodes() as usize, |_| Port::default()),
+            ports: Dense::from_fn(cx.spec.busy_nodes() as usize, |node| Port { leaf: topology.leaf_of(node), ..Port::default() }),
             trunks: vec![Default::default(); topology.trunk_count()],
         };
         let networks = topologies.entries().map(state).collect();
@@ -83,7 +88,6 @@ impl<'m> Fabric<'m> {
     }
 
     /// Sends bytes that queue for each link on their way, and says when they are due.
-    #[inline]
     pub fn send(
         &mut self,
         cx: &mut Context,
@@ -92,14 +96,26 @@ impl<'m> Fabric<'m> {
         size: Bytes,
         departure: Time,
     ) -> Time {
-        let size = size + HEADER;
-        let (from, to) = stream.nodes(cx.spec);
+        self.send_between(cx, (stream, stream.nodes(cx.spec)), cargo, size, departure)
+    }
+
+    /// The same, for a caller that knows the stream's nodes.
+    #[inline(always)]
+    pub fn send_between(
+        &mut self,
+        cx: &mut Context,
+        (stream, (from, to)): (Stream, (NodeId, NodeId)),
+        cargo: Cargo,
+        size: Bytes,
+        departure: Time,
+    ) -> Time {
+        let (size, state) = (size + HEADER, &mut self.networks[stream.network]);
         let due = if from == to {
             departure + LOOPBACK
         } else {
-            self.reserve(cx, stream.network, (from, to), size, departure)
+            state.reserve((from, to), size, departure)
         };
-        let widest = size.min(cx.spec.cluster.networks[stream.network].mtu).0.try_into().unwrap_or(u32::MAX);
+        let widest = size.0.min(state.mtu.into()) as u32;
         cx.queue.push(due, Event::Parcel(Parcel { stream, widest, cargo }));
         if due - departure > Span::secs(1) {
             cx.observe(Observation::BusyUntil(due));
@@ -113,38 +129,16 @@ impl<'m> Fabric<'m> {
         cx.after(self.latency(cx, stream), Event::Parcel(parcel));
     }
 
+    /// What a few bytes take, if nothing on the network is broken or being retried.
+    #[inline]
+    pub fn clear_latency(&self, network: NetworkId, (from, to): (NodeId, NodeId)) -> Option<Span> {
+        let state = &self.networks[network];
+        (state.is_sound && self.stalls.is_empty()).then_some(if from == to { LOOPBACK } else { state.latency })
+    }
+
     pub fn latency(&self, cx: &Context, stream: Stream) -> Span {
         let (from, to) = stream.nodes(cx.spec);
         if from == to { LOOPBACK } else { self.networks[stream.network].latency }
-    }
-
-    /// Switches cut through: the head waits for each link in turn, and holds it until the tail has passed.
-    #[inline]
-    fn reserve(
-        &mut self,
-        cx: &Context,
-        network: NetworkId,
-        (from, to): (NodeId, NodeId),
-        size: Bytes,
-        departure: Time,
-    ) -> Time {
-        let state = &mut self.networks[network];
-        let (mut bandwidth, mut latency) = (cx.spec.cluster.networks[network].bandwidth, state.latency);
-        if !state.is_sound {
-            (bandwidth, latency) = state.slowed((from, to), (bandwidth, latency));
-        }
-        let length = bandwidth.time_for(size);
-        let occupy = |free: &mut Time, head: Time| {
-            let start = head.max(*free);
-            *free = start + length;
-            start
-        };
-        let mut head = occupy(&mut state.ports[from].sending_until, departure);
-        let NetworkState { topology, routes, defects, trunks, .. } = state;
-        for hop in path::route(topology, routes, defects, (from, to)).unwrap_or_default() {
-            head = occupy(&mut trunks[hop.trunk.index()][usize::from(hop.from > hop.to)], head) + SWITCHING;
-        }
-        occupy(&mut state.ports[to].receiving_until, head + latency) + length
     }
 
     /// What holds up a stream or a connect.
@@ -152,4 +146,39 @@ impl<'m> Fabric<'m> {
         let stalls = self.stalls.iter().map(|(&stream, stall)| (stream, stall.cause));
         stalls.chain(self.dialing.iter().map(|(&stream, &cause)| (stream, cause)))
     }
+}
+
+impl NetworkState<'_> {
+    /// Switches cut through: the head waits for each link in turn, and holds it until the tail has passed.
+    #[inline(always)]
+    fn reserve(&mut self, (from, to): (NodeId, NodeId), size: Bytes, departure: Time) -> Time {
+        let (mut bandwidth, mut latency) = (self.bandwidth, self.latency);
+        if !self.is_sound {
+            (bandwidth, latency) = self.slowed((from, to), (bandwidth, latency));
+        }
+        let length = bandwidth.time_for(size);
+        let mut head = occupy(&mut self.ports[from].sending_until, departure, length);
+        let (near, far) = (self.ports[from].leaf, self.ports[to].leaf);
+        if near != far {
+            head = self.cross_trunks(near.zip(far), head, length);
+        }
+        occupy(&mut self.ports[to].receiving_until, head + latency, length) + length
+    }
+
+    #[inline(never)]
+    fn cross_trunks(&mut self, leaves: Option<(SwitchId, SwitchId)>, head: Time, length: Span) -> Time {
+        let Self { topology, routes, defects, trunks, .. } = self;
+        let route = leaves.and_then(|leaves| routes.between(topology, leaves, |a, b| defects.is_routed_over(a, b)));
+        route.unwrap_or_default().iter().fold(head, |head, hop| {
+            occupy(&mut trunks[hop.trunk.index()][usize::from(hop.from > hop.to)], head, length) + SWITCHING
+        })
+    }
+}
+
+/// Gives the time at which the head gets the link.
+#[inline(always)]
+fn occupy(free: &mut Time, head: Time, length: Span) -> Time {
+    let start = head.max(*free);
+    *free = start + length;
+    start
 }

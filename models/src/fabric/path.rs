@@ -43,7 +43,8 @@ impl<'a> Path<'a> {
         (from, to): (NodeId, NodeId),
     ) -> Option<Self> {
         let leaves = [from, to].map(|node| topology.leaf_of(node));
-        Some(Self { nodes: [from, to], leaves, hops: route(topology, routes, defects, (from, to))? })
+        let hops = routes.between(topology, leaves[0].zip(leaves[1])?, |a, b| defects.is_routed_over(a, b))?;
+        Some(Self { nodes: [from, to], leaves, hops })
     }
 
     /// The changes to its links. One that is on several of them comes several times.
@@ -77,17 +78,6 @@ impl<'a> Path<'a> {
             .chain(losses.map(|(cause, _)| (cause, Kind::Dropped)));
         all.min_by_key(|&(cause, _)| cause).map(|(cause, kind)| Obstacle { kind, cause })
     }
-}
-
-#[inline(always)]
-pub(super) fn route<'a>(
-    topology: &Topology,
-    routes: &'a mut Routes,
-    defects: &Defects,
-    (from, to): (NodeId, NodeId),
-) -> Option<&'a [Hop]> {
-    let usable = |a, b| defects.is_routed_over(a, b);
-    routes.between(topology, topology.leaf_of(from).zip(topology.leaf_of(to))?, usable)
 }
 
 impl NetworkState<'_> {

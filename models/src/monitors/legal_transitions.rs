@@ -7,12 +7,13 @@ use crate::{Action, Breach, Rank, Transition, Transitions, Verdict};
 pub struct Watch {
     pub seen: Transitions,
     is_dead: Dense<Rank, bool>,
+    has_any_died: bool,
     after_death: Option<Breach>,
 }
 
 impl Watch {
     pub fn new(ranks: usize) -> Self {
-        Self { seen: Transitions::default(), is_dead: Dense::from_fn(ranks, |_| false), after_death: None }
+        Self { seen: Transitions::default(), is_dead: Dense::from_fn(ranks, |_| false), has_any_died: false, after_death: None }
     }
 
     #[inline]
@@ -21,11 +22,18 @@ impl Watch {
     }
 
     pub fn died(&mut self, rank: Rank) {
-        self.is_dead[rank] = true;
+        (self.is_dead[rank], self.has_any_died) = (true, true);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn acted(&mut self, rank: Rank, action: Action) {
+        if self.has_any_died {
+            self.check_alive(rank, action);
+        }
+    }
+
+    #[inline(never)]
+    fn check_alive(&mut self, rank: Rank, action: Action) {
         if self.is_dead[rank] {
             self.after_death.get_or_insert(Breach::ActedAfterDeath(rank, action));
         }

@@ -6,34 +6,33 @@ pub struct Progress {
     deadline: Span,
     /// Until when something is known to be going on.
     busy_until: Time,
-    /// The same plus the deadline, once a fault has fired.
-    alarm: Time,
     /// The deadline, or for ever until a fault has fired.
     timeout: Span,
-    /// The start and length of the first silence that outlasted the deadline.
-    silence: Option<(Time, Span)>,
+    /// The length of the first silence that outlasted the deadline.
+    silence: Option<Span>,
 }
 
 const FOR_EVER: Span = Span(u64::MAX);
 
 impl Progress {
     pub fn new(deadline: Span) -> Self {
-        Self { deadline, busy_until: Time::LAUNCH, alarm: Time::NEVER, timeout: FOR_EVER, silence: None }
+        Self { deadline, busy_until: Time::LAUNCH, timeout: FOR_EVER, silence: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn note(&mut self, now: Time, until: Time) {
-        if now > self.alarm {
-            self.silence.get_or_insert((self.busy_until, now - self.busy_until));
+        if now > self.busy_until && now - self.busy_until > self.timeout {
+            self.silence.get_or_insert(now - self.busy_until);
         }
-        self.busy_until = self.busy_until.max(until);
-        self.alarm = self.busy_until + self.timeout;
+        if until > self.busy_until {
+            self.busy_until = until;
+        }
     }
 
     /// The clock of a fault that heals starts when it has.
     pub fn fault(&mut self, now: Time, heals: Option<Time>) {
-        self.timeout = self.deadline;
         self.note(now, heals.unwrap_or(now));
+        self.timeout = self.deadline;
     }
 
     pub fn has_met_fault(&self) -> bool {
@@ -46,6 +45,6 @@ impl Progress {
 
     /// The length of the first silence that outlasted the deadline, in a run that ended then.
     pub fn silence(&self, end: Time) -> Option<Span> {
-        self.silence.map(|(_, length)| length).or((end > self.alarm).then(|| end - self.busy_until))
+        self.silence.or(Some(end - self.busy_until).filter(|&length| length > self.timeout))
     }
 }

@@ -2,7 +2,6 @@
 
 use rankfall_sim::id;
 
-use super::matching::Receive;
 use super::requests::{Blocking, Kind, Request, State};
 use super::schedule::{Local, Next, Round, Schedule, default_algorithm};
 use super::{Groups, Mpi};
@@ -124,14 +123,8 @@ impl Mpi<'_> {
         if let Some((from, into)) = round.receive {
             let (pattern, buffers) = (self.pattern(place, from), self.collectives[place].collective.buffers);
             self.ranks[rank].requests[id].pending += 1;
-            let receive = Receive {
-                request: id,
-                buffers,
-                buffer: into.buffer,
-                start: into.start,
-                room: Bytes::UNLIMITED,
-            };
-            self.post(site, rank, pattern, receive);
+            let receive = self.receive_into(id, buffers, into);
+            self.post(site, rank, (pattern, receive), false);
         }
         match round
             .send

@@ -9,6 +9,7 @@ use crate::event::RequestId;
 use crate::site::Site;
 
 impl Mpi<'_> {
+    #[inline(never)]
     pub(super) fn await_all(&mut self, rank: Rank) {
         let instance = &mut self.ranks[rank];
         for &id in self.program.requests(rank).iter().filter(|&&id| id != RequestId::COMPLETE) {
@@ -18,6 +19,7 @@ impl Mpi<'_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn await_any(&mut self, site: &mut Site, rank: Rank) {
         let wish = self.chooser.note_waitany(site, rank, self.program.requests(rank).len());
         self.await_one(rank, wish);
@@ -34,6 +36,7 @@ impl Mpi<'_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn collect_all(&mut self, site: &mut Site, rank: Rank) {
         self.copy_named(rank);
         for index in 0..self.named.len() {
@@ -41,6 +44,7 @@ impl Mpi<'_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn collect_any(&mut self, site: &mut Site, rank: Rank) {
         self.copy_named(rank);
         let requests = &mut self.ranks[rank].requests;
@@ -54,7 +58,7 @@ impl Mpi<'_> {
     }
 
     /// Says whether the request was over.
-    #[inline]
+    #[inline(always)]
     fn collect(&mut self, site: &Site, rank: Rank, index: usize) -> bool {
         let (instance, id) = (&mut self.ranks[rank], self.named[index]);
         if id == RequestId::COMPLETE {
@@ -77,6 +81,7 @@ impl Mpi<'_> {
         true
     }
 
+    #[inline(never)]
     pub(super) fn free_named(&mut self, rank: Rank) {
         for &id in self.program.requests(rank).iter().filter(|&&id| id != RequestId::COMPLETE) {
             self.ranks[rank].requests.free(id);
@@ -85,6 +90,7 @@ impl Mpi<'_> {
     }
 
     /// Only a receive that has met no message can be cancelled. MPI 4 deprecates cancelling a send.
+    #[inline(never)]
     pub(super) fn cancel(&mut self, site: &mut Site, rank: Rank) {
         for id in self.program.requests(rank).to_vec().into_iter().filter(|&id| id != RequestId::COMPLETE) {
             if self.ranks[rank].requests[id].kind == Kind::Receive {
@@ -94,6 +100,7 @@ impl Mpi<'_> {
     }
 
     /// After an `MPI_Iprobe` that found nothing.
+    #[inline(never)]
     pub(super) fn withdraw_probe(&mut self, site: &mut Site, rank: Rank) {
         if let Some(id) = self.probe(rank) {
             self.unpost(site, rank, id);
@@ -110,7 +117,8 @@ impl Mpi<'_> {
     fn unpost(&mut self, site: &mut Site, rank: Rank, id: RequestId) {
         let instance = &mut self.ranks[rank];
         let request = &mut instance.requests[id];
-        if instance.posted.remove(request.pattern, |posted| posted.request == id).is_some() {
+        if let Some(receive) = instance.posted.remove(request.pattern, |posted| posted.request == id) {
+            receive.destination.into_iter().for_each(|destination| self.destinations.remove(destination));
             request.pending = 0;
             instance.finish(id, State::Cancelled);
             if self.chooser.forget(rank, id) {

@@ -102,7 +102,10 @@ impl Mpi<'_> {
         instance.runnable.retain(|id| !instance.requests[*id].is_over());
         instance.posted.retain(|receive| {
             let request = &mut instance.requests[receive.request];
-            request.pending -= u32::from(request.is_over());
+            if request.is_over() {
+                request.pending -= 1;
+                receive.destination.into_iter().for_each(|destination| self.destinations.remove(destination));
+            }
             !request.is_over()
         });
         let mut frees_messages = false;
@@ -158,7 +161,7 @@ impl Mpi<'_> {
         (printed, aborted): (CauseId, CauseId),
     ) -> Flow {
         let instance = &mut self.ranks[rank];
-        (instance.is_blocked, instance.turn) = (false, instance.turn.wrapping_add(1));
+        (instance.is_blocked, instance.generation) = (false, instance.generation.wrapping_add(1));
         site.cx.shift(Subject::Rank(rank), &mut instance.state, RankState::Aborting);
         self.transports.pause(rank);
         site.cx.notify(Notice::Output(rank, printed));

@@ -37,42 +37,45 @@ pub enum OnWake {
     Close,
 }
 
-#[repr(align(64))]
+/// In this order, what an arriving message reads lies in few cache lines.
+#[repr(C)]
 pub struct Instance {
-    pub state: RankState,
-    pub on_wake: OnWake,
-    /// Only the wake that was set last counts.
-    pub turn: u32,
-    /// Its wake came while it was stopped.
-    pub is_overdue: bool,
+    pub unexpected: Messages<MessageId, 1>,
+    pub posted: Receives<Receive, 1>,
+    pub runnable: SmallVec<[RequestId; 4]>,
 
-    pub call: Call,
-    pub reply: Reply,
-    /// When the call began.
-    pub since: Time,
-    /// Whether the call has yet to return, and how many things it waits for.
+    pub state: RankState,
+    /// Whether the call has yet to return.
     pub is_in_call: bool,
-    pub outstanding: u32,
     /// Whether it waits, and so polls its transports.
     pub is_blocked: bool,
+    /// Whether any news ends that wait.
+    pub awaits_news: bool,
     /// Whether one of the things that the call waits for is a connection.
     pub is_connecting: bool,
+    /// A rank has been declared dead since this one last polled.
+    pub has_missed_a_death: bool,
+    /// Its wake came while it was stopped.
+    pub is_overdue: bool,
+    pub on_wake: OnWake,
+    /// Only the wake that was set last counts.
+    pub generation: u32,
+    /// How many things the call waits for.
+    pub outstanding: u32,
+    pub requests: Requests,
+
     /// What the call will fail with.
     pub error: Option<CauseId>,
     /// An error that came while no call was waiting.
     pub owed: Option<CauseId>,
     pub last_error: Option<CauseId>,
-    /// A rank has been declared dead since this one last polled.
-    pub has_missed_a_death: bool,
-
-    pub cost: Span,
     pub step: StepId,
-    pub draws: u32,
-
-    pub requests: Requests,
-    pub runnable: SmallVec<[RequestId; 4]>,
-    pub posted: Receives<Receive, 1>,
-    pub unexpected: Messages<MessageId, 1>,
+    pub draws: u64,
+    pub cost: Span,
+    /// When the call began.
+    pub since: Time,
+    pub reply: Reply,
+    pub call: Call,
 }
 
 impl Instance {
@@ -80,7 +83,7 @@ impl Instance {
         Self {
             state: RankState::Starting,
             on_wake: OnWake::EnterInit,
-            turn: 0,
+            generation: 0,
             is_overdue: false,
             call: Call::Init,
             reply: Reply::Joined(CommId::WORLD),
@@ -88,6 +91,7 @@ impl Instance {
             is_in_call: false,
             outstanding: 0,
             is_blocked: false,
+            awaits_news: false,
             is_connecting: false,
             error: None,
             owed: None,

@@ -1,8 +1,10 @@
 //! Which receive takes which message. A probe is posted as a receive is, but leaves its message where it is.
 
+use rankfall_sim::id;
+
 use super::Mpi;
 use super::requests::Kind;
-use crate::data::{Buffer, BuffersId};
+use crate::data::{Buffer, BuffersId, Range};
 use crate::event::{MessageId, RequestId};
 use crate::happening::Trouble;
 use crate::match_queue::Pattern;
@@ -10,25 +12,38 @@ use crate::profile::Reaction;
 use crate::site::Site;
 use crate::spec::Point;
 use crate::transport::{self, Progress};
-use crate::{Bytes, Observation, Rank};
+use crate::{Observation, Rank};
+
+id! { pub struct DestinationId(u32); }
 
 #[derive(Clone, Copy)]
 pub struct Receive {
     pub request: RequestId,
-    /// Where the data goes.
-    pub buffers: BuffersId,
-    pub buffer: Buffer,
-    pub start: u64,
-    pub room: Bytes,
+    /// `None` if its message has only a length.
+    pub destination: Option<DestinationId>,
+}
+
+/// Where a message's data goes.
+#[derive(Clone, Copy)]
+pub struct Destination {
+    buffers: BuffersId,
+    buffer: Buffer,
+    start: u64,
 }
 
 impl Mpi<'_> {
+    #[inline(always)]
+    pub(super) fn receive_into(&mut self, request: RequestId, buffers: BuffersId, into: Range) -> Receive {
+        let destination = Destination { buffers, buffer: into.buffer, start: into.start };
+        Receive { request, destination: (buffers != BuffersId::NONE).then(|| self.destinations.insert(destination)) }
+    }
+
     /// Its request already counts it as pending.
     #[inline(always)]
-    pub(super) fn post(&mut self, site: &mut Site, rank: Rank, pattern: Pattern, receive: Receive) {
+    pub(super) fn post(&mut self, site: &mut Site, rank: Rank, (pattern, receive): (Pattern, Receive), is_probe: bool) {
         let is_deferring = self.chooser.note_receive(site, rank, pattern, receive.request);
         let instance = &mut self.ranks[rank];
-        if is_deferring || instance.requests[receive.request].kind == Kind::Probe {
+        if is_deferring || is_probe {
             return self.post_and_search(site, rank, (pattern, receive), is_deferring);
         }
         match instance.unexpected.take(pattern) {
@@ -56,7 +71,7 @@ impl Mpi<'_> {
     }
 
     /// The start of a message has reached a rank that is polling.
-    #[inline]
+    #[inline(never)]
     pub fn envelope_arrived(&mut self, site: &mut Site, message: MessageId) {
         let envelope = self.transports.envelope(message);
         let (rank, pattern) = (envelope.to, Pattern::of(envelope));
@@ -111,7 +126,8 @@ impl Mpi<'_> {
         }
         let instance = &mut self.ranks[rank];
         let request = &mut instance.requests[id];
-        (request.pattern, request.size) = (Pattern::of(&envelope), envelope.size);
+        let room = std::mem::replace(&mut request.size, envelope.size);
+        request.pattern = Pattern::of(&envelope);
         if request.kind == Kind::Probe {
             instance.count_done(id);
             return false;
@@ -119,12 +135,14 @@ impl Mpi<'_> {
         self.matched += 1;
         site.cx.observe(Observation::Matched { envelope, wanted: wanted.tag });
         site.cx.pass(rank, Point::Matched);
-        if envelope.size > receive.room {
-            let trouble = Trouble::Truncated { peer: envelope.from, sent: envelope.size, room: receive.room };
+        if envelope.size > room && request.kind == Kind::Receive {
+            let trouble = Trouble::Truncated { peer: envelope.from, sent: envelope.size, room };
             request.error = Some(transport::report(site, rank, trouble, None, Reaction::Ignore));
         }
-        if receive.buffers != BuffersId::NONE {
-            self.program.unpack(envelope.payload, receive.buffers, receive.buffer, receive.start);
+        if let Some(destination) = receive.destination {
+            let Destination { buffers, buffer, start } = self.destinations[destination];
+            self.destinations.remove(destination);
+            self.program.unpack(envelope.payload, buffers, buffer, start);
         }
         if self.transports.accept(site, message, id) == Progress::Done {
             instance.count_done(id);

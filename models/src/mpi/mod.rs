@@ -34,13 +34,14 @@ use crate::data::PayloadId;
 use crate::event::{CommId, RequestId, Serial};
 use crate::site::Site;
 use crate::transport::Transports;
-use crate::{Call, Choices, Rank};
+use crate::{Choices, Rank};
 
 pub struct Mpi<'m> {
     pub transports: Transports<'m>,
     program: Box<dyn Program + 'm>,
     ranks: Dense<Rank, Instance>,
     comms: Communicators,
+    destinations: Slab<matching::DestinationId, matching::Destination>,
     collectives: Slab<collective::CollectiveId, collective::Running>,
     /// How many nonblocking collectives a rank has started on a communicator, which gives each its tag.
     nonblocking: BTreeMap<(Rank, CommId), u32>,
@@ -71,6 +72,7 @@ impl<'m> Mpi<'m> {
             program,
             ranks: Dense::from_fn(ranks as usize, instance),
             comms: Communicators::new(ranks),
+            destinations: Slab::default(),
             collectives: Slab::default(),
             nonblocking: BTreeMap::new(),
             agreements: agreement::Agreements::default(),
@@ -93,7 +95,8 @@ impl<'m> Mpi<'m> {
     #[inline]
     pub fn warm(&self, rank: Rank) {
         let instance = &self.ranks[rank];
-        black_box((instance.turn, matches!(instance.call, Call::Init), instance.requests.next_id()));
+        black_box((instance.generation, instance.is_blocked));
+        instance.requests.warm();
         instance.posted.warm();
         self.program.warm(rank);
     }

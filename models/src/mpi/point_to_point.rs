@@ -1,7 +1,6 @@
 //! Starting sends, receives and probes.
 
 use super::Mpi;
-use super::matching::Receive;
 use super::requests::{Blocking, Kind, Request};
 use crate::call::{Reply, Transfer};
 use crate::data::{Buffer, BuffersId, PayloadId};
@@ -106,16 +105,11 @@ impl Mpi<'_> {
         transfer: Transfer,
         blocking: Blocking,
     ) {
-        let request = Request::new(kind, pattern_of(&transfer), blocking);
+        let request = Request { size: transfer.size, ..Request::new(kind, pattern_of(&transfer), blocking) };
         if !self.is_refused(site, rank, request) {
-            let receive = Receive {
-                request: self.ranks[rank].start(request),
-                buffers: transfer.buffers,
-                buffer: Buffer::Receive,
-                start: 0,
-                room: transfer.size,
-            };
-            self.post(site, rank, request.pattern, receive);
+            let id = self.ranks[rank].start(request);
+            let receive = self.receive_into(id, transfer.buffers, Buffer::Receive.whole());
+            self.post(site, rank, (request.pattern, receive), kind == Kind::Probe);
         }
     }
 }

@@ -23,9 +23,9 @@ pub(super) enum Flow {
 
 impl<'m> Mpi<'m> {
     #[inline]
-    pub fn wake(&mut self, site: &mut Site<'m>, rank: Rank, turn: u32) {
+    pub fn wake(&mut self, site: &mut Site<'m>, rank: Rank, generation: u32) {
         let instance = &mut self.ranks[rank];
-        if instance.turn != turn {
+        if instance.generation != generation {
             return;
         }
         instance.is_overdue = !site.os.runs(rank);
@@ -45,7 +45,7 @@ impl<'m> Mpi<'m> {
     pub fn continued(&mut self, site: &mut Site<'m>, rank: Rank) {
         let instance = &self.ranks[rank];
         if instance.is_overdue {
-            site.cx.after(Span::ZERO, Event::Wake { rank, turn: instance.turn });
+            site.cx.after(Span::ZERO, Event::Wake { rank, generation: instance.generation });
         }
         if instance.is_polling() {
             self.poll(site, rank);
@@ -53,7 +53,7 @@ impl<'m> Mpi<'m> {
     }
 
     /// A transport reports the end of one of a request's messages.
-    #[inline]
+    #[inline(never)]
     pub fn completed(&mut self, site: &mut Site, rank: Rank, id: RequestId) {
         let instance = &mut self.ranks[rank];
         match id {
@@ -71,7 +71,7 @@ impl<'m> Mpi<'m> {
         if !instance.is_blocked {
             return;
         }
-        if let Some(Poll::UntilNews(_)) = poll_of(&instance.call) {
+        if instance.awaits_news {
             instance.outstanding = 0;
         }
         if instance.outstanding == 0 || !instance.runnable.is_empty() {
@@ -114,7 +114,7 @@ impl<'m> Mpi<'m> {
         let call = self.program.next(rank, reply, site.cx.now(), &mut self.comms);
         let at = site.os.spend(&site.cx, rank, instance.cost);
         (instance.call, instance.since, instance.is_in_call) = (call, at, true);
-        site.cx.observe(Observation::Called { rank, call, at });
+        site.cx.observe_with(|| Observation::Called { rank, call, at });
         self.chooser.note_call(site, at);
         match call {
             Call::Init => {}
@@ -154,7 +154,7 @@ impl<'m> Mpi<'m> {
             }
             Call::Compute(time) => {
                 instance.draws += 1;
-                let span = site.cx.random.span(time, COMPUTE, rank.into(), instance.draws.into());
+                let span = site.cx.random.span(time, COMPUTE, rank.into(), instance.draws);
                 return self.stay_outside(site, rank, span);
             }
             Call::Allocate(size, span) => {
@@ -200,11 +200,11 @@ impl<'m> Mpi<'m> {
     #[inline]
     pub(super) fn sleep(&mut self, site: &mut Site, rank: Rank, span: Span, on_wake: OnWake) {
         let instance = &mut self.ranks[rank];
-        (instance.turn, instance.on_wake) = (instance.turn.wrapping_add(1), on_wake);
+        (instance.generation, instance.on_wake) = (instance.generation.wrapping_add(1), on_wake);
         if site.os.is_alive(rank) {
             site.cx
                 .queue
-                .push(site.os.clock(&site.cx, rank) + span, Event::Wake { rank, turn: instance.turn });
+                .push(site.os.clock(&site.cx, rank) + span, Event::Wake { rank, generation: instance.generation });
         }
     }
 
@@ -227,6 +227,7 @@ impl<'m> Mpi<'m> {
     /// For a wait that may end with nothing complete. A wake comes after whatever the poll brings in.
     #[cold]
     fn set_alarm(&mut self, site: &mut Site, rank: Rank) {
+        self.ranks[rank].awaits_news = matches!(poll_of(&self.ranks[rank].call), Some(Poll::UntilNews(_)));
         if self.awaits_a_held_up_receive(rank) {
             return self.sleep(site, rank, Span::ZERO, OnWake::Review);
         }
@@ -261,12 +262,13 @@ impl<'m> Mpi<'m> {
         self.transports.poll(site, rank);
     }
 
-    #[inline]
+    #[inline(always)]
     fn unblock(&mut self, site: &mut Site, rank: Rank) {
         let instance = &mut self.ranks[rank];
-        (instance.is_blocked, instance.turn) = (false, instance.turn.wrapping_add(1));
+        (instance.is_blocked, instance.generation) = (false, instance.generation.wrapping_add(1));
+        instance.awaits_news = false;
+        site.cx.shift(Subject::Rank(rank), &mut instance.state, RankState::Working);
         self.transports.pause(rank);
-        self.shift(site, rank, RankState::Working);
     }
 
     #[inline]

@@ -17,6 +17,7 @@ pub struct Request {
     pub state: State,
     /// Whom it is with. That of a receive or a probe becomes its message's.
     pub pattern: Pattern,
+    /// The room that a receive has, and then the size of its message.
     pub size: Bytes,
     /// Its messages whose end is yet to be reported. Until they are, the slot is not reused.
     pub pending: u32,
@@ -77,15 +78,20 @@ enum Slot {
     Vacant(RequestId),
 }
 
-/// A blocking call needs at most two, which take no allocation.
+/// The first takes no allocation, and most blocking calls need no more.
 #[derive(Default)]
 pub struct Requests {
-    slots: SmallVec<[Slot; 2]>,
+    slots: SmallVec<[Slot; 1]>,
     /// One past the last slot if none is.
     vacant: RequestId,
 }
 
 impl Requests {
+    #[inline]
+    pub fn warm(&self) {
+        self.slots.iter().step_by(2).take(4).for_each(|slot| _ = std::hint::black_box(matches!(slot, Slot::Used(_))));
+    }
+
     /// What the next insertion will give.
     #[inline]
     pub fn next_id(&self) -> RequestId {
@@ -98,16 +104,22 @@ impl Requests {
         match self.slots.get_mut(id.index()) {
             Some(slot @ &mut Slot::Vacant(next)) => (*slot, self.vacant) = (Slot::Used(request), next),
             _ => {
-                self.slots.push(Slot::Used(request));
-                self.vacant = RequestId::from_index(self.slots.len());
+                self.grow();
+                self.slots[id.index()] = Slot::Used(request);
             }
         }
         id
     }
 
+    #[cold]
+    fn grow(&mut self) {
+        self.slots.push(Slot::Vacant(self.vacant));
+        self.vacant = RequestId::from_index(self.slots.len());
+    }
+
     #[inline(always)]
     pub fn remove(&mut self, id: RequestId) {
-        self.slots[id.index()] = Slot::Vacant(std::mem::replace(&mut self.vacant, id));
+        self.slots.as_mut_slice()[id.index()] = Slot::Vacant(std::mem::replace(&mut self.vacant, id));
     }
 
     /// The program gives up its handle.
@@ -142,7 +154,7 @@ impl Index<RequestId> for Requests {
 impl IndexMut<RequestId> for Requests {
     #[inline(always)]
     fn index_mut(&mut self, id: RequestId) -> &mut Request {
-        let Slot::Used(request) = &mut self.slots[id.index()] else {
+        let Slot::Used(request) = &mut self.slots.as_mut_slice()[id.index()] else {
             unreachable!("the request is not freed")
         };
         request

@@ -157,14 +157,13 @@ impl Os {
 
     #[inline]
     fn note(&mut self, rank: Rank, resource: Resource, peak: u64, limit: u64) {
-        let node = self.node(rank);
-        let nearest = &mut self.nearest[resource as usize];
-        let is_nearer = |old: Usage| {
-            u128::from(peak) * u128::from(old.limit.unwrap_or(u64::MAX))
-                > u128::from(old.peak) * u128::from(limit)
+        let is_nearer = |old: Usage| match old.limit.unwrap_or(u64::MAX) {
+            same if same == limit => peak > old.peak && limit > 0,
+            other => u128::from(peak) * u128::from(other) > u128::from(old.peak) * u128::from(limit),
         };
-        if nearest.is_none_or(is_nearer) {
-            *nearest =
+        if self.nearest[resource as usize].is_none_or(is_nearer) {
+            let node = self.node(rank);
+            self.nearest[resource as usize] =
                 Some(Usage { resource, peak, limit: (limit != u64::MAX).then_some(limit), rank, node });
         }
     }

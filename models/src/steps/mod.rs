@@ -37,6 +37,8 @@ struct Script<'m> {
     recoveries: BTreeMap<Rank, recovery::Record>,
     /// The last grid that a halo used, with its count and dimensions.
     grid: ((u32, u8), Grid),
+    /// The last neighbours that a halo used, with whose they are: a rank makes many calls in a row.
+    neighbours: (Option<(Rank, CommId, u8)>, [Rank; 6]),
 }
 
 #[derive(Default)]
@@ -70,13 +72,13 @@ impl<'m> Steps<'m> {
         let cursors = Dense::from_fn(spec.job.ranks as usize, |_| Cursor::default());
         let recovers = spec.steps.iter().any(|step| step.on_error == OnError::Recover);
         let (loops, grid) = (Loops::new(spec), ((1, 1), Grid::new(1, 1)));
-        Self { script: Script { spec, random, loops, recovers, recoveries: BTreeMap::new(), grid }, cursors }
+        Self { script: Script { spec, random, loops, recovers, recoveries: BTreeMap::new(), grid, neighbours: Default::default() }, cursors }
     }
 }
 
 impl Script<'_> {
     /// A receive from each side, a send to each, and a wait.
-    #[inline(never)]
+    #[inline(always)]
     fn halo(&mut self, cursor: &mut Cursor, view: &View, (size, dims): (Bytes, u8), part: u32) -> Call {
         let sides = 2 * u32::from(dims);
         let side = if part < sides { part } else { part - sides };
@@ -86,14 +88,24 @@ impl Script<'_> {
         if side == sides {
             return Call::Waitall(2 * sides);
         }
-        if self.grid.0 != (view.size(), dims) {
-            self.grid = ((view.size(), dims), Grid::new(view.size(), dims));
+        if self.neighbours.0 != Some((view.rank, view.comm, dims)) {
+            self.find_neighbours(view, dims);
         }
-        let place = self.grid.1.neighbours(view.place(), side as usize / 2)[side as usize % 2];
-        let peer = view.comms.member(view.comm, place);
+        let peer = self.neighbours.1[side as usize];
         match part < sides {
             true => Call::Irecv(view.transfer(peer, Tag(side ^ 1), size)),
             false => Call::Isend(view.transfer(peer, Tag(side), size)),
+        }
+    }
+
+    #[inline(never)]
+    fn find_neighbours(&mut self, view: &View, dims: u8) {
+        if self.grid.0 != (view.size(), dims) {
+            self.grid = ((view.size(), dims), Grid::new(view.size(), dims));
+        }
+        self.neighbours.0 = Some((view.rank, view.comm, dims));
+        for (axis, pair) in self.neighbours.1.as_chunks_mut().0.iter_mut().enumerate().take(dims.into()) {
+            *pair = self.grid.1.neighbours(view.place(), axis).map(|place| view.comms.member(view.comm, place));
         }
     }
 

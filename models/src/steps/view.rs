@@ -58,7 +58,7 @@ impl<'a> View<'a> {
         Transfer::new(self.comm, peer, tag, size)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub fn ring(&self, size: Bytes) -> Call {
         Call::Sendrecv(self.transfer(self.after(1), Tag(0), size), self.after(self.size() - 1))
     }
@@ -77,7 +77,7 @@ impl<'a> View<'a> {
         Call::Collective(Collective { root: Root::Member(root), algorithm, varies, ..plain })
     }
 
-    #[inline]
+    #[inline(always)]
     fn after(&self, by: u32) -> Rank {
         let place = self.place() + by;
         self.comms.member(self.comm, place.checked_sub(self.size()).unwrap_or(place))

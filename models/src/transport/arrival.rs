@@ -38,7 +38,7 @@ impl Transports<'_> {
     #[inline]
     pub fn warm(&self, to: Rank, packet: Option<Packet>) {
         black_box(self.endpoints.ports[to].polling);
-        if let Some(Packet::Eager(id) | Packet::RequestToSend(id)) = packet {
+        if let Some(Packet::Eager(id) | Packet::RequestToSend(id) | Packet::Chunk(id) | Packet::Ack(id)) = packet {
             black_box(self.messages.get(id).map(|message| {
                 (message.record.envelope.size, message.record.lane, message.machine.is_sent())
             }));
@@ -89,7 +89,7 @@ impl Transports<'_> {
             return;
         }
         match packet {
-            Packet::Fetch(id) => self.serve_fetch(site, id),
+            Packet::Fetch(id) => self.serve_fetch(site, id, site.cx.now()),
             Packet::Chunk(id) if self.is_fetching_more(site, id) => self.take_chunk(site, id),
             Packet::ConnectionRequest | Packet::Broken(..) => {
                 let delay = self.lane(site, from, to).ok().and_then(|lane| self.lanes[lane].connections);
@@ -146,7 +146,7 @@ impl Transports<'_> {
             Packet::Eager(_) | Packet::RequestToSend(_) => {}
             Packet::Chunk(id) => self.take_chunk(site, id),
             Packet::Ack(id) => _ = self.feed(site, id, Input::Acknowledgement),
-            Packet::Fetch(id) => self.serve_fetch(site, id),
+            Packet::Fetch(id) => self.serve_fetch(site, id, site.cx.now()),
             Packet::ClearToSend(id) => self.feed_any(site, id, Input::ClearToSend),
             Packet::Room(id) => self.feed_any(site, id, Input::Room),
             Packet::Read(id) => self.feed_any(site, id, Input::ReaderFree),
@@ -163,11 +163,5 @@ impl Transports<'_> {
     #[inline(never)]
     fn take_chunk(&mut self, site: &mut Site, id: MessageId) {
         self.feed(site, id, Input::Chunk);
-    }
-
-    /// The sender's adapter answers a read, without its process.
-    #[inline(never)]
-    fn serve_fetch(&mut self, site: &mut Site, id: MessageId) {
-        self.feed(site, id, Input::Fetch);
     }
 }

@@ -124,7 +124,7 @@ impl<'m> Carried<'m> {
                 self.pending += 1;
             }
             Command::SetTimer(after, token) => {
-                site.cx.after(after, Event::CarrierTimer(rank, token));
+                site.cx.after(after, Event::CarrierTimer(rank, [(token >> 32) as u32, token as u32]));
                 self.pending += 1;
             }
             Command::Deliver(Sealed { number, message, .. }) => {

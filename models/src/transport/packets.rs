@@ -22,7 +22,7 @@ pub(super) fn post(site: &mut Site, due: Time, (from, to): (Rank, Rank), packet:
 
 impl Endpoints<'_> {
     /// The sender copies a piece out, unless there is a hole in it.
-    #[inline]
+    #[inline(never)]
     pub fn copy_out(
         &mut self,
         site: &mut Site,
@@ -51,15 +51,16 @@ impl Endpoints<'_> {
     }
 
     #[inline(never)]
-    pub fn emit_now(
+    pub fn emit_at(
         &mut self,
         site: &mut Site,
         lane: &Lane,
         serial: Serial,
         pair: (Rank, Rank),
         load: (Packet, Bytes),
+        departure: Time,
     ) {
-        self.emit(site, lane, serial, pair, load, site.cx.now());
+        self.emit(site, lane, serial, pair, load, departure);
     }
 
     #[inline(always)]
@@ -78,7 +79,8 @@ impl Endpoints<'_> {
             }
             (Way::Network(address), _) => {
                 let stream = Stream::between(from, to, address.network);
-                site.fabric.send(&mut site.cx, stream, Cargo::Packet(packet), size, departure);
+                let nodes = (site.os.node(from), site.os.node(to));
+                site.fabric.send_between(&mut site.cx, (stream, nodes), Cargo::Packet(packet), size, departure);
             }
             (Way::Session(networks), _) => {
                 self.sessions.send(site, &self.offers, (from, to), networks, (packet, size))

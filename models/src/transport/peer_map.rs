@@ -6,6 +6,8 @@ use crate::Rank;
 
 /// Beyond this, an insertion into a sorted vector would move too much.
 const FEW: usize = 128;
+/// Up to this, a scan is quicker than a search.
+const SCANNED: usize = 4;
 
 pub(super) enum PeerMap<T> {
     Few(Vec<(Rank, T)>),
@@ -24,7 +26,11 @@ impl<T> PeerMap<T> {
     pub fn get_mut(&mut self, peer: Rank) -> Option<&mut T> {
         match self {
             Self::Few(few) => {
-                few.binary_search_by_key(&peer, |&(peer, _)| peer).ok().map(|place| &mut few[place].1)
+                let place = match few.len() <= SCANNED {
+                    true => few.iter().position(|&(other, _)| other == peer),
+                    false => few.binary_search_by_key(&peer, |&(other, _)| other).ok(),
+                };
+                place.map(|place| &mut few[place].1)
             }
             Self::Many(many) => many.get_mut(&peer),
         }
@@ -68,7 +74,7 @@ mod tests {
 
     #[test]
     fn peers_come_in_order_however_many_there_are() {
-        for count in [5, 1_000] {
+        for count in [4, 5, 1_000] {
             let mut map = PeerMap::default();
             (0..count).map(|step| step * 7 % count).for_each(|peer| map.insert(Rank(peer), peer));
             assert!(map.iter().map(|(_, &item)| item).eq(0..count));

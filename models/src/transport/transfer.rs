@@ -4,7 +4,7 @@
 //! common input, which is left with only what that input can lead to. The arms of that match stay a call each: the
 //! compiler copies all of them for every command before it drops any.
 
-use rankfall_sim::CauseId;
+use rankfall_sim::{CauseId, Time};
 
 use super::lane::Lane;
 use super::message::{Message, Record};
@@ -40,6 +40,9 @@ enum Next {
     Nothing,
     CopiedLast,
     Pinned,
+    /// With the time at which the read leaves the receiver.
+    Fetch(Time),
+    Serve(Piece),
     Read(Piece),
     BadBuffer(CauseId),
     Free,
@@ -51,9 +54,10 @@ impl Transports<'_> {
     pub(super) fn feed(&mut self, site: &mut Site, id: MessageId, input: Input) -> bool {
         let (next, is_received) = self.step(site, id, input);
         match next {
-            Next::Nothing => {}
+            Next::Nothing | Next::Serve(_) => {}
             Next::CopiedLast => self.copied_last(site, id),
             Next::Pinned => self.pinned(site, id),
+            Next::Fetch(departure) => self.fetch(site, id, departure),
             Next::Read(piece) => self.read(site, id, piece),
             Next::BadBuffer(cause) => self.fault_in_buffer(site, id, cause),
             Next::Free => self.free(id),
@@ -76,7 +80,33 @@ impl Transports<'_> {
 
     #[inline]
     fn pinned(&mut self, site: &mut Site, id: MessageId) {
-        self.step(site, id, Input::Pinned);
+        if let (Next::Fetch(departure), _) = self.step(site, id, Input::Pinned) {
+            self.fetch(site, id, departure);
+        }
+    }
+
+    /// While nothing is in its way, a read slips between other packets, and is answered with no event of its own.
+    #[inline(never)]
+    fn fetch(&mut self, site: &mut Site, id: MessageId, departure: Time) {
+        let Record { envelope: Envelope { from, to, serial, .. }, lane, .. } = self.messages[id].record;
+        let lane = &self.lanes[lane];
+        let is_clear = !self.any_reset && !site.cx.fault_due && site.os.runs(from);
+        let nodes = (site.os.node(to), site.os.node(from));
+        match lane.network().filter(|_| is_clear).and_then(|network| site.fabric.clear_latency(network, nodes)) {
+            Some(latency) => self.serve_fetch(site, id, departure + latency),
+            None => self.endpoints.emit_at(site, lane, serial, (to, from), (Packet::Fetch(id), Bytes::ZERO), departure),
+        }
+    }
+
+    /// The sender's adapter answers a read, without its process.
+    #[inline(never)]
+    pub(super) fn serve_fetch(&mut self, site: &mut Site, id: MessageId, at: Time) {
+        let (Next::Serve(piece), _) = self.step(site, id, Input::Fetch) else { return };
+        let Record { envelope: ref envelope @ Envelope { from, to, serial, .. }, buffer, lane, .. } = self.messages[id].record;
+        match site.os.hole(envelope, buffer, piece.end()) {
+            Some(hole) => site.os.signal(&mut site.cx, from, Signal::Segv, Killer::Kernel, hole.cause),
+            None => self.endpoints.emit_at(site, &self.lanes[lane], serial, (from, to), (Packet::Chunk(id), piece.length), at),
+        }
     }
 
     #[inline(always)]
@@ -151,8 +181,8 @@ impl Commands for Driver<'_, '_, '_> {
             Command::ReturnCells(cells) => self.return_cells(cells),
             Command::Pin => self.pin(),
             Command::Unpin(side) => self.unpin(side),
-            Command::Serve(piece) => self.serve(piece),
-            Command::FetchNext => self.fetch_next(),
+            Command::Serve(piece) => self.next = Next::Serve(piece),
+            Command::FetchNext => self.next = Next::Fetch(self.site.cx.now()),
             Command::ReadLater => self.read_later(),
             Command::Read(piece) => self.next = Next::Read(piece),
             Command::ReadFailed { errno, asked, cause, reaction } => {
@@ -168,37 +198,40 @@ impl Commands for Driver<'_, '_, '_> {
 }
 
 impl Driver<'_, '_, '_> {
-    #[inline]
+    #[inline(always)]
     fn rank(&self, side: Side) -> Rank {
         if side == Side::Sender { self.record.envelope.from } else { self.record.envelope.to }
     }
 
-    #[inline]
+    #[inline(always)]
     fn moved(&mut self, moved: Move) {
         let Envelope { from, to, .. } = self.record.envelope;
         self.site.cx.moved(Subject::Pair(from, to), Machine::Message, moved);
     }
 
-    #[inline]
+    #[inline(always)]
     fn pass(&mut self, side: Side, point: Point) {
         if !self.is_halted {
             self.site.cx.pass(self.rank(side), point);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn tell(&mut self, control: Control) {
         let (id, Envelope { from, to, serial, .. }) = (self.id, self.record.envelope);
         let (pair, packet) = match control {
             Control::RequestToSend => ((from, to), Packet::RequestToSend(id)),
             Control::ClearToSend => ((to, from), Packet::ClearToSend(id)),
-            Control::Fetch => ((to, from), Packet::Fetch(id)),
+            Control::Fetch => {
+                let departure = self.site.os.spend(&self.site.cx, to, self.lane.protocol.channel.overhead);
+                return self.next = Next::Fetch(departure);
+            }
             Control::Acknowledgement => ((to, from), Packet::Ack(id)),
         };
         self.endpoints.tell(self.site, self.lane, serial, pair, packet);
     }
 
-    #[inline]
+    #[inline(always)]
     fn copy(&mut self, piece: Piece, is_eager: bool, is_last: bool) {
         if self.is_halted {
             return;
@@ -211,36 +244,36 @@ impl Driver<'_, '_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn occupy(&mut self, room: Bytes) {
         self.endpoints.ports[self.record.envelope.to].backlog += room;
     }
 
-    #[inline]
+    #[inline(always)]
     fn vacate(&mut self, room: Bytes) {
         let backlog = &mut self.endpoints.ports[self.record.envelope.to].backlog;
         *backlog = *backlog - room;
     }
 
-    #[inline]
+    #[inline(always)]
     fn make_room(&mut self) {
         let Envelope { from, to, .. } = self.record.envelope;
         post(self.site, self.site.cx.now(), (to, from), Packet::Room(self.id));
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_cells(&mut self, cells: Bytes) {
         self.record.has_cells = true;
         self.is_halted = !self.endpoints.take_cells(self.site, self.record.envelope.from, cells);
     }
 
-    #[inline]
+    #[inline(always)]
     fn return_cells(&mut self, cells: Bytes) {
         self.record.has_cells = false;
         self.endpoints.return_cells(self.site, self.record.envelope.from, cells);
     }
 
-    #[inline]
+    #[inline(always)]
     fn pin(&mut self) {
         let Envelope { to, size, .. } = self.record.envelope;
         match self.endpoints.pin(self.site, to, self.lane, size) {
@@ -249,41 +282,20 @@ impl Driver<'_, '_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn unpin(&mut self, side: Side) {
         if std::mem::take(&mut self.record.has_pin[side as usize]) {
             self.endpoints.unpin(self.site, self.rank(side), self.record.envelope.size);
         }
     }
 
-    #[inline]
-    fn serve(&mut self, piece: Piece) {
-        let Self { site, endpoints, lane, id, record, .. } = self;
-        let Envelope { from, to, serial, .. } = record.envelope;
-        match site.os.hole(&record.envelope, record.buffer, piece.end()) {
-            Some(hole) => site.os.signal(&mut site.cx, from, Signal::Segv, Killer::Kernel, hole.cause),
-            None => endpoints.emit_now(site, lane, serial, (from, to), (Packet::Chunk(*id), piece.length)),
-        }
-    }
-
-    #[inline]
-    fn fetch_next(&mut self) {
-        let Envelope { from, to, serial, .. } = self.record.envelope;
-        self.endpoints.emit_now(
-            self.site,
-            self.lane,
-            serial,
-            (to, from),
-            (Packet::Fetch(self.id), Bytes::ZERO),
-        );
-    }
-
-    #[inline]
+    #[inline(always)]
     fn read_later(&mut self) {
         let reader = self.record.envelope.to;
         post(self.site, self.site.os.clock(&self.site.cx, reader), (reader, reader), Packet::Read(self.id));
     }
 
+    #[inline(always)]
     fn read_failed(&mut self, errno: Option<Errno>, asked: Bytes, cause: CauseId, reaction: Reaction) {
         let Envelope { from, to, size, .. } = self.record.envelope;
         let trouble = Trouble::CmaRead { peer: from, errno, asked, size };
@@ -293,7 +305,7 @@ impl Driver<'_, '_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, piece: Piece, at: Bytes) {
         self.site.cx.observe(Observation::Placed {
             slot: self.id,
@@ -303,12 +315,12 @@ impl Driver<'_, '_, '_> {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     fn mid_message(&mut self, begins: bool) {
         self.endpoints.count_partial((self.record.envelope.from, self.record.envelope.to), begins);
     }
 
-    #[inline]
+    #[inline(always)]
     fn complete_receive(&mut self) {
         self.site.cx.observe(Observation::Received { envelope: self.record.envelope, slot: self.id });
         self.record.complete_receive(self.site, self.is_being_accepted);

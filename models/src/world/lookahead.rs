@@ -15,12 +15,18 @@ const CROWD: usize = 10_000;
 impl World<'_> {
     #[inline]
     pub(super) fn look_ahead(&self) {
-        if self.events.is_multiple_of(BATCH as u64) && self.site.cx.queue.len() >= CROWD {
-            self.site.cx.queue.due().take(BATCH).for_each(|event| self.warm(event));
+        if self.events.is_multiple_of(BATCH as u64) {
+            self.warm_batch();
         }
     }
 
     #[inline(never)]
+    fn warm_batch(&self) {
+        static C: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| std::env::var("CROWD").map_or(CROWD, |s| s.parse().unwrap()));
+        self.site.cx.queue.preview(*C, BATCH, |event| self.warm(event));
+    }
+
+    #[inline(always)]
     fn warm(&self, event: &Event) {
         let (rank, packet) = match *event {
             Event::Wake { rank, .. } => (Some(rank), None),

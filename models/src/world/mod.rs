@@ -95,12 +95,12 @@ pub(crate) fn simulate(
     };
     world.arm_faults();
     world.launcher.start(&mut world.site);
-    let halt = world.turn(budget)?;
+    let halt = world.run(budget)?;
     Ok(world.conclude(halt, inputs))
 }
 
 impl World<'_> {
-    fn turn(&mut self, budget: Budget) -> Result<Halt, OverBudget> {
+    fn run(&mut self, budget: Budget) -> Result<Halt, OverBudget> {
         let mut horizon = self.time_limit;
         while let Some(&event) = self.site.cx.queue.pop() {
             let now = self.site.cx.now();
@@ -119,9 +119,7 @@ impl World<'_> {
             self.look_ahead();
             (now, event).hash(&mut self.digest);
             self.handle(event);
-            while let Some(notice) = self.site.cx.notices.pop_front() {
-                self.heed(notice);
-            }
+            self.hand_on_notices();
             match self.launcher.ending {
                 None => {}
                 Some(_) if self.site.os.living() == 0 => return Ok(Halt::Over),
@@ -158,7 +156,7 @@ impl World<'_> {
     fn handle(&mut self, event: Event) {
         let Self { site, mpi, launcher, .. } = self;
         match event {
-            Event::Wake { rank, turn } => mpi.wake(site, rank, turn),
+            Event::Wake { rank, generation } => mpi.wake(site, rank, generation),
             Event::Packet { from, to, packet } => mpi.transports.reach(site, from, to, packet),
             Event::Parcel(parcel) => match parcel.stream.ranks() {
                 Some(pair) => mpi.transports.arrive(site, parcel, pair),
@@ -172,13 +170,28 @@ impl World<'_> {
             Event::Retransmit(stream) => site.fabric.retransmit(&mut site.cx, stream),
             Event::Sweep(network) => site.fabric.sweep(&mut site.cx, network),
             Event::SessionTimer(id) => mpi.transports.session_timer(site, id),
-            Event::CarrierTimer(rank, token) => mpi.transports.carrier_timer(site, rank, token),
+            Event::CarrierTimer(rank, [high, low]) => mpi.transports.carrier_timer(site, rank, u64::from(high) << 32 | u64::from(low)),
             Event::Launcher(node, timer) => launcher.timer(site, node, timer),
         }
     }
 
-    #[inline]
-    fn heed(&mut self, notice: Notice) {
+    /// In order, with those that they lead to.
+    #[inline(always)]
+    fn hand_on_notices(&mut self) {
+        let mut next = 0;
+        while let Some(notice) = self.site.cx.notices.get(next) {
+            match *notice {
+                Notice::Envelope(id) => self.mpi.envelope_arrived(&mut self.site, id),
+                Notice::Completed(rank, request) => self.mpi.completed(&mut self.site, rank, request),
+                rare => self.hand_on(rare),
+            }
+            next += 1;
+        }
+        self.site.cx.notices.clear();
+    }
+
+    #[inline(never)]
+    fn hand_on(&mut self, notice: Notice) {
         let Self { site, mpi, launcher, .. } = self;
         match notice {
             Notice::Envelope(id) => mpi.envelope_arrived(site, id),

@@ -65,7 +65,7 @@ impl Regressions {
     pub fn save(&self, case: &Case, title: &str, toml: &str) -> Result<Option<PathBuf>, Error> {
         let Some(folder) = &self.0 else { return Ok(None) };
         let mut digest = Digest::default();
-        case.to_toml("").bytes().for_each(|byte| digest.write_u8(byte));
+        digest.write(case.to_toml("").as_bytes());
         let path =
             folder.join(file_name(&case.job.scenario, [title, &format!("{:08x}", digest.finish() as u32)]));
         files::make_folder(folder)?;

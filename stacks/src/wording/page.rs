@@ -38,7 +38,7 @@ impl<'a> Page<'a> {
         suspects: Option<Vec<Suspect>>,
         write: impl Fn(&mut Self),
     ) -> Self {
-        let (lines, repeats, cause) = (Vec::new(), Vec::new(), CauseId(0));
+        let (lines, repeats, cause) = (Vec::new(), Vec::new(), CauseId::FIRST);
         let mut page =
             Self { run, lines, count: 0, left_out, cause, block: 0, block_start: 0, suspects, repeats };
         write(&mut page);

@@ -1,0 +1,223 @@
+//! A radix heap, which suits time that only rises.
+//!
+//! An event waits at the level of the highest digit in which its time differs from now, in the bucket of that
+//! digit. Buckets keep their order when they are spread over the levels below, so a tie goes to the earlier insertion
+//! without a sequence number. The lowest level moves nothing: its events stay in one vector, and are linked by time.
+
+use std::mem;
+use std::num::NonZeroU64;
+
+use crate::Time;
+
+/// The lowest digit is the widest, so that an event within a millisecond is never moved.
+const WINDOW_BITS: u32 = 12;
+const WINDOW: usize = 1 << WINDOW_BITS;
+const DIGIT_BITS: u32 = 8;
+const BUCKETS: usize = 1 << DIGIT_BITS;
+/// Above the lowest.
+const LEVELS: usize = (u64::BITS - WINDOW_BITS).div_ceil(DIGIT_BITS) as usize;
+const WORD: usize = u64::BITS as usize;
+/// A larger bucket is freed once empty, so that one burst does not hold memory for the whole run.
+const LARGEST_KEPT: usize = 1024;
+const END: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Entry<E> {
+    at: Time,
+    /// In the window: the next at the same time.
+    next: u32,
+    event: E,
+}
+
+/// A set of so many words of bits.
+struct Occupied<const WORDS: usize> {
+    bits: [u64; WORDS],
+    words: u64,
+}
+
+pub struct RadixHeap<E> {
+    now: Time,
+    /// The events whose time differs from now in its lowest digit alone, with those that were popped.
+    window: Vec<Entry<E>>,
+    /// For each such time that is occupied, its first and last event.
+    lists: [(u32, u32); WINDOW],
+    listed: Occupied<{ WINDOW / WORD }>,
+    /// Level after level, so an earlier bucket has a lower place. An occupied one holds the index of its vector.
+    buckets: [u16; LEVELS * BUCKETS],
+    occupied: Occupied<{ LEVELS * BUCKETS / WORD }>,
+    vectors: Vec<Vec<Entry<E>>>,
+    /// Empty vectors. Each level has its own, or all would grow to the size that the highest needs.
+    spare: [Vec<u16>; LEVELS],
+    len: usize,
+}
+
+impl<const WORDS: usize> Occupied<WORDS> {
+    const NONE: Self = Self { bits: [0; WORDS], words: 0 };
+
+    /// Says whether it was not there.
+    #[inline(always)]
+    fn insert(&mut self, place: usize) -> bool {
+        let (word, bit) = (&mut self.bits[place / WORD], 1 << (place % WORD));
+        let is_new = *word & bit == 0;
+        *word |= bit;
+        self.words |= 1 << (place / WORD);
+        is_new
+    }
+
+    #[inline(always)]
+    fn first(&self) -> Option<usize> {
+        let word = self.words.trailing_zeros() as usize;
+        self.bits.get(word).map(|bits| word * WORD + bits.trailing_zeros() as usize)
+    }
+
+    #[inline]
+    fn iter(&self) -> impl Iterator<Item = usize> {
+        ones(self.words).flat_map(|word| ones(self.bits[word % WORDS]).map(move |bit| word * WORD + bit))
+    }
+
+    #[inline(always)]
+    fn remove_first(&mut self, first: usize) {
+        let bits = &mut self.bits[first / WORD];
+        *bits &= *bits - 1;
+        self.words ^= u64::from(*bits == 0) << (first / WORD);
+    }
+}
+
+#[inline]
+fn ones(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = NonZeroU64::new(word)?.trailing_zeros();
+        word &= word - 1;
+        Some(lowest as usize)
+    })
+}
+
+impl<E: Copy> RadixHeap<E> {
+    pub fn new(now: Time) -> Self {
+        Self {
+            now,
+            window: Vec::new(),
+            lists: [(0, 0); _],
+            listed: Occupied::NONE,
+            buckets: [0; _],
+            occupied: Occupied::NONE,
+            vectors: Vec::new(),
+            spare: Default::default(),
+            len: 0,
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// An estimate of the bytes held.
+    pub fn footprint(&self) -> usize {
+        2 * (self.len + self.window.len()) * size_of::<Entry<E>>()
+    }
+
+    /// Shows some of the events that come next.
+    #[inline]
+    pub fn preview(&self, mut most: usize, mut show: impl FnMut(&E)) {
+        for digit in self.listed.iter() {
+            let mut next = self.lists[digit % WINDOW].0;
+            while let Some(entry) = self.window.get(next as usize) {
+                show(&entry.event);
+                (next, most) = (entry.next, most - 1);
+                if most == 0 {
+                    return;
+                }
+            }
+        }
+    }
+
+    /// `at` is not in the past.
+    #[inline(always)]
+    pub fn push(&mut self, at: Time, event: E) {
+        self.len += 1;
+        self.vector_for(at).push(Entry { at, next: END, event });
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<(Time, &E)> {
+        let digit = match self.listed.first() {
+            Some(digit) => digit,
+            None => self.advance()?,
+        };
+        let first = &mut self.lists[digit % WINDOW].0;
+        let entry = &self.window[*first as usize];
+        (*first, self.now, self.len) = (entry.next, entry.at, self.len - 1);
+        if entry.next == END {
+            self.listed.remove_first(digit);
+        }
+        Some((entry.at, &entry.event))
+    }
+
+    /// The vector onto which an event at this time must be pushed next.
+    #[inline]
+    fn vector_for(&mut self, at: Time) -> &mut Vec<Entry<E>> {
+        let digits = at.0 >> WINDOW_BITS;
+        let place = match digits ^ self.now.0 >> WINDOW_BITS {
+            0 => {
+                self.link(at, self.window.len() as u32);
+                return &mut self.window;
+            }
+            1..=0xff => digits as usize % BUCKETS,
+            differing => {
+                let level = differing.ilog2() / DIGIT_BITS;
+                level as usize * BUCKETS + (digits >> (level * DIGIT_BITS)) as usize % BUCKETS
+            }
+        };
+        if self.occupied.insert(place) {
+            return self.open_bucket(place);
+        }
+        &mut self.vectors[usize::from(self.buckets[place])]
+    }
+
+    #[inline(never)]
+    fn open_bucket(&mut self, place: usize) -> &mut Vec<Entry<E>> {
+        self.buckets[place] = self.spare[place / BUCKETS].pop().unwrap_or_else(|| {
+            self.vectors.push(Vec::new());
+            self.vectors.len() as u16 - 1
+        });
+        &mut self.vectors[usize::from(self.buckets[place])]
+    }
+
+    #[inline(always)]
+    fn link(&mut self, at: Time, index: u32) {
+        let digit = at.0 as usize % WINDOW;
+        let (first, last) = &mut self.lists[digit];
+        match self.listed.insert(digit) {
+            true => *first = index,
+            false => self.window[*last as usize].next = index,
+        }
+        *last = index;
+    }
+
+    /// Moves the window to the earliest event, and gives its lowest digit.
+    #[inline(never)]
+    fn advance(&mut self) -> Option<usize> {
+        let place = self.occupied.first()?;
+        self.occupied.remove_first(place);
+        let index = self.buckets[place];
+        let mut earliest = mem::take(&mut self.vectors[usize::from(index)]);
+        self.window.clear();
+        if place < BUCKETS {
+            mem::swap(&mut self.window, &mut earliest);
+            for index in 0..self.window.len() {
+                self.link(self.window[index].at, index as u32);
+            }
+        } else {
+            self.now = earliest.iter().fold(Time::NEVER, |least, entry| least.min(entry.at));
+            for entry in earliest.drain(..) {
+                self.vector_for(entry.at).push(entry);
+            }
+        }
+        if earliest.capacity() <= LARGEST_KEPT {
+            self.vectors[usize::from(index)] = earliest;
+        }
+        self.spare[place / BUCKETS].push(index);
+        self.listed.first()
+    }
+}
