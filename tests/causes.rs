@@ -124,6 +124,9 @@ fn a_premise_comes_from_the_faults_that_mattered() {
     assert_eq!(struck_anyway["properties"]["falls-back"], "not_applicable");
     assert!(all(&struck_anyway, "violations", "text")[0].contains("over at once"), "{struck_anyway}");
 
+    let too_late = result(saved("healed-fault").set("fault.1.for", "10s").set("fault.2.at", "20s"));
+    assert_eq!(too_late["properties"]["survives-transients"], "broken");
+
     let faults = format!("{{ kind = 'kill', signal = 'STOP', for = '1ms', step = 1 }}, {CABLE}");
     let beside = result(job("intel-2021.11", 2, &format!("{PAUSE}, {{ op = 'barrier' }}"), &faults));
     assert_eq!(beside["properties"]["falls-back"], "broken");

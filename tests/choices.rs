@@ -264,3 +264,25 @@ fn proptest_draws_orders_and_shrinks_them() {
     let Err(TestError::Fail(_, plan)) = result else { panic!("nothing was found") };
     assert_eq!(plan.choices(), ["Rank 0's 1st receive or probe from any source met rank 4."]);
 }
+
+#[test]
+fn a_race_behind_a_loop_of_probes_is_found() {
+    let scenario =
+        Scenario::parse("job = { stack = 'reference', ranks = 3 }").unwrap().program(|rank| async move {
+            let world = rank.world();
+            if world.rank() > 0 {
+                rank.compute(Duration::from_millis(20) * world.rank() as u32).await;
+                return world.send(0, 0, &[0u8]).await;
+            }
+            let first = loop {
+                if let Some(status) = world.try_probe(None, None).await? {
+                    break status.from;
+                }
+            };
+            world.recv::<u8>(first, 0).await?;
+            world.recv::<u8>(2, 0).await.map(drop)
+        });
+    let found = scenario.check().runs(4).max_faults(0).run().unwrap();
+    let choices = found.findings()[0].plan().choices();
+    assert_eq!(choices, ["Rank 0's 1st receive or probe from any source met rank 2."]);
+}

@@ -49,3 +49,14 @@ fn a_loop_that_does_not_fit_is_refused() {
         assert!(error.contains(complaint), "{error}");
     }
 }
+
+#[test]
+fn steps_do_about_an_error_what_their_loop_does_unless_they_say_otherwise() {
+    for (own, outcome) in [("", "completed"), (", on_error = 'exit'", "aborted")] {
+        let steps = format!(
+            "{{ op = 'loop', steps = 1, repeat = 5, on_error = 'recover' }}, {{ op = 'barrier'{own} }}"
+        );
+        let result = run(&(job("ulfm", &steps) + "fault = [{ kind = 'kill', rank = 1, step = 1 }]"));
+        assert_eq!(result["outcome"], outcome);
+    }
+}

@@ -204,3 +204,33 @@ fn a_revoke_and_an_agreement_cross_the_network() {
         assert!(result["time_ns"].as_u64().unwrap() > 13_000_000_000, "{result:#}");
     }
 }
+
+fn killed_anywhere(steps: &str) -> rankfall::Findings {
+    let job =
+        format!("cluster.nodes = 4\njob = {{ stack = 'reference', errors = 'ulfm' }}\nstep = [{steps}]");
+    let scenario = rankfall::Scenario::parse(&job).unwrap().set("check.signals", "['KILL']");
+    scenario.check().kinds(["kill"]).runs(300).run().unwrap()
+}
+
+#[test]
+fn a_recovery_meets_the_steps_that_agree_or_shrink() {
+    for op in ["agree", "shrink"] {
+        let found = killed_anywhere(&format!(
+            "{{ op = 'loop', steps = 3, repeat = 2, on_error = 'recover' }},
+             {{ op = 'allreduce', size = 8 }}, {{ op = '{op}' }}, {{ op = 'barrier' }}"
+        ));
+        assert!(found.findings().is_empty(), "{found}");
+    }
+}
+
+#[test]
+fn steps_that_wait_for_a_dead_ranks_message_after_a_shrink_have_one_bug_and_it_is_theirs() {
+    let found = killed_anywhere(
+        "{ op = 'send', ranks = '1-', peer = 0, size = '2MB', on_error = 'recover' },
+         { op = 'recv', ranks = 0, peer = 'any', size = '2MB', repeat = 3, on_error = 'recover' }",
+    );
+    let told = found.to_string();
+    assert!(told.contains("In the program") && !told.contains("In the stack"), "{told}");
+    assert_eq!(found.findings().len(), 1, "{told}");
+    assert!(!found.findings()[0].plan().run().unwrap().to_string().contains("which is dead"));
+}

@@ -137,7 +137,10 @@ mod tests {
 
     #[test]
     fn a_node_stays_changed_until_every_cause_is_undone() {
-        for (undone, left) in [(CauseId::from_index(1), CauseId::from_index(2)), (CauseId::from_index(2), CauseId::from_index(1))] {
+        for (undone, left) in [
+            (CauseId::from_index(1), CauseId::from_index(2)),
+            (CauseId::from_index(2), CauseId::from_index(1)),
+        ] {
             let mut state = PerNode::default();
             state.set(&nodes(0, 7), (), CauseId::from_index(1));
             state.set(&nodes(3, 3), (), CauseId::from_index(2));

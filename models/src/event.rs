@@ -60,7 +60,7 @@ pub enum Event {
         to: Rank,
         packet: Packet,
     },
-    Parcel(Parcel),
+    Transmission(Transmission),
     Syn {
         stream: Stream,
         stray: bool,
@@ -84,7 +84,7 @@ pub enum Notice {
     /// Its descriptors are closed.
     Dead(Rank),
 
-    Delivered(Parcel),
+    Delivered(Transmission),
     Dialed(Stream, Result<(), Refusal>),
     /// A stream has used up its retries.
     GaveUp(Stream, CauseId),
@@ -243,7 +243,7 @@ impl From<Rank> for Endpoint {
     }
 }
 
-/// One direction between two endpoints. Its parcels arrive in order.
+/// One direction between two endpoints. Its transmissions arrive in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Stream {
     pub from: Endpoint,
@@ -274,15 +274,15 @@ impl Stream {
 
 /// What crosses a network.
 #[derive(Clone, Copy, Debug, Hash)]
-pub struct Parcel {
+pub struct Transmission {
     pub stream: Stream,
     /// The bytes in its largest packet.
     pub widest: u32,
-    pub cargo: Cargo,
+    pub body: Body,
 }
 
 #[derive(Clone, Copy, Debug, Hash)]
-pub enum Cargo {
+pub enum Body {
     Packet(Packet),
     Frame(SessionId, Sequence),
     /// Every frame before this one has arrived.

@@ -46,6 +46,13 @@ impl History {
         }
     }
 
+    /// Whether ULFM has told the survivors of every death, and they wait for each other with nothing in their way.
+    pub fn hangs_past_declared_deaths(&self) -> bool {
+        let Waits { waiters, has_declared_deaths, stopped, silent_proxies, obstructed, .. } = &self.waits;
+        let is_clear = stopped.is_empty() && silent_proxies.is_empty() && obstructed.is_empty();
+        self.outcome == Outcome::Hung && *has_declared_deaths && is_clear && !waiters.is_empty()
+    }
+
     /// The injected fault that the chain starts from.
     pub fn blamed(&self) -> Option<FaultId> {
         self.fault_behind(self.last?)

@@ -82,10 +82,9 @@ impl<T: Copy, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue<T, INLINE
 
     #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, item: T) {
-        if self.many.is_none() && self.few.len() < MOST_SCANNED {
-            self.few.push((pattern, item));
-        } else {
-            self.push_indexed(pattern, item);
+        self.few.push((pattern, item));
+        if self.many.is_some() || self.few.len() > MOST_SCANNED {
+            self.index_few();
         }
     }
 
@@ -93,7 +92,7 @@ impl<T: Copy, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue<T, INLINE
     #[inline(always)]
     pub fn take(&mut self, wanted: Pattern) -> Option<(Pattern, T)> {
         if self.many.is_some() {
-            return self.oldest_indexed(wanted).and_then(|age| self.remove_indexed(age));
+            self.unindex(wanted.peer, wanted.tag, wanted.context);
         }
         let few = self.few.as_mut_slice();
         let mut rest = few.iter_mut().skip_while(|(entry, _)| !Self::matches(*entry, wanted));
@@ -149,16 +148,24 @@ impl<T: Copy, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue<T, INLINE
     }
 
     #[inline(never)]
-    fn push_indexed(&mut self, pattern: Pattern, item: T) {
+    fn index_few(&mut self) {
         let many = self.many.get_or_insert_with(|| {
             Box::new(Indexed { by_age: BTreeMap::new(), by_pattern: BTreeSet::new(), kinds: 0, next: 0 })
         });
-        for (pattern, item) in self.few.drain(..).chain([(pattern, item)]) {
+        for (pattern, item) in self.few.drain(..) {
             many.kinds |= u8::from(OF_RECEIVES) << pattern.wildcards();
             many.by_pattern.extend(Self::keys(many.kinds, pattern).map(|key| (key, many.next)));
             many.by_age.insert(many.next, (pattern, item));
             many.next += 1;
         }
+    }
+
+    /// Moves the oldest match to `few`. A pattern comes in its parts, so that the caller's can stay in registers.
+    #[inline(never)]
+    fn unindex(&mut self, peer: Rank, tag: Tag, context: ContextId) {
+        let entry =
+            self.oldest_indexed(Pattern { peer, tag, context }).and_then(|age| self.remove_indexed(age));
+        self.few.extend(entry);
     }
 
     #[inline(never)]

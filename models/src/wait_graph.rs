@@ -15,6 +15,7 @@ pub struct Waits {
     pub senders: BTreeMap<CommId, RankSet>,
     /// When each rank made its last call.
     pub since: Dense<Rank, Time>,
+    pub has_declared_deaths: bool,
     pub stopped: RankSet,
     /// The nodes whose proxies the launcher cannot hear from.
     pub silent_proxies: NodeSet,

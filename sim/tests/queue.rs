@@ -6,7 +6,8 @@ use rankfall_sim::{Queue, Span};
 
 /// A push some way ahead, on any scale, or a pop.
 fn operation() -> impl Strategy<Value = Option<Span>> {
-    let ahead = prop_oneof![0..3u64, 0..10_000u64, (any::<u64>(), 0..64u32).prop_map(|(word, shift)| word >> shift)];
+    let ahead =
+        prop_oneof![0..3u64, 0..10_000u64, (any::<u64>(), 0..64u32).prop_map(|(word, shift)| word >> shift)];
     proptest::option::weighted(0.6, ahead.prop_map(Span))
 }
 

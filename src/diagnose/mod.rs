@@ -94,9 +94,9 @@ impl Diagnosis {
                     .matched
                     .iter()
                     .any(|(&sign, &likeness)| telling(sign) && likeness >= Likeness::Near),
-                scenario: ranked.trial.set_up()?,
+                scenario: ranked.sample.set_up()?,
                 prints_more: ranked.prints_more,
-                seed: ranked.trial.seed,
+                seed: ranked.sample.seed,
                 advice: advice.remove(&ranked.cause).unwrap_or_default(),
                 saved_as: None,
             });

@@ -8,7 +8,7 @@ use super::evidence::Evidence;
 use super::lexicon::{Likeness, Role, Sign};
 use super::lines;
 use super::stack::family;
-use super::study::{Study, Trial};
+use super::study::{Sample, Study};
 
 /// A cause is listed if it scores this share of the best.
 const WORTH_LISTING: f64 = 0.55;
@@ -22,7 +22,7 @@ pub struct Ranked<'a> {
     /// The log's signs that it prints.
     pub matched: BTreeMap<Sign, Likeness>,
     /// Its run that is most like the log.
-    pub trial: &'a Trial,
+    pub sample: &'a Sample,
     /// Whether that run has an error that the log lacks.
     pub prints_more: bool,
     score: f64,
@@ -42,7 +42,7 @@ struct Scales<'a> {
 pub fn rank<'a>(study: &'a Study, evidence: &Evidence, stacks: &'a [&'a str]) -> Vec<Ranked<'a>> {
     let quotes = evidence.signs.values().flatten().map(|quote| &quote.text);
     let least = |&sign: &Sign| {
-        let simulated = study.trials.iter().flat_map(|trial| &trial.signs);
+        let simulated = study.samples.iter().flat_map(|sample| &sample.signs);
         let best = simulated.filter_map(|&simulated| study.lexicon.likeness(sign, simulated)).max();
         (sign, Some(best.map_or(Likeness::Akin, |best| best.min(Likeness::Akin))))
     };
@@ -62,7 +62,7 @@ pub fn rank<'a>(study: &'a Study, evidence: &Evidence, stacks: &'a [&'a str]) ->
         .into_iter()
         .filter(|(_, matched)| matched.keys().any(|sign| role(sign) <= weakest && scales.weights[sign] > 0.0))
         .filter_map(|(cause, matched)| scales.weigh(cause, matched))
-        .filter(|ranked| weakest != Role::Echo || scales.lacking(ranked.trial, Role::Vague) == 0)
+        .filter(|ranked| weakest != Role::Echo || scales.lacking(ranked.sample, Role::Vague) == 0)
         .collect();
     ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
     let best = ranked.first().map_or(0.0, |best| best.score);
@@ -111,15 +111,18 @@ fn words<'t>(texts: impl Iterator<Item = &'t String>) -> BTreeSet<Vec<u8>> {
 }
 
 impl<'a> Scales<'a> {
-    fn likeness(&self, sign: Sign, trial: &Trial) -> Option<Likeness> {
-        trial.signs.iter().filter_map(|&simulated| self.study.lexicon.likeness(sign, simulated)).max()
+    fn likeness(&self, sign: Sign, sample: &Sample) -> Option<Likeness> {
+        sample.signs.iter().filter_map(|&simulated| self.study.lexicon.likeness(sign, simulated)).max()
     }
 
     fn matches(&self) -> BTreeMap<CauseKind, BTreeMap<Sign, Likeness>> {
         let mut matches: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
         for (&sign, &least) in &self.least {
-            let alike =
-                self.study.trials.iter().filter_map(|trial| Some((self.likeness(sign, trial)?, trial.cause)));
+            let alike = self
+                .study
+                .samples
+                .iter()
+                .filter_map(|sample| Some((self.likeness(sign, sample)?, sample.cause)));
             for (likeness, cause) in alike.filter(|&(likeness, _)| Some(likeness) >= least) {
                 let best = matches.entry(cause).or_default().entry(sign).or_insert(likeness);
                 *best = likeness.max(*best);
@@ -128,65 +131,65 @@ impl<'a> Scales<'a> {
         matches
     }
 
-    /// How many signs of this role or a stronger one the trial has and the log lacks.
-    fn lacking(&self, trial: &Trial, weakest: Role) -> usize {
+    /// How many signs of this role or a stronger one the sample has and the log lacks.
+    fn lacking(&self, sample: &Sample, weakest: Role) -> usize {
         let lexicon = &self.study.lexicon;
         let is_in_log = |simulated| {
             self.weights.keys().any(|&real| lexicon.likeness(real, simulated) >= self.least[&real])
         };
-        trial.signs.iter().filter(|&&sign| lexicon.event(sign).role <= weakest && !is_in_log(sign)).count()
+        sample.signs.iter().filter(|&&sign| lexicon.event(sign).role <= weakest && !is_in_log(sign)).count()
     }
 
     fn weigh(&self, cause: CauseKind, matched: BTreeMap<Sign, Likeness>) -> Option<Ranked<'a>> {
-        let trial = self.nearest(cause)?;
+        let sample = self.nearest(cause)?;
         let gain = |(&sign, &likeness): (&Sign, &Likeness)| {
             let place = self.study.lexicon.event(sign).usually.iter().position(|&usual| usual == cause);
             self.weights[&sign]
                 * worth(likeness)
                 * (1.0 + place.map_or(0.0, |place| USUAL[place.min(USUAL.len() - 1)]))
         };
-        let prints_more = self.lacking(trial, Role::Error) > 0;
+        let prints_more = self.lacking(sample, Role::Error) > 0;
         let left = if prints_more { LACKS_AN_ERROR } else { 1.0 };
         Some(Ranked {
             cause,
             score: matched.iter().map(gain).sum::<f64>() * left,
             matched,
-            trial,
+            sample,
             prints_more,
         })
     }
 
     /// For a log of echoes alone, a run of echoes alone. Then that which prints most of the log and least else,
     /// then that on the log's stack, then that in its words.
-    fn nearest(&self, cause: CauseKind) -> Option<&'a Trial> {
+    fn nearest(&self, cause: CauseKind) -> Option<&'a Sample> {
         let has_echo = self.weights.keys().any(|&sign| self.study.lexicon.event(sign).role == Role::Echo);
         let is_all_echo = self.weights.keys().all(|&sign| self.study.lexicon.event(sign).role >= Role::Echo);
-        let fit = |trial: &Trial| {
+        let fit = |sample: &Sample| {
             let printed = self
                 .weights
                 .iter()
-                .filter_map(|(&sign, weight)| Some(weight * worth(self.likeness(sign, trial)?)));
-            let stack = trial.setup.stack.as_str();
+                .filter_map(|(&sign, weight)| Some(weight * worth(self.likeness(sign, sample)?)));
+            let stack = sample.setup.stack.as_str();
             (
-                !is_all_echo || self.lacking(trial, Role::Vague) == 0,
+                !is_all_echo || self.lacking(sample, Role::Vague) == 0,
                 (printed.sum::<f64>() * 1e4) as u64,
-                self.lacking(trial, Role::Error) == 0,
+                self.lacking(sample, Role::Error) == 0,
                 self.stacks.iter().any(|other| family(other) == family(stack)),
-                std::cmp::Reverse(self.lacking(trial, if has_echo { Role::Echo } else { Role::Effect })),
+                std::cmp::Reverse(self.lacking(sample, if has_echo { Role::Echo } else { Role::Effect })),
                 self.stacks.contains(&stack),
             )
         };
-        let trials: Vec<_> = self
+        let samples: Vec<_> = self
             .study
-            .trials
+            .samples
             .iter()
-            .filter(|trial| trial.cause == cause)
-            .map(|trial| (fit(trial), trial))
+            .filter(|sample| sample.cause == cause)
+            .map(|sample| (fit(sample), sample))
             .collect();
-        let best = trials.iter().map(|&(fit, _)| fit).max()?;
-        let fittest = trials.into_iter().filter(|&(fit, _)| fit == best).map(|(_, trial)| trial);
-        fittest.min_by_key(|trial| {
-            std::cmp::Reverse(words(trial.blocks.iter().flatten()).intersection(&self.words).count())
+        let best = samples.iter().map(|&(fit, _)| fit).max()?;
+        let fittest = samples.into_iter().filter(|&(fit, _)| fit == best).map(|(_, sample)| sample);
+        fittest.min_by_key(|sample| {
+            std::cmp::Reverse(words(sample.blocks.iter().flatten()).intersection(&self.words).count())
         })
     }
 }

@@ -26,7 +26,7 @@ pub struct Setup {
 }
 
 /// A run that had a cause and printed something.
-pub struct Trial {
+pub struct Sample {
     /// With its variant, on the stack that it names itself.
     pub scenario: Scenario,
     pub setup: Setup,
@@ -41,7 +41,7 @@ pub struct Study {
     pub lexicon: Lexicon,
     pub marks: Marks,
     pub index: Index<Clue>,
-    pub trials: Vec<Trial>,
+    pub samples: Vec<Sample>,
 }
 
 impl Study {
@@ -57,17 +57,17 @@ impl Study {
                 scenario.checked()?.variants.iter().map(|variant| scenario.clone().variant(&variant.name)),
             );
         }
-        let trials: Vec<Vec<Trial>> = cases.par_iter().map(trials_of).collect::<Result<_, _>>()?;
-        let mut trials: Vec<Trial> = trials.into_iter().flatten().collect();
+        let samples: Vec<Vec<Sample>> = cases.par_iter().map(samples_of).collect::<Result<_, _>>()?;
+        let mut samples: Vec<Sample> = samples.into_iter().flatten().collect();
         let (mut lexicon, marks) = (Lexicon::new(), Marks::new());
-        learn_wording(&mut lexicon, &marks, &trials);
+        learn_wording(&mut lexicon, &marks, &samples);
         let index = lexicon.index(&marks);
-        trials.par_iter_mut().for_each(|trial| {
+        samples.par_iter_mut().for_each(|sample| {
             let mut reader = Reader::new(&lexicon, &index);
-            let lines = (1..).zip(trial.blocks.iter().flatten());
-            trial.signs = lines.filter_map(|(number, line)| reader.read(number, line.as_bytes())).collect();
+            let lines = (1..).zip(sample.blocks.iter().flatten());
+            sample.signs = lines.filter_map(|(number, line)| reader.read(number, line.as_bytes())).collect();
         });
-        Ok(Self { lexicon, marks, index, trials })
+        Ok(Self { lexicon, marks, index, samples })
     }
 }
 
@@ -96,8 +96,8 @@ impl Setup {
     }
 }
 
-impl Trial {
-    /// The scenario with the overrides that put it on this trial's stack, less the variables that this ignores.
+impl Sample {
+    /// The scenario with the overrides that put it on this sample's stack, less the variables that this ignores.
     pub fn set_up(&self) -> Result<Scenario, Error> {
         let (own, setup) = (Setup::of(self.scenario.checked()?), &self.setup);
         let changes = [
@@ -116,7 +116,7 @@ impl Trial {
 }
 
 /// A scenario that completes as it is written shows a cure, and is passed over.
-fn trials_of(scenario: &Scenario) -> Result<Vec<Trial>, Error> {
+fn samples_of(scenario: &Scenario) -> Result<Vec<Sample>, Error> {
     let checked = scenario.checked()?;
     let own = checked.run(checked.seed, Budget::default())?;
     if own.cause_kind().is_none() && own.log().lines.is_empty() {
@@ -124,7 +124,7 @@ fn trials_of(scenario: &Scenario) -> Result<Vec<Trial>, Error> {
     }
     let is_race = checked.expectations.iter().any(|block| block.runs != Runs::Every);
     let seeds = if is_race { SEEDS_OF_A_RACE } else { 1 };
-    let mut trials = Vec::new();
+    let mut samples = Vec::new();
     for setup in Setup::of(checked).and_others() {
         let mut spec = checked.model.spec().clone();
         (spec.job.stack, spec.job.ucx, spec.job.launcher) = (setup.stack.clone(), setup.ucx, setup.launcher);
@@ -138,7 +138,7 @@ fn trials_of(scenario: &Scenario) -> Result<Vec<Trial>, Error> {
             let Some(cause) = run.cause_kind().filter(|_| !lines.is_empty()) else { continue };
             let blocks = lines.chunk_by(|a, b| a.block == b.block);
             let blocks = blocks.map(|block| block.iter().map(|line| line.text.clone()).collect()).collect();
-            trials.push(Trial {
+            samples.push(Sample {
                 scenario: scenario.clone(),
                 setup: setup.clone(),
                 seed,
@@ -148,12 +148,12 @@ fn trials_of(scenario: &Scenario) -> Result<Vec<Trial>, Error> {
             });
         }
     }
-    Ok(trials)
+    Ok(samples)
 }
 
 /// A message that reports no known event becomes one, by its first line. Other unknown lines are details.
-fn learn_wording(lexicon: &mut Lexicon, marks: &Marks, trials: &[Trial]) {
-    let blocks = trials.iter().flat_map(|trial| &trial.blocks);
+fn learn_wording(lexicon: &mut Lexicon, marks: &Marks, samples: &[Sample]) {
+    let blocks = samples.iter().flat_map(|sample| &sample.blocks);
     let distinct: BTreeMap<Vec<_>, _> =
         blocks.map(|block| (block.iter().map(|line| template(line)).collect(), block)).collect();
     let index = lexicon.index(marks);

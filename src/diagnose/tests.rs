@@ -97,9 +97,9 @@ fn the_failures_of_other_systems_get_no_candidate() {
 
 #[test]
 fn every_event_leads_to_a_cause_and_every_cause_is_known() {
-    let printed: BTreeSet<_> = STUDY.trials.iter().flat_map(|trial| &trial.signs).copied().collect();
+    let printed: BTreeSet<_> = STUDY.samples.iter().flat_map(|sample| &sample.signs).copied().collect();
     assert_eq!(STUDY.lexicon.dead_ends(&Vec::from_iter(printed)), [""; 0]);
-    let causes: BTreeSet<_> = STUDY.trials.iter().map(|trial| trial.cause).collect();
+    let causes: BTreeSet<_> = STUDY.samples.iter().map(|sample| sample.cause).collect();
     assert_eq!(Vec::from_iter(causes), CauseKind::ALL);
     assert_eq!(Vec::from_iter(advice::by_cause().into_keys()), CauseKind::ALL);
 }

@@ -5,6 +5,7 @@ pub mod rust;
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -25,6 +26,8 @@ pub(crate) struct Notes {
     pub panicked: Option<String>,
     pub spun: Option<String>,
     pub gave_up: Option<String>,
+    /// The ranks that are taken to poll for ever, with how often each has.
+    pub polling: BTreeMap<rankfall_models::Rank, u64>,
 }
 
 pub(crate) struct Record {

@@ -125,8 +125,19 @@ pub fn check_all(
             _ => Ok(step),
         }
     };
-    let steps: Dense<_, _> = steps.iter().enumerate().map(check).collect::<Result<_, _>>()?;
-    check_loops(&steps).map(|()| steps)
+    let mut checked: Dense<_, _> = steps.iter().enumerate().map(check).collect::<Result<_, _>>()?;
+    check_loops(&checked)?;
+    inherit_on_error(&mut checked, steps);
+    Ok(checked)
+}
+
+/// A step that does not say what to do about an error does what the loop around it does.
+fn inherit_on_error(steps: &mut [Step], given: &[file::Step]) {
+    for head in 0..steps.len() {
+        let Step { op: Op::Loop { steps: length }, on_error, .. } = steps[head] else { continue };
+        let body = steps.iter_mut().zip(given).skip(head + 1).take(length as usize);
+        body.filter(|(_, given)| given.on_error.is_none()).for_each(|(step, _)| step.on_error = on_error);
+    }
 }
 
 fn check_loops(steps: &[Step]) -> Result<(), Problem> {

@@ -117,8 +117,8 @@ impl<'a> Targets<'a> {
                 || key.wrong(format!("no cable joins the ends of {}", quote(text))).because(Flaw::Absent);
             return self.model.has_link(network, a, b).then_some(Part::Link(a, b)).ok_or_else(missing);
         }
-        let stranger = splits().find_map(|(a, b)| end(a).map(|_| b).or(end(b).map(|_| a)));
-        match stranger.or(splits().next().map(|(a, _)| a)) {
+        let unknown = splits().find_map(|(a, b)| end(a).map(|_| b).or(end(b).map(|_| a)));
+        match unknown.or(splits().next().map(|(a, _)| a)) {
             Some(name) => self.switch(key, name, network).map(Part::Switch),
             None => {
                 Err(key.wrong(format!("{} is not a link's two ends, such as `leaf2-spine1`", quote(text))))

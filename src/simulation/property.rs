@@ -8,7 +8,7 @@ use rankfall_models::{Outcome, Owner, Property, Verdict, Vocabulary};
 
 use super::UserCode;
 use crate::program::guard::{guarded, in_one_line};
-use crate::text::quote;
+use crate::text::{quote, thousands};
 use crate::{Error, Report};
 
 const NO_PANIC: &str = "no-panic";
@@ -94,6 +94,7 @@ impl UserCode {
             {
                 Owner::Program
             }
+            Some(Property::NoHang) if report.run.hangs_past_declared_deaths() => Owner::Program,
             Some(property) => property.owner(),
             None => Owner::Program,
         }
@@ -149,6 +150,9 @@ fn judge_hang(Report { run, notes, .. }: &mut Report) {
     }
     let waits = run.waiting().into_iter().take(MOST_WAITS).map(|wait| wait.text);
     let first = notes.spun.clone().unwrap_or_else(|| "The job waits for ever.".into());
-    let how = [first].into_iter().chain(waits).collect::<Vec<_>>().join(" ");
+    let assumed = notes.polling.first_key_value().map(|(rank, &polls)| {
+        format!("Rank {rank}'s loop is taken to be endless, after {} polls in vain.", thousands(polls))
+    });
+    let how = [first].into_iter().chain(waits).chain(assumed).collect::<Vec<_>>().join(" ");
     run.set_verdict(Property::NoHang, Verdict::Broken(how));
 }

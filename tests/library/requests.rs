@@ -227,3 +227,18 @@ fn survivors_get_one_answer_from_each_agreement_whoever_dies_when() {
     });
     alike.check().kinds(["kill"]).runs(600).assert();
 }
+
+#[test]
+fn a_long_loop_of_vain_polls_with_an_end_of_its_own_is_no_deadlock() {
+    completed(job("reference", 2), |rank| async move {
+        let world = rank.world();
+        if rank.id() == 1 {
+            return world.recv::<u8>(0, 0).await.map(drop);
+        }
+        for _ in 0..100_000 {
+            assert_eq!(world.try_probe(1, 9).await?, None);
+        }
+        while rank.now() < A_WHILE * 500 && world.try_probe(1, 9).await?.is_none() {}
+        world.send(1, 0, &[0u8]).await
+    });
+}

@@ -67,12 +67,15 @@ impl Hindsight<'_, '_> {
     fn fails_but_completes_with(&self, test: impl Fn(&Fired) -> bool) -> bool {
         let completes_with =
             |faults: &[FaultId]| self.reruns.with(faults).is_none_or(|run| run.outcome == Outcome::Completed);
-        let (others, unfired) = (self.fired_where(test), &self.run.unfired);
+        let others = self.fired_where(test);
+        // One whose time never came had no part in the failure.
+        let is_timed = |id: &FaultId| matches!(self.run.plan[id.0 as usize].trigger, Trigger::At(_));
+        let unfired: Vec<_> = self.run.unfired.iter().copied().filter(|id| !is_timed(id)).collect();
         matches!(self.run.outcome, Outcome::Aborted | Outcome::Hung)
             && !self.run.is_deadlocked()
             && completes_with(&others)
             // A fault that this run did not get to may fail the other run, or under ULFM kill the rank that would.
-            && (unfired.is_empty() || completes_with(&[&others[..], unfired].concat()))
+            && (unfired.is_empty() || completes_with(&[&others[..], &unfired].concat()))
             && !self.struck_only_by_delay()
     }
 

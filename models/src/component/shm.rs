@@ -82,7 +82,7 @@ pub(crate) struct Shm {
 }
 
 impl Shm {
-    #[inline]
+    #[inline(always)]
     pub fn handle(&mut self, planted: Planted, input: Input, out: &mut Vec<Command>) {
         match (self.state.get(), input) {
             (State::Unmapped, Input::Mapped(size)) => {

@@ -1,6 +1,6 @@
-//! Networks: links that parcels contend for, and TCP and InfiniBand's retries over them.
+//! Networks: links that transmissions contend for, and TCP and InfiniBand's retries over them.
 //!
-//! A parcel reserves its whole path when it is sent, and meets whatever is broken when it is due.
+//! A transmission reserves its whole path when it is sent, and meets whatever is broken when it is due.
 //! Not modelled: packets, congestion control, fair sharing among flows, and adaptive routing.
 
 mod defects;
@@ -22,7 +22,7 @@ use routes::Routes;
 
 use crate::changes::PerNode;
 use crate::context::Context;
-use crate::event::{Cargo, Event, Parcel, Stream};
+use crate::event::{Body, Event, Stream, Transmission};
 use crate::{Bandwidth, Bytes, NetworkId, NodeId, Observation, SwitchId};
 
 /// What every packet adds to its payload.
@@ -74,7 +74,10 @@ impl<'m> Fabric<'m> {
             routes: Routes::default(),
             defects: Defects::default(),
             is_sound: topology.is_whole(),
-            ports: Dense::from_fn(cx.spec.busy_nodes() as usize, |node| Port { leaf: topology.leaf_of(node), ..Port::default() }),
+            ports: Dense::from_fn(cx.spec.busy_nodes() as usize, |node| Port {
+                leaf: topology.leaf_of(node),
+                ..Port::default()
+            }),
             trunks: vec![Default::default(); topology.trunk_count()],
         };
         let networks = topologies.entries().map(state).collect();
@@ -92,11 +95,11 @@ impl<'m> Fabric<'m> {
         &mut self,
         cx: &mut Context,
         stream: Stream,
-        cargo: Cargo,
+        body: Body,
         size: Bytes,
         departure: Time,
     ) -> Time {
-        self.send_between(cx, (stream, stream.nodes(cx.spec)), cargo, size, departure)
+        self.send_between(cx, (stream, stream.nodes(cx.spec)), body, size, departure)
     }
 
     /// The same, for a caller that knows the stream's nodes.
@@ -105,18 +108,14 @@ impl<'m> Fabric<'m> {
         &mut self,
         cx: &mut Context,
         (stream, (from, to)): (Stream, (NodeId, NodeId)),
-        cargo: Cargo,
+        body: Body,
         size: Bytes,
         departure: Time,
     ) -> Time {
         let (size, state) = (size + HEADER, &mut self.networks[stream.network]);
-        let due = if from == to {
-            departure + LOOPBACK
-        } else {
-            state.reserve((from, to), size, departure)
-        };
+        let due = if from == to { departure + LOOPBACK } else { state.reserve((from, to), size, departure) };
         let widest = size.0.min(state.mtu.into()) as u32;
-        cx.queue.push(due, Event::Parcel(Parcel { stream, widest, cargo }));
+        cx.queue.push(due, Event::Transmission(Transmission { stream, widest, body }));
         if due - departure > Span::secs(1) {
             cx.observe(Observation::BusyUntil(due));
         }
@@ -124,16 +123,20 @@ impl<'m> Fabric<'m> {
     }
 
     /// Sends a few bytes that slip between the packets of long transfers.
-    pub fn signal(&mut self, cx: &mut Context, stream: Stream, cargo: Cargo) {
-        let parcel = Parcel { stream, widest: HEADER.0 as u32, cargo };
-        cx.after(self.latency(cx, stream), Event::Parcel(parcel));
+    pub fn signal(&mut self, cx: &mut Context, stream: Stream, body: Body) {
+        let transmission = Transmission { stream, widest: HEADER.0 as u32, body };
+        cx.after(self.latency(cx, stream), Event::Transmission(transmission));
     }
 
     /// What a few bytes take, if nothing on the network is broken or being retried.
     #[inline]
     pub fn clear_latency(&self, network: NetworkId, (from, to): (NodeId, NodeId)) -> Option<Span> {
         let state = &self.networks[network];
-        (state.is_sound && self.stalls.is_empty()).then_some(if from == to { LOOPBACK } else { state.latency })
+        (state.is_sound && self.stalls.is_empty()).then_some(if from == to {
+            LOOPBACK
+        } else {
+            state.latency
+        })
     }
 
     pub fn latency(&self, cx: &Context, stream: Stream) -> Span {
@@ -168,7 +171,8 @@ impl NetworkState<'_> {
     #[inline(never)]
     fn cross_trunks(&mut self, leaves: Option<(SwitchId, SwitchId)>, head: Time, length: Span) -> Time {
         let Self { topology, routes, defects, trunks, .. } = self;
-        let route = leaves.and_then(|leaves| routes.between(topology, leaves, |a, b| defects.is_routed_over(a, b)));
+        let route =
+            leaves.and_then(|leaves| routes.between(topology, leaves, |a, b| defects.is_routed_over(a, b)));
         route.unwrap_or_default().iter().fold(head, |head, hop| {
             occupy(&mut trunks[hop.trunk.index()][usize::from(hop.from > hop.to)], head, length) + SWITCHING
         })

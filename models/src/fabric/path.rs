@@ -43,7 +43,8 @@ impl<'a> Path<'a> {
         (from, to): (NodeId, NodeId),
     ) -> Option<Self> {
         let leaves = [from, to].map(|node| topology.leaf_of(node));
-        let hops = routes.between(topology, leaves[0].zip(leaves[1])?, |a, b| defects.is_routed_over(a, b))?;
+        let hops =
+            routes.between(topology, leaves[0].zip(leaves[1])?, |a, b| defects.is_routed_over(a, b))?;
         Some(Self { nodes: [from, to], leaves, hops })
     }
 

@@ -1,4 +1,4 @@
-//! Reliable streams. A lost parcel holds up all behind it until a retry gets through, or none is left.
+//! Reliable streams. A lost transmission holds up all behind it until a retry gets through, or none is left.
 
 use std::collections::VecDeque;
 
@@ -7,7 +7,7 @@ use rankfall_sim::{CauseId, Span, Time};
 use super::Fabric;
 use crate::Subject;
 use crate::context::Context;
-use crate::event::{Event, Notice, Parcel, Stream};
+use crate::event::{Event, Notice, Stream, Transmission};
 use crate::happening::Happening;
 use crate::machine::machine;
 use crate::spec::TcpSettings;
@@ -46,7 +46,7 @@ impl Backoff {
 
 pub(super) struct Stall {
     state: StreamState,
-    waiting: VecDeque<Parcel>,
+    waiting: VecDeque<Transmission>,
     backoff: Backoff,
     since: Time,
     pause: Span,
@@ -65,35 +65,35 @@ pub enum Arrival {
 
 impl Fabric<'_> {
     #[inline(always)]
-    pub fn arrive(&mut self, cx: &mut Context, parcel: Parcel) -> Arrival {
+    pub fn arrive(&mut self, cx: &mut Context, transmission: &Transmission) -> Arrival {
         if !self.stalls.is_empty()
-            && let Some(stall) = self.stalls.get_mut(&parcel.stream)
+            && let Some(stall) = self.stalls.get_mut(&transmission.stream)
         {
             if stall.state == StreamState::Retrying {
-                stall.waiting.push_back(parcel);
+                stall.waiting.push_back(*transmission);
             }
             return Arrival::Held;
         }
-        self.obstacle(cx, parcel.stream, parcel.widest)
+        self.obstacle(cx, transmission.stream, transmission.widest)
             .map_or(Arrival::Delivered, |obstacle| Arrival::Lost(obstacle.cause))
     }
 
-    /// Starts to retry a lost parcel.
+    /// Starts to retry a lost transmission.
     pub fn stall(
         &mut self,
         cx: &mut Context,
-        parcel: Parcel,
+        transmission: Transmission,
         cause: CauseId,
         backoff: Backoff,
         peer_is_gone: bool,
     ) {
-        let stream = parcel.stream;
+        let stream = transmission.stream;
         if self.stalls.contains_key(&stream) {
             return;
         }
         let mut stall = Stall {
             state: StreamState::Flowing,
-            waiting: VecDeque::from([parcel]),
+            waiting: VecDeque::from([transmission]),
             backoff,
             since: cx.now(),
             pause: backoff.first,
@@ -107,7 +107,7 @@ impl Fabric<'_> {
     }
 
     /// The connection is reset. Gives what it was still retrying.
-    pub fn abort(&mut self, cx: &mut Context, stream: Stream) -> VecDeque<Parcel> {
+    pub fn abort(&mut self, cx: &mut Context, stream: Stream) -> VecDeque<Transmission> {
         let Some(mut stall) = self.stalls.remove(&stream) else { return VecDeque::new() };
         cx.shift(subject(cx, stream), &mut stall.state, StreamState::GivenUp);
         stall.waiting
@@ -127,14 +127,14 @@ impl Fabric<'_> {
             cx.notify(Notice::GaveUp(stream, stall.cause));
         } else {
             stall.pause = (stall.pause * 2).min(stall.backoff.longest);
-            while let Some(&parcel) = stall.waiting.front().filter(|_| !stall.peer_is_gone) {
-                if let Some(obstacle) = self.obstacle(cx, stream, parcel.widest) {
+            while let Some(&transmission) = stall.waiting.front().filter(|_| !stall.peer_is_gone) {
+                if let Some(obstacle) = self.obstacle(cx, stream, transmission.widest) {
                     if cx.causes[obstacle.cause].root != cx.causes[stall.cause].root {
                         stall.cause = cx.record(obstacle.cause, Happening::Stalled(stream));
                     }
                     break;
                 }
-                cx.notify(Notice::Delivered(parcel));
+                cx.notify(Notice::Delivered(transmission));
                 stall.waiting.pop_front();
                 (stall.since, stall.pause) = (cx.now(), stall.backoff.first);
             }

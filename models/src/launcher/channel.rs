@@ -3,7 +3,7 @@
 use rankfall_sim::{CauseId, Span};
 
 use super::{Input, Launcher, LauncherState, NodeStatus, ProxyState};
-use crate::event::{Cargo, Endpoint, Order, Parcel, Report, Stream};
+use crate::event::{Body, Endpoint, Order, Report, Stream, Transmission};
 use crate::fabric::{Arrival, Backoff};
 use crate::happening::Loss;
 use crate::site::Site;
@@ -27,13 +27,13 @@ pub(super) fn far_end(site: &Site, stream: Stream) -> NodeId {
 impl Launcher {
     pub(super) fn report(&mut self, site: &mut Site, node: NodeId, report: Report) {
         let stream = upward(site, node);
-        self.send(site, node, stream, Cargo::ToLauncher(report));
+        self.send(site, node, stream, Body::ToLauncher(report));
     }
 
-    fn send(&mut self, site: &mut Site, node: NodeId, stream: Stream, cargo: Cargo) {
+    fn send(&mut self, site: &mut Site, node: NodeId, stream: Stream, body: Body) {
         match self.outages.get_mut(&node) {
-            Some(outage) => outage.unsent.push((stream, cargo)),
-            None => site.fabric.signal(&mut site.cx, stream, cargo),
+            Some(outage) => outage.unsent.push((stream, body)),
+            None => site.fabric.signal(&mut site.cx, stream, body),
         }
     }
 
@@ -41,36 +41,36 @@ impl Launcher {
     pub(super) fn order(&mut self, site: &mut Site, order: Order) {
         for node in self.proxies.ids() {
             if self.proxies[node].status != NodeStatus::Closed {
-                self.send(site, node, downward(site, node), Cargo::ToProxy(order));
+                self.send(site, node, downward(site, node), Body::ToProxy(order));
             }
         }
     }
 
-    pub fn arrive(&mut self, site: &mut Site, parcel: Parcel) {
-        // A dial takes longer than a parcel, so all that was in flight at a reset comes before the outage ends.
-        if let Some(outage) = self.outages.get_mut(&far_end(site, parcel.stream)) {
-            return outage.lost.push((parcel.stream, parcel.cargo));
+    pub fn arrive(&mut self, site: &mut Site, transmission: Transmission) {
+        // A dial takes longer than a transmission, so all that was in flight at a reset comes before the outage ends.
+        if let Some(outage) = self.outages.get_mut(&far_end(site, transmission.stream)) {
+            return outage.lost.push((transmission.stream, transmission.body));
         }
         let settings = &site.cx.profile.launcher;
         let backoff = match settings.reconnects {
             true => Backoff::steady(Span::secs(1), settings.lease.max(Span::secs(30)) * 2),
             false => Backoff::tcp(site.cx.spec.cluster.tcp),
         };
-        match site.fabric.arrive(&mut site.cx, parcel) {
-            Arrival::Delivered => self.deliver(site, parcel),
+        match site.fabric.arrive(&mut site.cx, &transmission) {
+            Arrival::Delivered => self.deliver(site, transmission),
             Arrival::Held => {}
-            Arrival::Lost(cause) => site.fabric.stall(&mut site.cx, parcel, cause, backoff, false),
+            Arrival::Lost(cause) => site.fabric.stall(&mut site.cx, transmission, cause, backoff, false),
         }
     }
 
-    pub fn deliver(&mut self, site: &mut Site, parcel: Parcel) {
-        let node = far_end(site, parcel.stream);
+    pub fn deliver(&mut self, site: &mut Site, transmission: Transmission) {
+        let node = far_end(site, transmission.stream);
         let proxy = &self.proxies[node];
-        match (parcel.cargo, proxy.error.filter(|_| proxy.state == ProxyState::Gone)) {
-            (Cargo::ToLauncher(report), _) => self.handle_report(site, node, report),
+        match (transmission.body, proxy.error.filter(|_| proxy.state == ProxyState::Gone)) {
+            (Body::ToLauncher(report), _) => self.handle_report(site, node, report),
             // The kernel of a node that has rebooted answers with a reset.
-            (Cargo::ToProxy(_), Some(cause)) => self.report(site, node, Report::Hangup(cause)),
-            (Cargo::ToProxy(order), None) => self.give_proxy(site, node, Input::Order(order)),
+            (Body::ToProxy(_), Some(cause)) => self.report(site, node, Report::Hangup(cause)),
+            (Body::ToProxy(order), None) => self.give_proxy(site, node, Input::Order(order)),
             _ => {}
         }
     }

@@ -177,6 +177,11 @@ impl Launcher {
         })
     }
 
+    /// It waits for no proxy that it has given up.
+    pub fn awaits(&self, node: NodeId) -> bool {
+        self.proxies[node].status != NodeStatus::Closed
+    }
+
     /// The first failure that it heard of, even if it went on.
     pub fn first_failure(&self) -> Option<CauseId> {
         self.failures.first().copied()

@@ -5,7 +5,7 @@ use rankfall_sim::{CauseId, Span};
 
 use super::channel::{downward, far_end, upward};
 use super::{Input, Launcher, NodeStatus, ProxyState};
-use crate::event::{Cargo, Event, LauncherTimer, Refusal, Stream};
+use crate::event::{Body, Event, LauncherTimer, Refusal, Stream};
 use crate::fabric::Defect;
 use crate::site::Site;
 use crate::spec::FirewallAction;
@@ -18,8 +18,8 @@ const PAUSE: Span = Span::secs(1);
 pub(super) struct Outage {
     pub cause: CauseId,
     /// What was on its way, and what has been written since.
-    pub lost: Vec<(Stream, Cargo)>,
-    pub unsent: Vec<(Stream, Cargo)>,
+    pub lost: Vec<(Stream, Body)>,
+    pub unsent: Vec<(Stream, Body)>,
 }
 
 impl Launcher {
@@ -32,7 +32,7 @@ impl Launcher {
         }
         let streams = [upward(site, node), downward(site, node)];
         let stalled = streams.into_iter().flat_map(|stream| site.fabric.abort(&mut site.cx, stream));
-        let lost = stalled.map(|parcel| (parcel.stream, parcel.cargo)).collect();
+        let lost = stalled.map(|transmission| (transmission.stream, transmission.body)).collect();
         self.outages.insert(node, Outage { cause, lost, unsent: Vec::new() });
         self.update_lease(site, node);
         self.give_proxy(site, node, Input::Timer(LauncherTimer::CallBack));
@@ -47,9 +47,8 @@ impl Launcher {
             Err(_) => self.retry(site, upward(site, node), LauncherTimer::CallBack),
             Ok(()) => {
                 let outage = self.outages.remove(&node).into_iter();
-                for (stream, cargo) in outage.flat_map(|outage| outage.lost.into_iter().chain(outage.unsent))
-                {
-                    site.fabric.signal(&mut site.cx, stream, cargo);
+                for (stream, body) in outage.flat_map(|outage| outage.lost.into_iter().chain(outage.unsent)) {
+                    site.fabric.signal(&mut site.cx, stream, body);
                 }
             }
         }

@@ -13,7 +13,12 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(ranks: usize) -> Self {
-        Self { seen: Transitions::default(), is_dead: Dense::from_fn(ranks, |_| false), has_any_died: false, after_death: None }
+        Self {
+            seen: Transitions::default(),
+            is_dead: Dense::from_fn(ranks, |_| false),
+            has_any_died: false,
+            after_death: None,
+        }
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use super::Mpi;
 use crate::event::{Event, RequestId};
 use crate::match_queue::Pattern;
 use crate::site::Site;
-use crate::{Answer, Buffering, Call, Choice, Choices, Observation, Question, Rank};
+use crate::{Answer, Buffering, Choice, Choices, Observation, Question, Rank};
 
 /// How long after the last call a wish is dropped: when nothing else is to happen, and whatever is.
 const QUIET: Span = Span::millis(100);
@@ -184,6 +184,13 @@ impl Chooser {
         self.deferred.remove(&(rank, id)) || self.is_deferring(rank)
     }
 
+    /// A probe that has found nothing was no question, so the next one takes its number and its wish.
+    pub fn take_back(&mut self, rank: Rank, id: RequestId) {
+        if self.open.remove(&(rank, id)).is_some() {
+            self.asked[rank][Topic::Sender as usize] -= 1;
+        }
+    }
+
     #[inline(always)]
     pub fn note_call(&mut self, site: &mut Site, at: Time) {
         if !self.deferred.is_empty() {
@@ -247,12 +254,11 @@ impl Mpi<'_> {
         self.take_news(site, rank);
     }
 
-    /// An `MPI_Iprobe` whose time is up finds whatever is there, since its program may not ask again.
-    pub(super) fn stop_deferring_probe(&mut self, site: &mut Site, rank: Rank) {
-        if let (Call::Iprobe(..), true) = (self.ranks[rank].call, self.chooser.is_deferring(rank))
-            && self.probe(rank).is_some_and(|id| self.chooser.deferred.remove(&(rank, id)))
-        {
-            self.rematch(site, rank);
-        }
+    /// Whether the rank's `MPI_Iprobe` would have found a message but for a choice. It then takes as long as the choice
+    /// does, since its program may not ask again.
+    pub(super) fn is_probe_held_back(&mut self, rank: Rank) -> bool {
+        let Some(id) = self.probe(rank).filter(|_| self.chooser.is_deferring(rank)) else { return false };
+        let instance = &mut self.ranks[rank];
+        instance.unexpected.peek(instance.requests[id].pattern).is_some()
     }
 }

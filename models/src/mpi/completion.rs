@@ -103,6 +103,7 @@ impl Mpi<'_> {
     #[inline(never)]
     pub(super) fn withdraw_probe(&mut self, site: &mut Site, rank: Rank) {
         if let Some(id) = self.probe(rank) {
+            self.chooser.take_back(rank, id);
             self.unpost(site, rank, id);
         }
     }

@@ -35,16 +35,25 @@ impl Mpi<'_> {
     #[inline(always)]
     pub(super) fn receive_into(&mut self, request: RequestId, buffers: BuffersId, into: Range) -> Receive {
         let destination = Destination { buffers, buffer: into.buffer, start: into.start };
-        Receive { request, destination: (buffers != BuffersId::NONE).then(|| self.destinations.insert(destination)) }
+        Receive {
+            request,
+            destination: (buffers != BuffersId::NONE).then(|| self.destinations.insert(destination)),
+        }
     }
 
     /// Its request already counts it as pending.
     #[inline(always)]
-    pub(super) fn post(&mut self, site: &mut Site, rank: Rank, (pattern, receive): (Pattern, Receive), is_probe: bool) {
+    pub(super) fn post(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        (pattern, receive): (Pattern, Receive),
+        is_probe: bool,
+    ) {
         let is_deferring = self.chooser.note_receive(site, rank, pattern, receive.request);
         let instance = &mut self.ranks[rank];
         if is_deferring || is_probe {
-            return self.post_and_search(site, rank, (pattern, receive), is_deferring);
+            return self.post_with_care(site, rank, (pattern, receive), is_probe);
         }
         match instance.unexpected.take(pattern) {
             Some((_, message)) => _ = self.pair(site, message, pattern, &receive),
@@ -53,21 +62,29 @@ impl Mpi<'_> {
     }
 
     #[cold]
-    fn post_and_search(
+    fn post_with_care(
         &mut self,
         site: &mut Site,
         rank: Rank,
         (pattern, receive): (Pattern, Receive),
-        is_deferring: bool,
+        is_probe: bool,
     ) {
+        let wanted = self.wanted(rank, pattern, &receive);
         let instance = &mut self.ranks[rank];
-        match instance.unexpected.peek(pattern).filter(|_| !is_deferring) {
-            Some((_, message)) => _ = self.pair(site, message, pattern, &receive),
+        match instance.unexpected.peek(wanted).filter(|&(found, _)| instance.posted.peek(found).is_none()) {
+            Some((_, message)) => {
+                if !is_probe {
+                    instance.unexpected.take(wanted);
+                }
+                self.pair(site, message, pattern, &receive);
+            }
             None => instance.posted.push(pattern, receive),
         }
-        if is_deferring {
-            self.rematch(site, rank);
-        }
+    }
+
+    /// A receive's pattern, narrowed to the sender that a choice has it wait for.
+    fn wanted(&self, rank: Rank, pattern: Pattern, receive: &Receive) -> Pattern {
+        Pattern { peer: self.chooser.sender(rank, receive.request).unwrap_or(pattern.peer), ..pattern }
     }
 
     /// The start of a message has reached a rank that is polling.
@@ -81,16 +98,42 @@ impl Mpi<'_> {
         if pattern.context.is_control() {
             return self.take_control(site, message);
         }
-        let is_deferring = self.chooser.is_deferring(rank);
-        let posted = if is_deferring { None } else { self.ranks[rank].posted.take(pattern) };
-        if !posted.is_some_and(|(wanted, receive)| self.pair(site, message, wanted, &receive)) {
-            self.ranks[rank].unexpected.push(pattern, message);
-            self.transports.shelve(site, message);
-            if is_deferring {
-                self.rematch(site, rank);
-            }
+        if self.chooser.is_deferring(rank) {
+            self.arrive_while_deferring(site, rank, message);
+        } else if !(self.ranks[rank].posted.take(pattern))
+            .is_some_and(|(wanted, receive)| self.pair(site, message, wanted, &receive))
+        {
+            self.shelve(site, rank, message);
         }
         self.take_news(site, rank);
+    }
+
+    #[inline(never)]
+    fn shelve(&mut self, site: &mut Site, rank: Rank, message: MessageId) {
+        self.ranks[rank].unexpected.push(Pattern::of(self.transports.envelope(message)), message);
+        self.transports.shelve(site, message);
+    }
+
+    /// Only the oldest receive that accepts a message can take it, and only a wish that comes true frees others.
+    #[cold]
+    fn arrive_while_deferring(&mut self, site: &mut Site, rank: Rank, message: MessageId) {
+        let arrived = Pattern::of(self.transports.envelope(message));
+        let Some((pattern, receive)) = self.ranks[rank].posted.peek(arrived) else {
+            return self.shelve(site, rank, message);
+        };
+        let wanted = self.wanted(rank, pattern, &receive);
+        let instance = &mut self.ranks[rank];
+        if !wanted.accepts(arrived) || instance.unexpected.peek(wanted).is_some() {
+            self.shelve(site, rank, message);
+        } else if wanted != pattern {
+            self.shelve(site, rank, message);
+            self.rematch(site, rank);
+        } else {
+            instance.posted.take(arrived);
+            if !self.pair(site, message, pattern, &receive) {
+                self.shelve(site, rank, message);
+            }
+        }
     }
 
     /// Matches as MPI's order allows while a receive waits for one sender, and passes others over: a message is not
@@ -99,10 +142,7 @@ impl Mpi<'_> {
     pub(super) fn rematch(&mut self, site: &mut Site, rank: Rank) {
         let mut waiting: Vec<Pattern> = Vec::new();
         for (pattern, receive) in self.ranks[rank].posted.iter().collect::<Vec<_>>() {
-            let wanted = Pattern {
-                peer: self.chooser.sender(rank, receive.request).unwrap_or(pattern.peer),
-                ..pattern
-            };
+            let wanted = self.wanted(rank, pattern, &receive);
             let instance = &mut self.ranks[rank];
             let is_free = |&(found, _): &(Pattern, _)| waiting.iter().all(|earlier| !earlier.accepts(found));
             let Some((_, message)) = instance.unexpected.peek(wanted).filter(is_free) else {
@@ -113,6 +153,10 @@ impl Mpi<'_> {
             if self.pair(site, message, pattern, &receive) {
                 self.ranks[rank].unexpected.take(wanted);
             }
+        }
+        // A probe that was held back may have lost its message, and has to end all the same.
+        if self.ranks[rank].is_blocked && self.probe(rank).is_some() {
+            self.set_alarm(site, rank);
         }
     }
 

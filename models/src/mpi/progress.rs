@@ -202,9 +202,10 @@ impl<'m> Mpi<'m> {
         let instance = &mut self.ranks[rank];
         (instance.generation, instance.on_wake) = (instance.generation.wrapping_add(1), on_wake);
         if site.os.is_alive(rank) {
-            site.cx
-                .queue
-                .push(site.os.clock(&site.cx, rank) + span, Event::Wake { rank, generation: instance.generation });
+            site.cx.queue.push(
+                site.os.clock(&site.cx, rank) + span,
+                Event::Wake { rank, generation: instance.generation },
+            );
         }
     }
 
@@ -226,7 +227,7 @@ impl<'m> Mpi<'m> {
 
     /// For a wait that may end with nothing complete. A wake comes after whatever the poll brings in.
     #[cold]
-    fn set_alarm(&mut self, site: &mut Site, rank: Rank) {
+    pub(super) fn set_alarm(&mut self, site: &mut Site, rank: Rank) {
         self.ranks[rank].awaits_news = matches!(poll_of(&self.ranks[rank].call), Some(Poll::UntilNews(_)));
         if self.awaits_a_held_up_receive(rank) {
             return self.sleep(site, rank, Span::ZERO, OnWake::Review);
@@ -249,7 +250,10 @@ impl<'m> Mpi<'m> {
     }
 
     fn end_poll(&mut self, site: &mut Site, rank: Rank) {
-        self.stop_deferring_probe(site, rank);
+        if self.is_probe_held_back(rank) {
+            self.ranks[rank].awaits_news = false;
+            return;
+        }
         self.ranks[rank].outstanding = 0;
         self.take_news(site, rank);
     }

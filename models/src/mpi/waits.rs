@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_sim::{CauseId, Time};
 
+use super::requests::Request;
 use super::{Mpi, RankState};
 use crate::site::Site;
 use crate::{Call, CommId, Rank, RankSet};
@@ -35,8 +36,11 @@ pub enum Need {
 
 impl Mpi<'_> {
     pub fn waiters(&self, site: &Site) -> Vec<Waiter> {
+        let is_awaited = |request: &Request| request.is_awaited && !request.is_over();
         let mut in_flight: Vec<(Rank, Rank)> = (self.transports.open_requests())
-            .filter(|&(rank, id, _)| self.ranks[rank].is_blocked && self.ranks[rank].requests[id].is_awaited)
+            .filter(|&(rank, id, _)| {
+                self.ranks[rank].is_blocked && is_awaited(&self.ranks[rank].requests[id])
+            })
             .map(|(rank, _, peer)| (rank, peer))
             .collect();
         in_flight.sort_unstable();

@@ -47,7 +47,7 @@ impl Os {
     }
 
     /// A node's limit, with what set it.
-    #[inline]
+    #[inline(always)]
     fn limit_on(&self, cx: &Context, node: NodeId, resource: Resource) -> (u64, Option<CauseId>) {
         let changed = if self.limits.is_empty() { None } else { self.latest_limit(node, resource) };
         match changed {
@@ -85,7 +85,7 @@ impl Os {
         Err(cx.record(set_by, Happening::LimitHit { rank, resource, wanted, limit }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn acquire(
         &mut self,
         cx: &mut Context,
@@ -101,7 +101,7 @@ impl Os {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, cx: &mut Context, rank: Rank, resource: Resource, amount: u64) {
         if amount > 0 && self.is_alive(rank) {
             self.adjust(rank, resource, |held| held.saturating_sub(amount));
@@ -148,6 +148,7 @@ impl Os {
         self.nearest.iter().flatten().copied().collect()
     }
 
+    #[inline(always)]
     fn adjust(&mut self, rank: Rank, resource: Resource, change: impl Fn(u64) -> u64) {
         let node = self.node(rank);
         for held in [&mut self.processes[rank].held, &mut self.nodes[node]] {
@@ -155,7 +156,7 @@ impl Os {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, rank: Rank, resource: Resource, peak: u64, limit: u64) {
         let is_nearer = |old: Usage| match old.limit.unwrap_or(u64::MAX) {
             same if same == limit => peak > old.peak && limit > 0,

@@ -11,6 +11,7 @@ use rankfall_sim::{Dense, Purpose, Random, Span, Time};
 use smallvec::SmallVec;
 
 use self::position::{Loops, Position};
+use self::recovery::ALL_IS_WELL;
 use self::view::View;
 use crate::call::{Call, Completion, Poll, Reply, Transfer};
 use crate::data::{BuffersId, Memory, Part};
@@ -34,6 +35,9 @@ struct Script<'m> {
     random: Random,
     loops: Loops<'m>,
     recovers: bool,
+    /// Whether it also has steps that agree or shrink. A revoke does not interrupt those, so a recovery has to meet
+    /// them: each of the three starts with an agreement on whether all is well.
+    votes: bool,
     recoveries: BTreeMap<Rank, recovery::Record>,
     /// The last grid that a halo used, with its count and dimensions.
     grid: ((u32, u8), Grid),
@@ -62,7 +66,11 @@ enum Doing {
     #[default]
     Arriving,
     Step,
-    Revoking,
+    /// Before a recovery, and whether the survivors have yet to agree on one.
+    Revoking {
+        must_vote: bool,
+    },
+    Voting,
     Shrinking,
     Agreeing,
 }
@@ -71,8 +79,21 @@ impl<'m> Steps<'m> {
     pub fn new(spec: &'m Spec, random: Random) -> Self {
         let cursors = Dense::from_fn(spec.job.ranks as usize, |_| Cursor::default());
         let recovers = spec.steps.iter().any(|step| step.on_error == OnError::Recover);
+        let votes = recovers && spec.steps.iter().any(|step| matches!(step.op, Op::Agree | Op::Shrink));
         let (loops, grid) = (Loops::new(spec), ((1, 1), Grid::new(1, 1)));
-        Self { script: Script { spec, random, loops, recovers, recoveries: BTreeMap::new(), grid, neighbours: Default::default() }, cursors }
+        Self {
+            script: Script {
+                spec,
+                random,
+                loops,
+                recovers,
+                votes,
+                recoveries: BTreeMap::new(),
+                grid,
+                neighbours: Default::default(),
+            },
+            cursors,
+        }
     }
 }
 
@@ -105,7 +126,8 @@ impl Script<'_> {
         }
         self.neighbours.0 = Some((view.rank, view.comm, dims));
         for (axis, pair) in self.neighbours.1.as_chunks_mut().0.iter_mut().enumerate().take(dims.into()) {
-            *pair = self.grid.1.neighbours(view.place(), axis).map(|place| view.comms.member(view.comm, place));
+            *pair =
+                self.grid.1.neighbours(view.place(), axis).map(|place| view.comms.member(view.comm, place));
         }
     }
 
@@ -158,8 +180,9 @@ impl Script<'_> {
             Op::Exit { code } => only(Call::Exit(code)),
             Op::Abort { code } => only(Call::Abort(code)),
             Op::Revoke => only(Call::Revoke(view.comm)),
-            Op::Shrink => only(Call::Shrink(view.comm)),
-            Op::Agree => only(Call::Agree(view.comm, 1)),
+            Op::Shrink if self.votes && part == 0 => Some(Call::Agree(view.comm, ALL_IS_WELL)),
+            Op::Shrink => (part == u32::from(self.votes)).then_some(Call::Shrink(view.comm)),
+            Op::Agree => only(Call::Agree(view.comm, ALL_IS_WELL)),
         }
     }
 
@@ -198,7 +221,7 @@ impl Script<'_> {
             }
         }
         // The quick ones stay available to a survivor that has yet to recover.
-        if self.recovers { cursor.shrink() } else { Call::Finalize }
+        if self.recovers { cursor.recover(self.votes) } else { Call::Finalize }
     }
 }
 

@@ -9,6 +9,10 @@ use crate::{Communicators, Rank, StepId};
 /// So many recoveries in a row that lose no rank and get no further show that none will help.
 const MOST_VAIN_RECOVERIES: u32 = 3;
 
+/// Votes, of which the lower wins.
+pub const ALL_IS_WELL: u64 = 1;
+const MUST_RECOVER: u64 = 0;
+
 /// The furthest that a recovery has resumed at with so many ranks, and how many since have not got further.
 #[derive(Clone, Copy, Default)]
 pub struct Record {
@@ -31,13 +35,14 @@ impl Script<'_> {
             cursor.comm = comm;
         }
         match (cursor.doing, reply) {
-            (Doing::Shrinking | Doing::Agreeing, Reply::Failed(_)) => Some(Call::Exit(1)),
-            (Doing::Revoking, _) if !cursor.open.is_empty() => {
+            (Doing::Voting | Doing::Shrinking | Doing::Agreeing, Reply::Failed(_)) => Some(Call::Exit(1)),
+            (Doing::Revoking { .. }, _) if !cursor.open.is_empty() => {
                 (cursor.named_from, cursor.ended) = (0, cursor.open.len() as u32);
                 Some(Call::RequestFree)
             }
-            (Doing::Revoking, _) | (Doing::Agreeing, Reply::Agreed { failed: Some(_), .. }) => {
-                Some(cursor.shrink())
+            (Doing::Revoking { must_vote }, _) => Some(cursor.recover(must_vote)),
+            (Doing::Voting, _) | (Doing::Agreeing, Reply::Agreed { failed: Some(_), .. }) => {
+                Some(cursor.recover(false))
             }
             (Doing::Shrinking, _) => {
                 cursor.doing = Doing::Agreeing;
@@ -49,17 +54,21 @@ impl Script<'_> {
                 let is_done = cursor.at.step.0 as usize == self.spec.steps.len();
                 if is_done { Some(Call::Finalize) } else { is_vain.then_some(Call::Exit(1)) }
             }
-            (_, Reply::Failed(_) | Reply::Agreed { failed: Some(_), .. }) => {
-                match self.spec.steps[cursor.at.step].on_error {
-                    OnError::Exit => Some(Call::Exit(1)),
-                    OnError::Continue => None,
-                    OnError::Recover if is_past_recovery(reply) => Some(Call::Exit(1)),
-                    OnError::Recover => {
-                        cursor.doing = Doing::Revoking;
-                        Some(Call::Revoke(cursor.comm))
-                    }
+            (_, Reply::Agreed { value, failed }) => {
+                let step = &self.spec.steps[cursor.at.step];
+                // A shrink is there to get past a death.
+                match failed.filter(|_| matches!(step.op, Op::Agree)).map(|_| step.on_error) {
+                    Some(OnError::Exit) => Some(Call::Exit(1)),
+                    Some(OnError::Recover) => Some(cursor.revoke(false)),
+                    _ => (value == MUST_RECOVER).then(|| cursor.revoke(false)),
                 }
             }
+            (_, Reply::Failed(_)) => match self.spec.steps[cursor.at.step].on_error {
+                OnError::Exit => Some(Call::Exit(1)),
+                OnError::Continue => None,
+                OnError::Recover if is_past_recovery(reply) => Some(Call::Exit(1)),
+                OnError::Recover => Some(cursor.revoke(self.votes)),
+            },
             _ => None,
         }
     }
@@ -94,8 +103,13 @@ fn is_past_recovery(reply: Reply) -> bool {
 }
 
 impl Cursor {
-    pub(super) fn shrink(&mut self) -> Call {
-        self.doing = Doing::Shrinking;
-        Call::Shrink(self.comm)
+    fn revoke(&mut self, must_vote: bool) -> Call {
+        self.doing = Doing::Revoking { must_vote };
+        Call::Revoke(self.comm)
+    }
+
+    pub(super) fn recover(&mut self, must_vote: bool) -> Call {
+        self.doing = if must_vote { Doing::Voting } else { Doing::Shrinking };
+        if must_vote { Call::Agree(self.comm, MUST_RECOVER) } else { Call::Shrink(self.comm) }
     }
 }

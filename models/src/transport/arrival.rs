@@ -9,7 +9,7 @@ use crate::Rank;
 use crate::component::connection;
 use crate::component::message::Input;
 use crate::errno::Errno;
-use crate::event::{Break, Cargo, Event, MessageId, Notice, Packet, Parcel, Refusal, Stream};
+use crate::event::{Body, Break, Event, MessageId, Notice, Packet, Refusal, Stream, Transmission};
 use crate::fabric::Arrival;
 use crate::os::ProcessState;
 use crate::site::Site;
@@ -38,49 +38,51 @@ impl Transports<'_> {
     #[inline]
     pub fn warm(&self, to: Rank, packet: Option<Packet>) {
         black_box(self.endpoints.ports[to].polling);
-        if let Some(Packet::Eager(id) | Packet::RequestToSend(id) | Packet::Chunk(id) | Packet::Ack(id)) = packet {
+        if let Some(Packet::Eager(id) | Packet::RequestToSend(id) | Packet::Chunk(id) | Packet::Ack(id)) =
+            packet
+        {
             black_box(self.messages.get(id).map(|message| {
                 (message.record.envelope.size, message.record.lane, message.machine.is_sent())
             }));
         }
     }
 
-    /// A parcel is due.
+    /// A transmission is due.
     #[inline]
-    pub fn arrive(&mut self, site: &mut Site, parcel: Parcel, pair: (Rank, Rank)) {
-        match parcel.cargo {
-            Cargo::Packet(_) => match site.fabric.arrive(&mut site.cx, parcel) {
-                Arrival::Delivered => self.unload(site, parcel, pair),
+    pub fn arrive(&mut self, site: &mut Site, transmission: &Transmission, pair: (Rank, Rank)) {
+        match transmission.body {
+            Body::Packet(_) => match site.fabric.arrive(&mut site.cx, transmission) {
+                Arrival::Delivered => self.deliver(site, transmission, pair),
                 Arrival::Held => {}
-                Arrival::Lost(cause) => self.retry(site, parcel, pair, cause, false),
+                Arrival::Lost(cause) => self.retry(site, *transmission, pair, cause, false),
             },
-            Cargo::Datagram(id) => self.take_datagram(site, parcel, pair, id),
-            _ => self.take_session_parcel(site, parcel),
+            Body::Datagram(id) => self.take_datagram(site, *transmission, pair, id),
+            _ => self.take_session_transmission(site, *transmission),
         }
     }
 
     fn retry(
         &mut self,
         site: &mut Site,
-        parcel: Parcel,
+        transmission: Transmission,
         (from, to): (Rank, Rank),
         cause: CauseId,
         hopeless: bool,
     ) {
         match self.lane(site, from, to) {
             Ok(lane) if site.os.state(from) != ProcessState::Lost => {
-                site.fabric.stall(&mut site.cx, parcel, cause, self.lanes[lane].backoff, hopeless);
+                site.fabric.stall(&mut site.cx, transmission, cause, self.lanes[lane].backoff, hopeless);
             }
             _ => {}
         }
     }
 
-    /// A parcel has crossed its network.
+    /// A transmission has crossed its network.
     #[inline]
-    pub fn unload(&mut self, site: &mut Site, parcel: Parcel, (from, to): (Rank, Rank)) {
-        let Cargo::Packet(packet) = parcel.cargo else { return };
+    pub fn deliver(&mut self, site: &mut Site, transmission: &Transmission, (from, to): (Rank, Rank)) {
+        let Body::Packet(packet) = transmission.body else { return };
         if site.os.is_closed(to) {
-            return self.find_port_closed(site, parcel, (from, to));
+            return self.find_port_closed(site, *transmission, (from, to));
         }
         if self.any_reset
             && let Some(reset) = self.connection((to, from)).and_then(|connection| connection.reset)
@@ -102,12 +104,12 @@ impl Transports<'_> {
 
     /// A destroyed queue pair answers nothing, so a dead process looks like a pulled cable.
     #[cold]
-    fn find_port_closed(&mut self, site: &mut Site, parcel: Parcel, (from, to): (Rank, Rank)) {
+    fn find_port_closed(&mut self, site: &mut Site, transmission: Transmission, (from, to): (Rank, Rank)) {
         let Some(cause) = site.os.cause(to) else { return };
-        if matches!(parcel.cargo, Cargo::Packet(Packet::ConnectionRequest)) {
+        if matches!(transmission.body, Body::Packet(Packet::ConnectionRequest)) {
             self.reach(site, to, from, Packet::DialFailed(Errno::Refused, cause));
-        } else if site.cx.spec.cluster.networks[parcel.stream.network].medium == Medium::Infiniband {
-            self.retry(site, parcel, (from, to), cause, true);
+        } else if site.cx.spec.cluster.networks[transmission.stream.network].medium == Medium::Infiniband {
+            self.retry(site, transmission, (from, to), cause, true);
         }
     }
 

@@ -7,7 +7,7 @@ use rankfall_sim::{CauseId, Span};
 use super::{Problem, Transports};
 use crate::component::Component;
 use crate::component::carrier::{Carrier, Command, Input, Livelock, Sealed, flow};
-use crate::event::{Cargo, DatagramId, Event, Packet, Parcel, Serial, Stream};
+use crate::event::{Body, DatagramId, Event, Packet, Serial, Stream, Transmission};
 use crate::happening::{Happening, Trouble};
 use crate::profile::Reaction;
 use crate::site::Site;
@@ -40,14 +40,14 @@ impl Transports<'_> {
     pub(super) fn take_datagram(
         &mut self,
         site: &mut Site,
-        parcel: Parcel,
+        transmission: Transmission,
         (from, to): (Rank, Rank),
         datagram: DatagramId,
     ) {
         let Some(carried) = &mut self.endpoints.carried else { return };
         carried.pending -= 1;
-        let network = parcel.stream.network;
-        let obstacle = site.fabric.obstacle(&mut site.cx, parcel.stream, parcel.widest);
+        let network = transmission.stream.network;
+        let obstacle = site.fabric.obstacle(&mut site.cx, transmission.stream, transmission.widest);
         if obstacle.is_none() && site.os.is_alive(to) {
             if carried.flows.contains_key(&(from, to)) {
                 carried.feed_flow(site, (from, to), network, flow::Input::Arrived);
@@ -120,7 +120,7 @@ impl<'m> Carried<'m> {
         match command {
             Command::Transmit { to, network, size, datagram } => {
                 let (stream, now) = (Stream::between(rank, to, network), site.cx.now());
-                site.fabric.send(&mut site.cx, stream, Cargo::Datagram(datagram), size, now);
+                site.fabric.send(&mut site.cx, stream, Body::Datagram(datagram), size, now);
                 self.pending += 1;
             }
             Command::SetTimer(after, token) => {

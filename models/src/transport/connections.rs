@@ -10,7 +10,7 @@ use crate::component::connection::{Command, Connection as _, Ending, Error, Inpu
 use crate::component::ucx::{self, worker};
 use crate::component::{Address, Component, providers};
 use crate::errno::Errno;
-use crate::event::{Break, Cargo, Event, MessageId, Packet, Refusal, Stream};
+use crate::event::{Body, Break, Event, MessageId, Packet, Refusal, Stream};
 use crate::happening::{Happening, Killer, Trouble};
 use crate::profile::{Profile, Reaction};
 use crate::site::Site;
@@ -391,5 +391,5 @@ fn acquire(site: &mut Site, rank: Rank, resources: Resources) -> Result<(), Refu
 
 fn send(site: &mut Site, stream: Stream, packet: Packet) {
     let now = site.cx.now();
-    site.fabric.send(&mut site.cx, stream, Cargo::Packet(packet), Bytes::ZERO, now);
+    site.fabric.send(&mut site.cx, stream, Body::Packet(packet), Bytes::ZERO, now);
 }

@@ -36,7 +36,7 @@ impl Holdings {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn feed_shm(
         &mut self,
         site: &mut Site,
@@ -120,7 +120,7 @@ impl Holdings {
 }
 
 impl Endpoints<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn feed_shm(&mut self, site: &mut Site, rank: Rank, input: shm::Input) {
         self.holdings[rank].feed_shm(site, rank, input, &mut self.buffers.shm);
     }

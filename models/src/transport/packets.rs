@@ -6,7 +6,7 @@ use super::lane::{Lane, Way};
 use super::message::Record;
 use super::{Endpoints, Halted, Problem};
 use crate::component::shm;
-use crate::event::{Cargo, Envelope, Event, Packet, Piece, Serial, Stream};
+use crate::event::{Body, Envelope, Event, Packet, Piece, Serial, Stream};
 use crate::happening::Trouble;
 use crate::site::Site;
 use crate::{Bytes, Rank, Resource};
@@ -80,7 +80,13 @@ impl Endpoints<'_> {
             (Way::Network(address), _) => {
                 let stream = Stream::between(from, to, address.network);
                 let nodes = (site.os.node(from), site.os.node(to));
-                site.fabric.send_between(&mut site.cx, (stream, nodes), Cargo::Packet(packet), size, departure);
+                site.fabric.send_between(
+                    &mut site.cx,
+                    (stream, nodes),
+                    Body::Packet(packet),
+                    size,
+                    departure,
+                );
             }
             (Way::Session(networks), _) => {
                 self.sessions.send(site, &self.offers, (from, to), networks, (packet, size))

@@ -10,7 +10,7 @@ use super::{Problem, Transports};
 use crate::component::connection::Resources;
 use crate::component::session::{Command, Env, Input, Path, Session};
 use crate::component::{Component, NetworkSet};
-use crate::event::{Cargo, Event, Packet, Parcel, Sequence, SessionId, Stream};
+use crate::event::{Body, Event, Packet, Sequence, SessionId, Stream, Transmission};
 use crate::happening::{Happening, Trouble};
 use crate::profile::Reaction;
 use crate::site::Site;
@@ -35,7 +35,7 @@ struct Entry {
     pair: (Rank, Rank),
     /// The one before it that has the same receiver.
     earlier_incoming: Option<SessionId>,
-    /// What stopped its last parcel or dial.
+    /// What stopped its last transmission or dial.
     lost_to: Option<CauseId>,
 }
 
@@ -57,19 +57,19 @@ impl Transports<'_> {
         }
     }
 
-    pub(super) fn take_session_parcel(&mut self, site: &mut Site, parcel: Parcel) {
-        let (id, input) = match parcel.cargo {
-            Cargo::Frame(id, sequence) => (id, Input::Frame(sequence)),
-            Cargo::FrameAck(id, sequence) => (id, Input::Acknowledgement(sequence)),
+    pub(super) fn take_session_transmission(&mut self, site: &mut Site, transmission: Transmission) {
+        let (id, input) = match transmission.body {
+            Body::Frame(id, sequence) => (id, Input::Frame(sequence)),
+            Body::FrameAck(id, sequence) => (id, Input::Acknowledgement(sequence)),
             _ => return,
         };
         let sessions = &mut self.endpoints.sessions;
         let (from, to) = sessions.all[id].pair;
-        if let Some(obstacle) = site.fabric.obstacle(&mut site.cx, parcel.stream, parcel.widest) {
+        if let Some(obstacle) = site.fabric.obstacle(&mut site.cx, transmission.stream, transmission.widest) {
             sessions.note_loss(site, id, obstacle.cause);
         } else if matches!(input, Input::Frame(_)) && site.os.is_closed(to) {
             site.os.cause(to).into_iter().for_each(|death| sessions.note_loss(site, id, death));
-        } else if let Some(packet) = sessions.feed(site, id, input, Some(parcel.stream.reversed())) {
+        } else if let Some(packet) = sessions.feed(site, id, input, Some(transmission.stream.reversed())) {
             self.reach(site, from, to, packet);
         }
     }
@@ -173,7 +173,7 @@ impl Sessions {
         self.feed(site, id, Input::Lost, None);
     }
 
-    /// Gives the packet that the receiver is handed. `back` is the way back, if the input is a parcel.
+    /// Gives the packet that the receiver is handed. `back` is the way back, if the input is a transmission.
     ///
     /// A command may feed the machine in turn, so the buffer is used as a stack.
     fn feed(&mut self, site: &mut Site, id: SessionId, input: Input, back: Option<Stream>) -> Option<Packet> {
@@ -213,7 +213,7 @@ impl Sessions {
                 }
                 Command::Acknowledge(next) => {
                     back.into_iter()
-                        .for_each(|back| site.fabric.signal(&mut site.cx, back, Cargo::FrameAck(id, next)));
+                        .for_each(|back| site.fabric.signal(&mut site.cx, back, Body::FrameAck(id, next)));
                 }
                 Command::HandOver(packet) => handed_over = Some(packet),
                 Command::HandOverAgain => site.cx.observe(Observation::Redelivered { to, message: None }),
@@ -227,9 +227,8 @@ impl Sessions {
         let (entry, stream) = (&self.all[id], self.all[id].stream());
         let soonest = site.cx.now() + site.cx.profile.session.channel.overhead;
         let departure = site.os.clock(&site.cx, entry.pair.0).min(soonest);
-        let send = |(number, size)| {
-            site.fabric.send(&mut site.cx, stream, Cargo::Frame(id, number), size, departure)
-        };
+        let send =
+            |(number, size)| site.fabric.send(&mut site.cx, stream, Body::Frame(id, number), size, departure);
         if let Some(due) = entry.machine.frames(from).map(send).max() {
             self.feed(site, id, Input::Transmitted { due, is_replay }, None);
         }

@@ -92,9 +92,20 @@ impl Transports<'_> {
         let lane = &self.lanes[lane];
         let is_clear = !self.any_reset && !site.cx.fault_due && site.os.runs(from);
         let nodes = (site.os.node(to), site.os.node(from));
-        match lane.network().filter(|_| is_clear).and_then(|network| site.fabric.clear_latency(network, nodes)) {
+        match lane
+            .network()
+            .filter(|_| is_clear)
+            .and_then(|network| site.fabric.clear_latency(network, nodes))
+        {
             Some(latency) => self.serve_fetch(site, id, departure + latency),
-            None => self.endpoints.emit_at(site, lane, serial, (to, from), (Packet::Fetch(id), Bytes::ZERO), departure),
+            None => self.endpoints.emit_at(
+                site,
+                lane,
+                serial,
+                (to, from),
+                (Packet::Fetch(id), Bytes::ZERO),
+                departure,
+            ),
         }
     }
 
@@ -102,10 +113,18 @@ impl Transports<'_> {
     #[inline(never)]
     pub(super) fn serve_fetch(&mut self, site: &mut Site, id: MessageId, at: Time) {
         let (Next::Serve(piece), _) = self.step(site, id, Input::Fetch) else { return };
-        let Record { envelope: ref envelope @ Envelope { from, to, serial, .. }, buffer, lane, .. } = self.messages[id].record;
+        let Record { envelope: ref envelope @ Envelope { from, to, serial, .. }, buffer, lane, .. } =
+            self.messages[id].record;
         match site.os.hole(envelope, buffer, piece.end()) {
             Some(hole) => site.os.signal(&mut site.cx, from, Signal::Segv, Killer::Kernel, hole.cause),
-            None => self.endpoints.emit_at(site, &self.lanes[lane], serial, (from, to), (Packet::Chunk(id), piece.length), at),
+            None => self.endpoints.emit_at(
+                site,
+                &self.lanes[lane],
+                serial,
+                (from, to),
+                (Packet::Chunk(id), piece.length),
+                at,
+            ),
         }
     }
 

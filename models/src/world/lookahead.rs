@@ -6,11 +6,11 @@
 use std::hint::black_box;
 
 use super::World;
-use crate::event::{Cargo, Event, Parcel};
+use crate::event::{Body, Event, Transmission};
 
 const BATCH: usize = 16;
 /// With fewer events waiting, their ranks fit the cache.
-const CROWD: usize = 10_000;
+const CROWD: usize = 500;
 
 impl World<'_> {
     #[inline]
@@ -22,8 +22,7 @@ impl World<'_> {
 
     #[inline(never)]
     fn warm_batch(&self) {
-        static C: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| std::env::var("CROWD").map_or(CROWD, |s| s.parse().unwrap()));
-        self.site.cx.queue.preview(*C, BATCH, |event| self.warm(event));
+        self.site.cx.queue.preview(CROWD, BATCH, |event| self.warm(event));
     }
 
     #[inline(always)]
@@ -31,7 +30,7 @@ impl World<'_> {
         let (rank, packet) = match *event {
             Event::Wake { rank, .. } => (Some(rank), None),
             Event::Packet { to, packet, .. } => (Some(to), Some(packet)),
-            Event::Parcel(Parcel { stream, cargo: Cargo::Packet(packet), .. }) => {
+            Event::Transmission(Transmission { stream, body: Body::Packet(packet), .. }) => {
                 (stream.to.rank(), Some(packet))
             }
             _ => (None, None),

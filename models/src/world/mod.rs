@@ -117,8 +117,8 @@ impl World<'_> {
                 self.audit(budget)?;
             }
             self.look_ahead();
-            (now, event).hash(&mut self.digest);
-            self.handle(event);
+            now.hash(&mut self.digest);
+            self.handle(&event);
             self.hand_on_notices();
             match self.launcher.ending {
                 None => {}
@@ -152,16 +152,36 @@ impl World<'_> {
         }
     }
 
-    #[inline]
-    fn handle(&mut self, event: Event) {
-        let Self { site, mpi, launcher, .. } = self;
+    /// The digest takes only the ends of a packet, which with its time are enough to tell runs apart.
+    #[inline(always)]
+    fn handle(&mut self, event: &Event) {
+        let Self { site, mpi, launcher, digest, .. } = self;
+        match *event {
+            Event::Wake { rank, generation } => {
+                rank.hash(digest);
+                mpi.wake(site, rank, generation);
+            }
+            Event::Packet { from, to, packet } => {
+                (from, to).hash(digest);
+                mpi.transports.reach(site, from, to, packet);
+            }
+            Event::Transmission(ref transmission) => {
+                (transmission.stream, transmission.widest).hash(digest);
+                match transmission.stream.ranks() {
+                    Some(pair) => mpi.transports.arrive(site, transmission, pair),
+                    None => launcher.arrive(site, *transmission),
+                }
+            }
+            _ => self.handle_other(*event),
+        }
+    }
+
+    #[inline(never)]
+    fn handle_other(&mut self, event: Event) {
+        let Self { site, mpi, launcher, digest, .. } = self;
+        event.hash(digest);
         match event {
-            Event::Wake { rank, generation } => mpi.wake(site, rank, generation),
-            Event::Packet { from, to, packet } => mpi.transports.reach(site, from, to, packet),
-            Event::Parcel(parcel) => match parcel.stream.ranks() {
-                Some(pair) => mpi.transports.arrive(site, parcel, pair),
-                None => launcher.arrive(site, parcel),
-            },
+            Event::Wake { .. } | Event::Packet { .. } | Event::Transmission(_) => {}
             Event::Fault(id) => self.fire(id),
             Event::Heal(cause) => crate::faults::heal(site, launcher, cause),
             Event::Freed(rank) => site.os.close(&mut site.cx, rank),
@@ -170,7 +190,9 @@ impl World<'_> {
             Event::Retransmit(stream) => site.fabric.retransmit(&mut site.cx, stream),
             Event::Sweep(network) => site.fabric.sweep(&mut site.cx, network),
             Event::SessionTimer(id) => mpi.transports.session_timer(site, id),
-            Event::CarrierTimer(rank, [high, low]) => mpi.transports.carrier_timer(site, rank, u64::from(high) << 32 | u64::from(low)),
+            Event::CarrierTimer(rank, [high, low]) => {
+                mpi.transports.carrier_timer(site, rank, u64::from(high) << 32 | u64::from(low))
+            }
             Event::Launcher(node, timer) => launcher.timer(site, node, timer),
         }
     }
@@ -194,8 +216,7 @@ impl World<'_> {
     fn hand_on(&mut self, notice: Notice) {
         let Self { site, mpi, launcher, .. } = self;
         match notice {
-            Notice::Envelope(id) => mpi.envelope_arrived(site, id),
-            Notice::Completed(rank, request) => mpi.completed(site, rank, request),
+            Notice::Envelope(_) | Notice::Completed(..) => {}
             Notice::Error(rank, cause) => mpi.error(site, rank, cause),
             Notice::Spawned(rank) => mpi.spawned(site, rank, Launcher::inherited_descriptors(site, rank)),
             Notice::Stopped(rank) => launcher.stopped(site, rank),
@@ -205,9 +226,9 @@ impl World<'_> {
                 mpi.transports.close_sockets(site, rank);
                 launcher.dead(site, rank);
             }
-            Notice::Delivered(parcel) => match parcel.stream.ranks() {
-                Some(pair) => mpi.transports.unload(site, parcel, pair),
-                None => launcher.deliver(site, parcel),
+            Notice::Delivered(transmission) => match transmission.stream.ranks() {
+                Some(pair) => mpi.transports.deliver(site, &transmission, pair),
+                None => launcher.deliver(site, transmission),
             },
             Notice::Dialed(stream, answer) => match stream.ranks() {
                 Some(_) => mpi.transports.dialed(site, stream, answer),

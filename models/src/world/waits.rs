@@ -60,6 +60,8 @@ impl World<'_> {
             _ => Vec::new(),
         };
         let stopped = self.walk_absent_ranks(&mut walk);
+        let declared: Vec<_> = self.ranks().filter_map(|rank| self.mpi.declaration(rank)).collect();
+        walk.obstacles.extend(declared.iter().map(|&cause| (Tie::Aside, cause)));
         if outcome == Outcome::TimedOut {
             let faults =
                 site.cx.causes.entries().filter(|(_, cause)| matches!(cause.what, Happening::Fault(_)));
@@ -72,6 +74,7 @@ impl World<'_> {
         let obstacles = obstacles.into_iter().map(|(_, cause)| cause);
         let obstacles = obstacles.filter(|&cause| roots.insert(site.cx.causes[cause].root)).collect();
         Waits {
+            has_declared_deaths: !declared.is_empty(),
             stopped,
             silent_proxies,
             obstructed: obstructed.into_iter().collect(),
@@ -134,6 +137,7 @@ impl World<'_> {
             let (from, to) = stream.nodes(site.cx.spec);
             (from.max(to), cause)
         });
+        let in_fabric = in_fabric.filter(|&(node, _)| self.launcher.awaits(node));
         let (nodes, causes): (Vec<_>, Vec<_>) = self.launcher.obstacles().chain(in_fabric).unzip();
         let lost = self.launcher.ending.map(|ending| ending.cause);
         walk.obstacles.extend(causes.into_iter().chain(lost).map(|cause| (Tie::Awaited, cause)));

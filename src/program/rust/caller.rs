@@ -19,6 +19,8 @@ pub struct Job {
     pub is_ulfm: bool,
     pub random: Random,
     pub now: Cell<Time>,
+    /// Vain polls in loops that have outlasted the deadline, since any loop of polls last ended.
+    pub late_polls: Cell<u64>,
     pub store: RefCell<Store>,
     pub registry: RefCell<Registry>,
     pub notes: Notebook,
@@ -28,6 +30,8 @@ pub struct Caller {
     pub job: Rc<Job>,
     pub rank: Rank,
     pub draws: Cell<u64>,
+    /// Since its last poll.
+    pub has_read_clock: Cell<bool>,
     /// How many collectives of each kind it has started; with no kind, how many communicators it has set out to make.
     counts: RefCell<BTreeMap<(CommId, Option<CollectiveKind>), u64>>,
     queue: RefCell<VecDeque<Queued>>,
@@ -74,6 +78,7 @@ impl Job {
             is_ulfm: spec.job.errors == ErrorMode::Ulfm,
             random: Random::new(seed),
             now: Cell::default(),
+            late_polls: Cell::default(),
             store: RefCell::default(),
             registry: RefCell::default(),
             notes,
@@ -83,7 +88,14 @@ impl Job {
 
 impl Caller {
     pub fn new(job: Rc<Job>, rank: Rank) -> Self {
-        Self { job, rank, draws: Cell::default(), counts: RefCell::default(), queue: RefCell::default() }
+        Self {
+            job,
+            rank,
+            draws: Cell::default(),
+            has_read_clock: Cell::default(),
+            counts: RefCell::default(),
+            queue: RefCell::default(),
+        }
     }
 
     pub fn call(&self, call: Call) -> Answer {

@@ -32,6 +32,7 @@ impl Rank {
 
     /// Simulated time since the launch.
     pub fn now(&self) -> Duration {
+        self.world.caller.has_read_clock.set(true);
         Duration::from_nanos(self.world.caller.job.now.get().0)
     }
 

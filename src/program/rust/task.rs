@@ -19,6 +19,8 @@ use crate::program::guard::{guarded, misuse};
 /// short, and an endless one gets to the deadline in about 12,000.
 const VAIN_POLL: Span = Span::nanos(100);
 const POLLS_PER_DOUBLING: u64 = 512;
+/// Past the deadline, a loop may still have a bound of its own. So the job's ranks get this many more, brief again.
+const MOST_LATE_POLLS: u64 = 250_000;
 
 pub type Running = Pin<Box<dyn Future<Output = Result<(), MpiError>>>>;
 
@@ -70,14 +72,24 @@ impl Task {
             Progress::Starting | Progress::Ended(_) => RequestId::COMPLETE,
         }));
         if let Call::Test(UntilNews(span)) | Call::Iprobe(_, UntilNews(span)) = &mut call {
-            *span = match self.vain {
-                Some((_, since)) if self.caller.job.now.get() - since > deadline => Span(u64::MAX),
-                Some((polls, _)) => VAIN_POLL * (1 << (polls / POLLS_PER_DOUBLING).min(40)),
-                None => Span::ZERO,
-            };
+            *span = self.next_poll(deadline);
         }
         self.call = Some((call, handles, answer));
         call
+    }
+
+    /// How long it takes if it finds nothing. A loop that reads the clock may be waiting for any time.
+    fn next_poll(&self, deadline: Span) -> Span {
+        let (job, has_read_clock) = (&self.caller.job, self.caller.has_read_clock.take());
+        let Some((polls, since)) = self.vain else { return Span::ZERO };
+        if has_read_clock || job.now.get() - since <= deadline {
+            return VAIN_POLL * (1 << (polls / POLLS_PER_DOUBLING).min(40));
+        }
+        if job.late_polls.replace(job.late_polls.get() + 1) < MOST_LATE_POLLS {
+            return VAIN_POLL;
+        }
+        job.notes.borrow_mut().polling.insert(self.caller.rank, polls);
+        Span(u64::MAX)
     }
 
     pub fn completed(&mut self, index: usize, completion: Completion) {
@@ -118,9 +130,15 @@ impl Task {
         };
         let is_vain = matches!((call, reply), (Call::Test(_) | Call::Iprobe(..), Reply::Done))
             && answer.index().get().is_none();
+        if !is_vain && self.vain.is_some() {
+            self.caller.job.late_polls.set(0);
+        }
         self.vain = is_vain
             .then(|| self.vain.map_or((1, self.caller.job.now.get()), |(polls, since)| (polls + 1, since)));
-        self.caller.job.notes.borrow_mut().has_met_error |= error.is_some();
+        let mut notes = self.caller.job.notes.borrow_mut();
+        notes.has_met_error |= error.is_some();
+        notes.polling.remove(&self.caller.rank);
+        drop(notes);
         answer.give(error.map_or(Ok(reply), Err));
         error
     }

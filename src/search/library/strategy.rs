@@ -68,7 +68,7 @@ impl Strategy for FaultPlans {
                 .map_err(why_over_budget)?,
         };
         let regressions = if saved.is_some() { Regressions::default() } else { self.regressions.clone() };
-        Ok(Box::new(Tree { best: case, trial: None, untried: None, budget: *budget, regressions }))
+        Ok(Box::new(Tree { best: case, candidate: None, untried: None, budget: *budget, regressions }))
     }
 }
 
@@ -81,7 +81,7 @@ impl fmt::Debug for FaultPlans {
 struct Tree {
     best: Case,
     /// A simpler case, which the test is trying.
-    trial: Option<Case>,
+    candidate: Option<Case>,
     /// `None` until proptest asks for a simpler case, which it does only of one that failed.
     untried: Option<std::vec::IntoIter<Case>>,
     budget: Budget,
@@ -92,19 +92,19 @@ impl ValueTree for Tree {
     type Value = FaultPlan;
 
     fn current(&self) -> FaultPlan {
-        FaultPlan { case: self.trial.as_ref().unwrap_or(&self.best).clone(), budget: self.budget }
+        FaultPlan { case: self.candidate.as_ref().unwrap_or(&self.best).clone(), budget: self.budget }
     }
 
     fn simplify(&mut self) -> bool {
-        if let Some(failed) = self.trial.take() {
+        if let Some(failed) = self.candidate.take() {
             (self.best, self.untried) = (failed, None);
         }
-        self.trial = self.untried.get_or_insert_with(|| simpler_plans(&self.best).into_iter()).next();
-        self.trial.is_some()
+        self.candidate = self.untried.get_or_insert_with(|| simpler_plans(&self.best).into_iter()).next();
+        self.candidate.is_some()
     }
 
     fn complicate(&mut self) -> bool {
-        self.trial.take().is_some()
+        self.candidate.take().is_some()
     }
 }
 

@@ -261,7 +261,14 @@ fn laid_out(job: &Job, nodes: u32, per_node: u32) -> Scenario {
                 .ranges()
                 .iter()
                 .map(|&(first, last)| (nearest_rank(first, old, &new), nearest_rank(last, old, &new)));
-            scenario = scenario.set(&key(id, "ranks"), RankSet::from_ranges(ranges));
+            let moved = RankSet::from_ranges(ranges);
+            // No rank comes to send to itself, or to receive from itself, if another is left to do it.
+            let peer = counterpart(step).map(|(_, peer)| peer).filter(|&peer| !ranks.contains(peer));
+            let others: RankSet = moved
+                .iter()
+                .filter(|&rank| Some(rank) != peer.map(|peer| nearest_rank(peer, old, &new)))
+                .collect();
+            scenario = scenario.set(&key(id, "ranks"), if others.is_empty() { moved } else { others });
         }
     }
     scenario
