@@ -1,8 +1,7 @@
 //! The driver of the message machine.
 //!
 //! Every message passes here, so the machine and the match on its commands are inlined into one function for each
-//! common input, which is left with only what that input can lead to. The arms of that match stay a call each: the
-//! compiler copies all of them for every command before it drops any.
+//! common input, which is left with only what that input can lead to.
 
 use rankfall_sim::{CauseId, Time};
 

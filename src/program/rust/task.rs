@@ -15,10 +15,10 @@ use super::{Comm, Main, MpiError, Rank};
 use crate::program::PANIC_STATUS;
 use crate::program::guard::{guarded, misuse};
 
-/// What a poll that finds nothing takes, and after how many in a row that doubles. A loop of some thousands stays
+/// A poll that finds nothing takes this long, or this share of its loop's time so far. A loop of some thousands stays
 /// short, and an endless one gets to the deadline in about 12,000.
 const VAIN_POLL: Span = Span::nanos(100);
-const POLLS_PER_DOUBLING: u64 = 512;
+const SHARE_OF_LOOP: u64 = 700;
 /// Past the deadline, a loop may still have a bound of its own. So the job's ranks get this many more, brief again.
 const MOST_LATE_POLLS: u64 = 250_000;
 
@@ -82,8 +82,9 @@ impl Task {
     fn next_poll(&self, deadline: Span) -> Span {
         let (job, has_read_clock) = (&self.caller.job, self.caller.has_read_clock.take());
         let Some((polls, since)) = self.vain else { return Span::ZERO };
-        if has_read_clock || job.now.get() - since <= deadline {
-            return VAIN_POLL * (1 << (polls / POLLS_PER_DOUBLING).min(40));
+        let so_far = job.now.get() - since;
+        if has_read_clock || so_far <= deadline {
+            return VAIN_POLL.max(so_far / SHARE_OF_LOOP);
         }
         if job.late_polls.replace(job.late_polls.get() + 1) < MOST_LATE_POLLS {
             return VAIN_POLL;
