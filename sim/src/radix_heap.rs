@@ -9,7 +9,7 @@ use std::num::NonZeroU64;
 
 use crate::Time;
 
-/// The lowest digit is the widest, so that an event within a millisecond is never moved.
+/// The lowest digit is the widest, so that an event within a few microseconds is seldom moved.
 const WINDOW_BITS: u32 = 12;
 const WINDOW: usize = 1 << WINDOW_BITS;
 const DIGIT_BITS: u32 = 8;
@@ -24,7 +24,7 @@ const END: u32 = u32::MAX;
 #[derive(Clone, Copy)]
 struct Entry<E> {
     at: Time,
-    /// In the window: the next at the same time.
+    /// In the window: the next at the same time, or the next vacant one.
     next: u32,
     event: E,
 }
@@ -37,8 +37,10 @@ struct Occupied<const WORDS: usize> {
 
 pub struct RadixHeap<E> {
     now: Time,
-    /// The events whose time differs from now in its lowest digit alone, with those that were popped.
+    /// The events whose time differs from now in its lowest digit alone.
     window: Vec<Entry<E>>,
+    /// The place in the window that was popped last, and is filled next.
+    vacant: u32,
     /// For each such time that is occupied, its first and last event.
     lists: [(u32, u32); WINDOW],
     listed: Occupied<{ WINDOW / WORD }>,
@@ -97,6 +99,7 @@ impl<E: Copy> RadixHeap<E> {
         Self {
             now,
             window: Vec::new(),
+            vacant: END,
             lists: [(0, 0); _],
             listed: Occupied::NONE,
             buckets: [0; _],
@@ -136,7 +139,11 @@ impl<E: Copy> RadixHeap<E> {
     #[inline(always)]
     pub fn push(&mut self, at: Time, event: E) {
         self.len += 1;
-        self.vector_for(at).push(Entry { at, next: END, event });
+        let entry = Entry { at, next: END, event };
+        match self.refill(at) {
+            Some(vacant) => *vacant = entry,
+            None => self.vector_for(at).push(entry),
+        }
     }
 
     #[inline(always)]
@@ -146,12 +153,26 @@ impl<E: Copy> RadixHeap<E> {
             None => self.advance()?,
         };
         let first = &mut self.lists[digit % WINDOW].0;
-        let entry = &self.window[*first as usize];
-        (*first, self.now, self.len) = (entry.next, entry.at, self.len - 1);
-        if entry.next == END {
+        let entry = &mut self.window[*first as usize];
+        (*first, entry.next, self.vacant) = (entry.next, self.vacant, *first);
+        (self.now, self.len) = (entry.at, self.len - 1);
+        if *first == END {
             self.listed.remove_first(digit);
         }
         Some((entry.at, &entry.event))
+    }
+
+    /// A vacant place for an event at this time, if that is within the window.
+    #[inline]
+    fn refill(&mut self, at: Time) -> Option<&mut Entry<E>> {
+        let index = self.vacant;
+        if (at.0 ^ self.now.0) >> WINDOW_BITS != 0 || index == END {
+            return None;
+        }
+        self.link(at, index);
+        let entry = &mut self.window[index as usize];
+        self.vacant = entry.next;
+        Some(entry)
     }
 
     /// The vector onto which an event at this time must be pushed next.
@@ -203,6 +224,7 @@ impl<E: Copy> RadixHeap<E> {
         let index = self.buckets[place];
         let mut earliest = mem::take(&mut self.vectors[usize::from(index)]);
         self.window.clear();
+        self.vacant = END;
         if place < BUCKETS {
             mem::swap(&mut self.window, &mut earliest);
             for index in 0..self.window.len() {
