@@ -1,7 +1,6 @@
 //! Queues in which the oldest match is wanted: of posted receives, and of messages that none has taken.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hint::black_box;
 
 use smallvec::SmallVec;
 
@@ -75,11 +74,6 @@ impl<T, const INLINE: usize, const OF_RECEIVES: bool> Default for MatchQueue<T, 
 }
 
 impl<T: Copy, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue<T, INLINE, OF_RECEIVES> {
-    #[inline]
-    pub fn warm(&self) {
-        black_box((self.few.first().map(|(pattern, _)| pattern.peer), self.many.is_some()));
-    }
-
     #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, item: T) {
         self.few.push((pattern, item));

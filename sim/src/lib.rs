@@ -2,6 +2,7 @@
 //!
 //! This crate is internal: any release may change it. Depend on `rankfall`.
 
+mod cache;
 mod causes;
 mod digest;
 mod ids;
@@ -11,6 +12,7 @@ mod random;
 mod slab;
 mod time;
 
+pub use cache::prefetch;
 pub use causes::{Cause, CauseId, Causes};
 pub use digest::Digest;
 pub use ids::{Dense, Id};

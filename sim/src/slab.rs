@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::Id;
+use crate::{Id, prefetch};
 
 pub struct Slab<I, T> {
     slots: Vec<Option<T>>,
@@ -36,6 +36,12 @@ impl<I: Id, T> Slab<I, T> {
     #[inline]
     pub fn get(&self, id: I) -> Option<&T> {
         self.slots.get(id.index())?.as_ref()
+    }
+
+    /// For an item that spans two lines of the cache at most.
+    #[inline]
+    pub fn prefetch(&self, id: I) {
+        self.slots.iter().skip(id.index()).take(2).for_each(prefetch);
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (I, &T)> {

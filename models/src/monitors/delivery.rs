@@ -1,6 +1,6 @@
 //! `exactly-once` and `in-order`, which read one ledger of the messages that are sent and not yet matched.
 
-use rankfall_sim::Dense;
+use rankfall_sim::{Dense, prefetch};
 
 use crate::event::{Envelope, Serial};
 use crate::match_queue::{Messages, Pattern};
@@ -21,8 +21,8 @@ impl Ledger {
     }
 
     #[inline]
-    pub fn warm(&self, rank: Rank) {
-        self.unmatched[rank].warm();
+    pub fn prefetch(&self, rank: Rank) {
+        prefetch(&self.unmatched[rank]);
     }
 
     #[inline(always)]

@@ -95,8 +95,8 @@ impl Monitors {
     }
 
     #[inline]
-    pub fn warm(&self, rank: Rank) {
-        self.delivery.warm(rank);
+    pub fn prefetch(&self, rank: Rank) {
+        self.delivery.prefetch(rank);
     }
 
     pub fn has_fired(&self, id: FaultId) -> bool {

@@ -1,6 +1,6 @@
 //! The library's state in one rank.
 
-use rankfall_sim::{CauseId, Span, Time};
+use rankfall_sim::{CauseId, Span, Time, prefetch};
 use smallvec::SmallVec;
 
 use super::matching::Receive;
@@ -105,6 +105,16 @@ impl Instance {
             posted: Receives::default(),
             unexpected: Messages::default(),
         }
+    }
+
+    /// These fields lie about a line of the cache apart.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(&self.unexpected);
+        prefetch(&self.runnable);
+        prefetch(&self.requests);
+        prefetch(&self.step);
+        prefetch(&self.call);
     }
 
     /// The call waits for it if it blocks, and else returns it.

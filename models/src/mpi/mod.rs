@@ -21,7 +21,6 @@ mod ulfm;
 mod waits;
 
 use std::collections::BTreeMap;
-use std::hint::black_box;
 
 use rankfall_sim::{Dense, Purpose, Slab};
 
@@ -93,11 +92,8 @@ impl<'m> Mpi<'m> {
     }
 
     #[inline]
-    pub fn warm(&self, rank: Rank) {
-        let instance = &self.ranks[rank];
-        black_box((instance.generation, instance.is_blocked));
-        instance.requests.warm();
-        instance.posted.warm();
-        self.program.warm(rank);
+    pub fn prefetch(&self, rank: Rank) {
+        self.ranks[rank].prefetch();
+        self.program.prefetch(rank);
     }
 }

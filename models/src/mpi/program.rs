@@ -19,5 +19,5 @@ pub trait Program: Memory {
     fn completed(&mut self, rank: Rank, index: usize, completion: Completion);
 
     /// The rank may soon be asked for a call: a chance to bring its state into the cache.
-    fn warm(&self, _rank: Rank) {}
+    fn prefetch(&self, _rank: Rank) {}
 }

@@ -87,15 +87,6 @@ pub struct Requests {
 }
 
 impl Requests {
-    #[inline]
-    pub fn warm(&self) {
-        self.slots
-            .iter()
-            .step_by(2)
-            .take(4)
-            .for_each(|slot| _ = std::hint::black_box(matches!(slot, Slot::Used(_))));
-    }
-
     /// What the next insertion will give.
     #[inline]
     pub fn next_id(&self) -> RequestId {

@@ -10,7 +10,7 @@ mod settings;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rankfall_sim::{CauseId, Dense, Span, Time};
+use rankfall_sim::{CauseId, Dense, Span, Time, prefetch};
 
 pub use cma::{Hole, SendBuffer};
 pub use process::ProcessState;
@@ -80,6 +80,11 @@ impl Os {
         let nodes = self.limits.undo(cause);
         self.enforce_limits(cx, &nodes);
         self.signals.undo(cause).into_iter().for_each(|rank| self.resume(cx, rank, cause));
+    }
+
+    #[inline]
+    pub fn prefetch(&self, rank: Rank) {
+        prefetch(&self.cpus[rank]);
     }
 
     #[inline]

@@ -5,9 +5,8 @@ mod recovery;
 mod view;
 
 use std::collections::BTreeMap;
-use std::hint::black_box;
 
-use rankfall_sim::{Dense, Purpose, Random, Span, Time};
+use rankfall_sim::{Dense, Purpose, Random, Span, Time, prefetch};
 use smallvec::SmallVec;
 
 use self::position::{Loops, Position};
@@ -266,8 +265,8 @@ impl Program for Steps<'_> {
         cursor.ended += 1;
     }
 
-    fn warm(&self, rank: Rank) {
-        black_box(self.cursors[rank].part);
+    fn prefetch(&self, rank: Rank) {
+        prefetch(&self.cursors[rank].part);
     }
 }
 

@@ -1,8 +1,6 @@
 //! From the wire to the rank: what is lost, what waits in the inbox, and who handles the rest.
 
-use std::hint::black_box;
-
-use rankfall_sim::{CauseId, Purpose};
+use rankfall_sim::{CauseId, Purpose, prefetch};
 
 use super::Transports;
 use crate::Rank;
@@ -36,14 +34,12 @@ impl Transports<'_> {
     }
 
     #[inline]
-    pub fn warm(&self, to: Rank, packet: Option<Packet>) {
-        black_box(self.endpoints.ports[to].polling);
+    pub fn prefetch(&self, to: Rank, packet: Option<Packet>) {
+        prefetch(&self.endpoints.ports[to]);
         if let Some(Packet::Eager(id) | Packet::RequestToSend(id) | Packet::Chunk(id) | Packet::Ack(id)) =
             packet
         {
-            black_box(self.messages.get(id).map(|message| {
-                (message.record.envelope.size, message.record.lane, message.machine.is_sent())
-            }));
+            self.messages.prefetch(id);
         }
     }
 

@@ -1,32 +1,29 @@
 //! A large job's ranks do not fit the processor's cache, and events come to them in no order.
 //!
-//! Each layer's `warm` reads what it keeps for a rank, and changes nothing. Done for several events at once,
-//! the misses overlap, where handling the events would wait for each in turn.
-
-use std::hint::black_box;
+//! The state that the next few events will need is asked for early, so that the misses overlap.
 
 use super::World;
 use crate::event::{Body, Event, Transmission};
 
 const BATCH: usize = 16;
 /// With fewer events waiting, their ranks fit the cache.
-const CROWD: usize = 500;
+const CROWD: usize = 8192;
 
 impl World<'_> {
     #[inline]
     pub(super) fn look_ahead(&self) {
         if self.events.is_multiple_of(BATCH as u64) {
-            self.warm_batch();
+            self.prefetch_batch();
         }
     }
 
     #[inline(never)]
-    fn warm_batch(&self) {
-        self.site.cx.queue.preview(CROWD, BATCH, |event| self.warm(event));
+    fn prefetch_batch(&self) {
+        self.site.cx.queue.preview(CROWD, BATCH, |event| self.prefetch(event));
     }
 
     #[inline(always)]
-    fn warm(&self, event: &Event) {
+    fn prefetch(&self, event: &Event) {
         let (rank, packet) = match *event {
             Event::Wake { rank, .. } => (Some(rank), None),
             Event::Packet { to, packet, .. } => (Some(to), Some(packet)),
@@ -36,9 +33,9 @@ impl World<'_> {
             _ => (None, None),
         };
         let Some(rank) = rank else { return };
-        black_box(self.site.os.state(rank));
-        self.site.cx.monitors.warm(rank);
-        self.mpi.warm(rank);
-        self.mpi.transports.warm(rank, packet);
+        self.site.os.prefetch(rank);
+        self.site.cx.monitors.prefetch(rank);
+        self.mpi.prefetch(rank);
+        self.mpi.transports.prefetch(rank, packet);
     }
 }
