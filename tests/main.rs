@@ -1,14 +1,7 @@
 //! The one test binary. Each module tests a topic through the public library or the command.
 
-/// Holds text against `snapshots/NAME.snap`. `INSTA_UPDATE=always cargo test` rewrites the files.
-macro_rules! snapshot {
-    ($name:expr, $text:expr) => {
-        insta::with_settings!(
-            { snapshot_path => concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots"), prepend_module_to_snapshot => false, omit_expression => true },
-            { insta::assert_snapshot!($name, $text) }
-        )
-    };
-}
+#[macro_use]
+mod snapshot;
 
 mod any_job;
 mod bad_input;

@@ -1,5 +1,8 @@
 //! A release's tests of the library, and through them its examples, unchanged. `.ci/checks/released` runs them.
 
+#[macro_use]
+mod snapshot;
+
 #[allow(dead_code, reason = "they use only a part of it")]
 mod sandbox;
 

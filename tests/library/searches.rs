@@ -189,6 +189,20 @@ fn a_program_that_does_not_repeat_or_does_not_end_fails_the_check() {
 }
 
 #[test]
+fn calls_that_end_at_once_count_towards_the_limit_on_events() {
+    let alone = job("reference", 1).program(|rank| async move {
+        for _ in 0..50_000 {
+            rank.world().barrier().await?;
+        }
+        Ok(())
+    });
+    let told = |check: Check| check.run().map_or_else(|error| error.to_string(), |found| found.to_string());
+    let limited = told(kills(&alone).runs(1).max_events(20_000));
+    assert!(limited.contains("max-events (20000)"), "{limited}");
+    kills(&alone).runs(1).assert();
+}
+
+#[test]
 fn a_retry_that_cannot_succeed_is_a_finding() {
     let stubborn = ulfm(2).program(|rank| async move {
         let world = rank.world();

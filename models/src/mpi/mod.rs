@@ -91,6 +91,10 @@ impl<'m> Mpi<'m> {
             + self.collectives.peak() * size_of::<collective::Running>()
     }
 
+    pub fn unbounded_calls(&self) -> u64 {
+        self.program.unbounded_calls()
+    }
+
     #[inline]
     pub fn prefetch(&self, rank: Rank) {
         self.ranks[rank].prefetch();

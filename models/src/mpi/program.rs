@@ -18,6 +18,11 @@ pub trait Program: Memory {
     /// A wait or a test has found the request at this index over, and has freed it.
     fn completed(&mut self, rank: Rank, index: usize, completion: Completion);
 
+    /// Its calls so far, if it can loop for ever on calls that end at once, dozens of which share one event.
+    fn unbounded_calls(&self) -> u64 {
+        0
+    }
+
     /// The rank may soon be asked for a call: a chance to bring its state into the cache.
     fn prefetch(&self, _rank: Rank) {}
 }

@@ -32,6 +32,7 @@ impl World<'_> {
             Outcome::Hung | Outcome::TimedOut if !waits.cycle.is_empty() => None,
             Outcome::Hung | Outcome::TimedOut => waits.obstacles.first().copied(),
         };
+        let events = self.counted_events();
         let (cx, os) = (self.site.cx, self.site.os);
         let run = History {
             seed: inputs.seed,
@@ -41,7 +42,7 @@ impl World<'_> {
             outcome,
             exit,
             time,
-            stats: Stats { ranks: spec.job.ranks, messages: self.mpi.matched, events: self.events },
+            stats: Stats { ranks: spec.job.ranks, messages: self.mpi.matched, events },
             resources: os.usage(),
             unfired: (0..inputs.faults.len() as u32)
                 .map(FaultId)

@@ -130,12 +130,17 @@ impl World<'_> {
         Ok(Halt::NothingLeft)
     }
 
+    /// A call of a user's program takes as long to simulate as an event, so it counts as one.
+    fn counted_events(&self) -> u64 {
+        self.events.max(self.mpi.unbounded_calls())
+    }
+
     #[cold]
     fn audit(&mut self, budget: Budget) -> Result<(), OverBudget> {
         let cx = &self.site.cx;
         let growth = Bytes((cx.queue.footprint() + cx.causes.footprint() + self.mpi.footprint()) as u64);
         let needed = self.setup.footprint() + growth;
-        if self.events > budget.events {
+        if self.counted_events() > budget.events {
             Err(OverBudget::Events { limit: budget.events, time: cx.now() })
         } else if needed > budget.memory {
             Err(OverBudget::Memory { needed, limit: budget.memory })

@@ -43,6 +43,7 @@ pub struct Driver {
     tasks: Dense<RankId, Option<Task>>,
     alarm: Arc<Alarm>,
     deadline: Span,
+    calls: u64,
 }
 
 impl Driver {
@@ -54,6 +55,7 @@ impl Driver {
             tasks,
             alarm: Arc::default(),
             deadline: spec.deadline,
+            calls: 0,
         }
     }
 }
@@ -61,6 +63,7 @@ impl Driver {
 impl Program for Driver {
     fn next(&mut self, rank: RankId, reply: Reply, now: Time, comms: &mut Communicators) -> Call {
         self.job.now.set(now);
+        self.calls += 1;
         if let Reply::Joined(comm) = reply {
             self.job.registry.borrow_mut().learn(comm, comms);
         }
@@ -103,6 +106,10 @@ impl Program for Driver {
 
     fn completed(&mut self, rank: RankId, index: usize, completion: Completion) {
         self.tasks[rank].iter_mut().for_each(|task| task.completed(index, completion));
+    }
+
+    fn unbounded_calls(&self) -> u64 {
+        self.calls
     }
 }
 

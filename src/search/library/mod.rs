@@ -135,7 +135,8 @@ impl Check {
         Self { jobs, ..self }
     }
 
-    /// A run that needs more events ends the search, and fails it: your code may be in an endless loop.
+    /// A run that needs more events, or more calls of your program, ends the search and fails it: your code may be
+    /// in an endless loop.
     /// By default it is 100 times those of a run with no fault added, with a floor for small jobs.
     pub fn max_events(self, events: u64) -> Self {
         Self { max_events: Some(events), ..self }
