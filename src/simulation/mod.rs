@@ -88,7 +88,7 @@ impl Scenario {
     ///
     /// It is called once `MPI_Init` has returned. When it gives `Ok` the rank calls `MPI_Finalize`; when it gives
     /// an error the rank exits with status 1. It must be deterministic, and may await nothing but the calls of
-    /// [`Rank`] and [`Comm`].
+    /// [`Rank`] and [`Comm`](crate::Comm).
     ///
     /// Runs are then judged by two more properties. `no-panic` breaks when the program panics, as a failed
     /// `assert!` does. `recovers` breaks when, under ULFM, it gives up on a dead rank or a revoked communicator.
