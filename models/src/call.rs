@@ -9,6 +9,7 @@ use crate::{Bytes, Rank, StepId};
 
 /// Peers are named by their rank in the world. A call on requests takes them from `Program::requests`.
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)] // A tag of its own is quicker to match on than one that is packed into a field.
 pub enum Call {
     Init,
     Finalize,

@@ -12,7 +12,7 @@ use crate::planted::{Bug, Planted};
 use crate::profile::Profile;
 use crate::spec::{Point, Spec};
 use crate::table::Move;
-use crate::{FaultId, Machine, Observation, Rank, Recorder, StepId, Subject, Transition};
+use crate::{Call, FaultId, Machine, Observation, Rank, Recorder, StepId, Subject, Transition};
 
 pub struct Context<'m> {
     pub spec: &'m Spec,
@@ -95,13 +95,13 @@ impl<'m> Context<'m> {
         }
     }
 
-    /// For one that is large: only a recorder has it made in full.
+    /// Observes a call, which is large: only a recorder has it copied.
     #[inline(always)]
-    pub fn observe_with(&mut self, make: impl Fn() -> Observation) {
+    pub fn called(&mut self, rank: Rank, call: &Call, at: Time) {
         let now = self.now();
-        self.monitors.observe(now, &make());
+        self.monitors.called(now, rank, at);
         if let Some(recorder) = &mut self.recorder {
-            show(recorder, now, make());
+            show(recorder, now, Observation::Called { rank, call: *call, at });
         }
     }
 

@@ -41,6 +41,7 @@ impl CommId {
 }
 
 #[derive(Clone, Copy, Debug, Hash)]
+#[repr(u8)] // A tag of its own is quicker to match on than one that is packed into a field.
 pub enum Event {
     Fault(FaultId),
     /// What this fault changed is undone.
@@ -75,6 +76,7 @@ pub enum Event {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)] // As for `Event`.
 pub enum Notice {
     Spawned(Rank),
     Stopped(Rank),

@@ -60,14 +60,14 @@ impl<I: Id, T> Slab<I, T> {
 
 impl<I: Id, T> Index<I> for Slab<I, T> {
     type Output = T;
-    #[inline]
+    #[inline(always)]
     fn index(&self, id: I) -> &T {
         self.slots[id.index()].as_ref().expect("the id names a live item")
     }
 }
 
 impl<I: Id, T> IndexMut<I> for Slab<I, T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, id: I) -> &mut T {
         self.slots[id.index()].as_mut().expect("the id names a live item")
     }

@@ -2,7 +2,7 @@
 
 use rankfall_sim::{Dense, prefetch};
 
-use crate::event::{Envelope, Serial};
+use crate::event::{ContextId, Envelope, Serial};
 use crate::match_queue::{Messages, Pattern};
 use crate::spec::Tag;
 use crate::{Breach, Rank, Verdict};
@@ -27,27 +27,35 @@ impl Ledger {
 
     #[inline(always)]
     pub fn sent(&mut self, envelope: &Envelope) {
-        self.unmatched[envelope.to].push(Pattern::of(envelope), envelope.serial);
+        self.enter(envelope.to, envelope.from, envelope.tag, envelope.context, envelope.serial);
+    }
+
+    /// A pattern comes in its parts, so that it can stay in registers.
+    #[inline(never)]
+    fn enter(&mut self, to: Rank, peer: Rank, tag: Tag, context: ContextId, serial: Serial) {
+        self.unmatched[to].push(Pattern { peer, tag, context }, serial);
     }
 
     #[inline(always)]
     pub fn matched(&mut self, envelope: &Envelope, wanted: Tag) {
-        let oldest = self.unmatched[envelope.to].take(Pattern { tag: wanted, ..Pattern::of(envelope) });
-        if oldest.is_none_or(|(_, oldest)| oldest != envelope.serial) {
-            self.matched_another(envelope, oldest);
+        match self.unmatched[envelope.to].take(Pattern { tag: wanted, ..Pattern::of(envelope) }) {
+            Some((_, oldest)) if oldest == envelope.serial => {}
+            Some((pattern, oldest)) => self.matched_another(*envelope, Some((pattern, oldest))),
+            None => self.matched_another(*envelope, None),
         }
     }
 
     #[cold]
-    fn matched_another(&mut self, envelope: &Envelope, oldest: Option<(Pattern, Serial)>) {
-        let Envelope { serial, from, to, .. } = *envelope;
-        let unmatched = &mut self.unmatched[to];
-        if unmatched.remove(Pattern::of(envelope), |&sent| sent == serial).is_none() {
+    fn matched_another(&mut self, envelope: Envelope, oldest: Option<(Pattern, Serial)>) {
+        let Envelope { serial, from, to, .. } = envelope;
+        if self.unmatched[to].remove(Pattern::of(&envelope), |&sent| sent == serial).is_none() {
             self.repeated.get_or_insert(Breach::MatchedTwice { from, to });
         } else if let Some((_, oldest)) = oldest {
             self.passed.get_or_insert((oldest, from, to));
         }
-        oldest.into_iter().for_each(|(pattern, oldest)| unmatched.push(pattern, oldest));
+        if let Some((Pattern { peer, tag, context }, oldest)) = oldest {
+            self.enter(to, peer, tag, context, oldest);
+        }
     }
 
     pub fn redelivered(&mut self, to: Rank) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rankfall_sim::Id;
 
 use crate::event::{Envelope, MessageId, Piece, Serial};
-use crate::{Breach, Bytes, Verdict};
+use crate::{Breach, Bytes, Rank, Verdict};
 
 #[derive(Default)]
 pub struct Watch {
@@ -66,14 +66,18 @@ impl Watch {
 
     #[inline(always)]
     pub fn received(&mut self, envelope: &Envelope, slot: MessageId) {
-        let buffer = self.buffers.get_mut(slot.index()).map(std::mem::take).unwrap_or_default();
-        if (buffer.serial, buffer.filled, buffer.is_garbled) != (envelope.serial, envelope.size, false) {
-            self.judge(envelope, buffer);
+        let Envelope { serial, from, to, size, .. } = *envelope;
+        match self.buffers.get_mut(slot.index()) {
+            Some(buffer) if (buffer.serial, buffer.filled, buffer.is_garbled) == (serial, size, false) => {
+                *buffer = Buffer::default();
+            }
+            _ => self.judge(slot, serial, (from, to), size),
         }
     }
 
     #[cold]
-    fn judge(&mut self, &Envelope { serial, from, to, size, .. }: &Envelope, buffer: Buffer) {
+    fn judge(&mut self, slot: MessageId, serial: Serial, (from, to): (Rank, Rank), size: Bytes) {
+        let buffer = self.buffers.get_mut(slot.index()).map(std::mem::take).unwrap_or_default();
         let is_another = buffer.serial != serial && buffer.filled != Bytes::ZERO;
         if buffer.is_garbled || is_another || buffer.filled > size {
             self.breach.get_or_insert(Breach::Garbled { from, to });

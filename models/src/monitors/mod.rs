@@ -58,10 +58,7 @@ impl Monitors {
         match *observation {
             Observation::Moved(_, transition) => self.transitions.moved(transition),
             Observation::Passed(..) => self.progress.note(now, now),
-            Observation::Called { rank, at, .. } => {
-                self.transitions.acted(rank, Action::Call);
-                self.progress.note(now, at);
-            }
+            Observation::Called { rank, at, .. } => self.called(now, rank, at),
             Observation::Sent(envelope) => {
                 self.transitions.acted(envelope.from, Action::Send);
                 self.delivery.sent(&envelope);
@@ -92,6 +89,12 @@ impl Monitors {
             Observation::Chose(..) => {}
             Observation::Bootstrapped => self.has_bootstrapped = true,
         }
+    }
+
+    #[inline(always)]
+    pub fn called(&mut self, now: Time, rank: Rank, at: Time) {
+        self.transitions.acted(rank, Action::Call);
+        self.progress.note(now, at);
     }
 
     #[inline]

@@ -114,17 +114,11 @@ impl<'m> Mpi<'m> {
         let call = self.program.next(rank, reply, site.cx.now(), &mut self.comms);
         let at = site.os.spend(&site.cx, rank, instance.cost);
         (instance.call, instance.since, instance.is_in_call) = (call, at, true);
-        site.cx.observe_with(|| Observation::Called { rank, call, at });
+        site.cx.called(rank, &instance.call, at);
         self.chooser.note_call(site, at);
         match call {
-            Call::Init => {}
-            Call::Finalize => return self.finalize(site, rank),
-            Call::Abort(code) => return self.abort_by_program(site, rank, code),
-
             Call::Send(transfer) => self.start_standard_send(site, rank, transfer, Blocking::Yes),
             Call::Isend(transfer) => self.start_standard_send(site, rank, transfer, Blocking::No),
-            Call::Ssend(transfer) => self.start_synchronous_send(site, rank, transfer, Blocking::Yes),
-            Call::Issend(transfer) => self.start_synchronous_send(site, rank, transfer, Blocking::No),
             Call::Recv(transfer) => self.start_receive(site, rank, Kind::Receive, transfer, Blocking::Yes),
             Call::Irecv(transfer) => self.start_receive(site, rank, Kind::Receive, transfer, Blocking::No),
             Call::Sendrecv(transfer, source) => {
@@ -132,6 +126,24 @@ impl<'m> Mpi<'m> {
                 self.start_receive(site, rank, Kind::Receive, receive, Blocking::Yes);
                 self.start_standard_send(site, rank, transfer, Blocking::Yes);
             }
+            _ => return self.start_other_call(site, rank),
+        }
+        Flow::Go
+    }
+
+    /// Those that are not made for each message.
+    #[inline(never)]
+    fn start_other_call(&mut self, site: &mut Site, rank: Rank) -> Flow {
+        let instance = &mut self.ranks[rank];
+        match instance.call {
+            Call::Send(_) | Call::Isend(_) | Call::Recv(_) | Call::Irecv(_) | Call::Sendrecv(..) => {}
+
+            Call::Init => {}
+            Call::Finalize => return self.finalize(site, rank),
+            Call::Abort(code) => return self.abort_by_program(site, rank, code),
+
+            Call::Ssend(transfer) => self.start_synchronous_send(site, rank, transfer, Blocking::Yes),
+            Call::Issend(transfer) => self.start_synchronous_send(site, rank, transfer, Blocking::No),
             Call::Probe(transfer) | Call::Iprobe(transfer, _) => {
                 self.start_receive(site, rank, Kind::Probe, transfer, Blocking::Yes);
             }

@@ -91,7 +91,8 @@ impl Filter {
     /// A layered provider, such as `tcp;ofi_rxm`, goes by its first part.
     pub fn allows(&self, name: &str) -> bool {
         self.allows_where(|listed| {
-            listed.split(';').next().is_some_and(|core| core.eq_ignore_ascii_case(name))
+            let core = listed.as_bytes().split(|&byte| byte == b';').next();
+            core.is_some_and(|core| core.eq_ignore_ascii_case(name.as_bytes()))
         })
     }
 }

@@ -201,8 +201,10 @@ impl Script<'_> {
                         (self.loops.enter(cursor.at), 0, Doing::Arriving);
                     continue;
                 }
-                Op::Ring { size } if part == 0 => return view.ring(size),
-                Op::Collective(ref collective) if part == 0 => return view.collective(collective),
+                Op::Ring { size } if part == 0 || cursor.repeats(step) => return view.ring(size),
+                Op::Collective(ref collective) if part == 0 || cursor.repeats(step) => {
+                    return view.collective(collective);
+                }
                 Op::Halo { size, dims } if part <= 4 * u32::from(dims) => {
                     return self.halo(cursor, &view, (size, dims), part);
                 }
@@ -225,6 +227,16 @@ impl Script<'_> {
 }
 
 impl Cursor {
+    /// Moves past the one call of the step's next repeat, if there is one.
+    #[inline(always)]
+    fn repeats(&mut self, step: &Step) -> bool {
+        let has_next = self.at.repeat + 1 < step.repeat;
+        if has_next {
+            (self.part, self.at.repeat) = (1, self.at.repeat + 1);
+        }
+        has_next
+    }
+
     /// A receive from anyone may outlive a wait that failed.
     #[inline]
     fn drop_ended(&mut self) {

@@ -17,11 +17,18 @@ const LOOK: Purpose = Purpose::named("look at connections");
 
 impl Transports<'_> {
     /// The rank is in a call that makes progress, until it is paused.
-    #[inline]
+    #[inline(always)]
     pub fn poll(&mut self, site: &mut Site, rank: Rank) {
-        self.endpoints.ports[rank].polling = true;
-        while !self.endpoints.ports[rank].inbox.is_empty()
-            && site.os.runs(rank)
+        let port = &mut self.endpoints.ports[rank];
+        port.polling = true;
+        if !port.inbox.is_empty() {
+            self.empty_inbox(site, rank);
+        }
+    }
+
+    #[inline(never)]
+    fn empty_inbox(&mut self, site: &mut Site, rank: Rank) {
+        while site.os.runs(rank)
             && let Some((from, packet)) = self.endpoints.ports[rank].inbox.pop_front()
         {
             self.take(site, from, rank, packet);
@@ -44,7 +51,7 @@ impl Transports<'_> {
     }
 
     /// A transmission is due.
-    #[inline]
+    #[inline(always)]
     pub fn arrive(&mut self, site: &mut Site, transmission: &Transmission, pair: (Rank, Rank)) {
         match transmission.body {
             Body::Packet(_) => match site.fabric.arrive(&mut site.cx, transmission) {
@@ -74,7 +81,7 @@ impl Transports<'_> {
     }
 
     /// A transmission has crossed its network.
-    #[inline]
+    #[inline(always)]
     pub fn deliver(&mut self, site: &mut Site, transmission: &Transmission, (from, to): (Rank, Rank)) {
         let Body::Packet(packet) = transmission.body else { return };
         if site.os.is_closed(to) {
@@ -86,6 +93,14 @@ impl Transports<'_> {
             self.endpoints.obstacles.insert((to, from), reset.cause);
             return;
         }
+        match packet {
+            Packet::Eager(id) if self.is_taking(site, to) => self.take_eager(site, id),
+            _ => self.deliver_other(site, (from, to), packet),
+        }
+    }
+
+    #[inline(never)]
+    fn deliver_other(&mut self, site: &mut Site, (from, to): (Rank, Rank), packet: Packet) {
         match packet {
             Packet::Fetch(id) => self.serve_fetch(site, id, site.cx.now()),
             Packet::Chunk(id) if self.is_fetching_more(site, id) => self.take_chunk(site, id),
@@ -118,20 +133,28 @@ impl Transports<'_> {
     /// A packet is in the receiver's node.
     #[inline(always)]
     pub fn reach(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
-        if self.endpoints.ports[to].polling && site.os.runs(to) {
+        if self.is_taking(site, to) {
             self.take(site, from, to, packet);
         } else if !site.os.is_closed(to) {
             self.endpoints.ports[to].inbox.push_back((from, packet));
         }
     }
 
+    #[inline(always)]
+    fn is_taking(&self, site: &Site, rank: Rank) -> bool {
+        self.endpoints.ports[rank].polling && site.os.runs(rank)
+    }
+
+    #[inline(always)]
+    fn take_eager(&mut self, site: &mut Site, id: MessageId) {
+        self.feed(site, id, Input::Eager);
+        site.cx.notify(Notice::Envelope(id));
+    }
+
     #[inline]
     fn take(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
         match packet {
-            Packet::Eager(id) => {
-                self.feed(site, id, Input::Eager);
-                site.cx.notify(Notice::Envelope(id));
-            }
+            Packet::Eager(id) => self.take_eager(site, id),
             Packet::RequestToSend(id) => site.cx.notify(Notice::Envelope(id)),
             _ => self.take_other(site, from, to, packet),
         }

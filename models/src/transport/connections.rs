@@ -93,7 +93,7 @@ impl Transports<'_> {
     }
 
     /// Asks whether a message may go, and gives its lane: a connection keeps that of the end that opened it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(
         &mut self,
         site: &mut Site,

@@ -48,7 +48,7 @@ pub enum Progress {
 }
 
 impl Record {
-    #[inline]
+    #[inline(always)]
     pub fn complete_send(&mut self, site: &mut Site) {
         let request = std::mem::replace(&mut self.send, RequestId::COMPLETE);
         if request != RequestId::COMPLETE {
@@ -116,7 +116,7 @@ impl Transports<'_> {
         Ok(if record.holds_call { Progress::Connecting } else { Progress::Pending })
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, site: &mut Site, id: MessageId, to: Rank) {
         self.feed(site, id, Input::Start { backlog: self.endpoints.ports[to].backlog });
     }
@@ -138,7 +138,7 @@ impl Transports<'_> {
     }
 
     /// A receive has taken the message.
-    #[inline]
+    #[inline(always)]
     pub fn accept(&mut self, site: &mut Site, id: MessageId, request: RequestId) -> Progress {
         self.messages[id].record.receive = request;
         if self.feed(site, id, Input::Matched) { Progress::Done } else { Progress::Pending }

@@ -154,7 +154,7 @@ impl Transports<'_> {
         machine.is_fetching_more(Env { protocol, size: record.envelope.size, planted: site.cx.bugs() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn free(&mut self, id: MessageId) {
         let record = &self.messages[id].record;
         if record.has_cells | record.has_pin[0] | record.has_pin[1] {
