@@ -1,6 +1,6 @@
 //! Where the blame lands, and how a hang is told.
 
-use rankfall::Scenario;
+use rankfall::{Outcome, Scenario};
 use serde_json::{Value, json};
 
 fn result(scenario: Scenario) -> Value {
@@ -130,6 +130,15 @@ fn a_premise_comes_from_the_faults_that_mattered() {
     let faults = format!("{{ kind = 'kill', signal = 'STOP', for = '1ms', step = 1 }}, {CABLE}");
     let beside = result(job("intel-2021.11", 2, &format!("{PAUSE}, {{ op = 'barrier' }}"), &faults));
     assert_eq!(beside["properties"]["falls-back"], "broken");
+}
+
+#[test]
+fn a_program_that_fails_by_itself_is_no_failure_to_fall_back() {
+    let scenario = saved("error-hidden-by-a-death");
+    let both = scenario.replay().unwrap();
+    assert!(both.outcome() == Outcome::Aborted && both.violations().is_empty(), "{both}");
+    let death = scenario.set("fault", "[{ kind = 'node-down', node = 'n2', at = '251863064ns' }]");
+    assert_eq!(death.replay().unwrap().outcome(), Outcome::Completed);
 }
 
 #[test]

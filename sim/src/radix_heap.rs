@@ -154,7 +154,8 @@ impl<E: Copy> RadixHeap<E> {
         };
         let first = &mut self.lists[digit % WINDOW].0;
         let entry = &mut self.window[*first as usize];
-        (*first, entry.next, self.vacant) = (entry.next, self.vacant, *first);
+        let popped = std::mem::replace(first, entry.next);
+        entry.next = std::mem::replace(&mut self.vacant, popped);
         (self.now, self.len) = (entry.at, self.len - 1);
         if *first == END {
             self.listed.remove_first(digit);

@@ -38,7 +38,7 @@ impl<I: Id, T> Slab<I, T> {
         self.slots.get(id.index())?.as_ref()
     }
 
-    /// For an item that spans two lines of the cache at most.
+    /// For an item that spans two lines of the cache at most: the start of the next slot brings its tail.
     #[inline]
     pub fn prefetch(&self, id: I) {
         self.slots.iter().skip(id.index()).take(2).for_each(prefetch);

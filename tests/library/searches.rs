@@ -191,15 +191,25 @@ fn a_program_that_does_not_repeat_or_does_not_end_fails_the_check() {
 #[test]
 fn calls_that_end_at_once_count_towards_the_limit_on_events() {
     let alone = job("reference", 1).program(|rank| async move {
-        for _ in 0..50_000 {
+        for _ in 0..10_000 {
             rank.world().barrier().await?;
         }
         Ok(())
     });
     let told = |check: Check| check.run().map_or_else(|error| error.to_string(), |found| found.to_string());
-    let limited = told(kills(&alone).runs(1).max_events(20_000));
-    assert!(limited.contains("max-events (20000)"), "{limited}");
+    let limited = told(kills(&alone).runs(1).max_events(1_000));
+    assert!(limited.contains("max-events (1000)"), "{limited}");
     kills(&alone).runs(1).assert();
+}
+
+#[test]
+fn a_loop_of_polls_is_judged_in_the_smallest_job() {
+    let polling = job("reference", 1).program(|rank| async move {
+        while rank.world().try_probe(0, 0).await?.is_none() {}
+        Ok(())
+    });
+    let found = kills(&polling).runs(1).run().unwrap();
+    assert!(plan_for(&found, "no-hang").faults().is_empty(), "{found}");
 }
 
 #[test]

@@ -74,6 +74,8 @@ impl Hindsight<'_, '_> {
         matches!(self.run.outcome, Outcome::Aborted | Outcome::Hung)
             && !self.run.is_deadlocked()
             && completes_with(&others)
+            // A program that fails by itself may complete when a fault kills the rank that would fail it.
+            && (self.blamed().is_some() || completes_with(&[]))
             // A fault that this run did not get to may fail the other run, or under ULFM kill the rank that would.
             && (unfired.is_empty() || completes_with(&[&others[..], &unfired].concat()))
             && !self.struck_only_by_delay()

@@ -136,7 +136,9 @@ impl<'m> Mpi<'m> {
     fn start_other_call(&mut self, site: &mut Site, rank: Rank) -> Flow {
         let instance = &mut self.ranks[rank];
         match instance.call {
-            Call::Send(_) | Call::Isend(_) | Call::Recv(_) | Call::Irecv(_) | Call::Sendrecv(..) => {}
+            Call::Send(_) | Call::Isend(_) | Call::Recv(_) | Call::Irecv(_) | Call::Sendrecv(..) => {
+                unreachable!("`start_call` has started it")
+            }
 
             Call::Init => {}
             Call::Finalize => return self.finalize(site, rank),

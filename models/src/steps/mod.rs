@@ -201,8 +201,8 @@ impl Script<'_> {
                         (self.loops.enter(cursor.at), 0, Doing::Arriving);
                     continue;
                 }
-                Op::Ring { size } if part == 0 || cursor.repeats(step) => return view.ring(size),
-                Op::Collective(ref collective) if part == 0 || cursor.repeats(step) => {
+                Op::Ring { size } if part == 0 || cursor.start_next_repeat(step) => return view.ring(size),
+                Op::Collective(ref collective) if part == 0 || cursor.start_next_repeat(step) => {
                     return view.collective(collective);
                 }
                 Op::Halo { size, dims } if part <= 4 * u32::from(dims) => {
@@ -227,9 +227,9 @@ impl Script<'_> {
 }
 
 impl Cursor {
-    /// Moves past the one call of the step's next repeat, if there is one.
+    /// For a step of one call, which the caller is about to make. Says whether there was another repeat.
     #[inline(always)]
-    fn repeats(&mut self, step: &Step) -> bool {
+    fn start_next_repeat(&mut self, step: &Step) -> bool {
         let has_next = self.at.repeat + 1 < step.repeat;
         if has_next {
             (self.part, self.at.repeat) = (1, self.at.repeat + 1);

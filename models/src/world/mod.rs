@@ -96,6 +96,7 @@ pub(crate) fn simulate(
     world.arm_faults();
     world.launcher.start(&mut world.site);
     let halt = world.run(budget)?;
+    world.audit_events(budget)?;
     Ok(world.conclude(halt, inputs))
 }
 
@@ -130,19 +131,25 @@ impl World<'_> {
         Ok(Halt::NothingLeft)
     }
 
-    /// A call of a user's program takes as long to simulate as an event, so it counts as one.
+    /// Or the calls of a user's program, if those are more: each takes as long to simulate as an event.
     fn counted_events(&self) -> u64 {
         self.events.max(self.mpi.unbounded_calls())
     }
 
+    fn audit_events(&self, budget: Budget) -> Result<(), OverBudget> {
+        match self.counted_events() > budget.events {
+            true => Err(OverBudget::Events { limit: budget.events, time: self.time }),
+            false => Ok(()),
+        }
+    }
+
     #[cold]
     fn audit(&mut self, budget: Budget) -> Result<(), OverBudget> {
+        self.audit_events(budget)?;
         let cx = &self.site.cx;
         let growth = Bytes((cx.queue.footprint() + cx.causes.footprint() + self.mpi.footprint()) as u64);
         let needed = self.setup.footprint() + growth;
-        if self.counted_events() > budget.events {
-            Err(OverBudget::Events { limit: budget.events, time: cx.now() })
-        } else if needed > budget.memory {
+        if needed > budget.memory {
             Err(OverBudget::Memory { needed, limit: budget.memory })
         } else if growth > self.room_for {
             // Any of the vectors may be about to double.

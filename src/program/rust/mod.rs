@@ -26,6 +26,7 @@ pub use self::error::MpiError;
 pub use self::point_to_point::{Message, Status};
 pub use self::rank::Rank;
 pub use self::request::Request;
+pub use self::task::MOST_LATE_POLLS;
 use self::task::{Alarm, Running, Task};
 use super::Notebook;
 use super::guard::guarded;

@@ -20,7 +20,7 @@ use crate::program::guard::{guarded, misuse};
 const VAIN_POLL: Span = Span::nanos(100);
 const SHARE_OF_LOOP: u64 = 700;
 /// Past the deadline, a loop may still have a bound of its own. So the job's ranks get this many more, brief again.
-const MOST_LATE_POLLS: u64 = 250_000;
+pub const MOST_LATE_POLLS: u64 = 250_000;
 
 pub type Running = Pin<Box<dyn Future<Output = Result<(), MpiError>>>>;
 

@@ -18,6 +18,7 @@ use self::regressions::Regressions;
 #[cfg(feature = "proptest")]
 pub use self::strategy::FaultPlans;
 use crate::error::over_budget;
+use crate::program::rust::MOST_LATE_POLLS;
 use crate::search::check::{self, Search, Settings, Tally};
 use crate::search::workers::Workers;
 use crate::text::{quote, suggest};
@@ -211,8 +212,9 @@ impl Check {
         let search = Search::new(self.scenario.clone(), &settings, budget(whole.events))?;
         let (code, job) = (self.scenario.code(), &self.scenario.checked()?.model.spec().job);
         let each = if job.errors == ErrorMode::Ulfm { FOR_EACH_SURVIVOR } else { FOR_EACH_RANK };
+        let ranks = u64::from(job.ranks);
         let least = match code.has_program() && !code.has_transport() {
-            true => FOR_RETRIES.min(each * u64::from(job.ranks)),
+            true => (each * ranks).max(MOST_LATE_POLLS + FOR_EACH_RANK * ranks).min(FOR_RETRIES),
             false => FOR_RETRIES,
         };
         let events = search.usual_events().saturating_mul(USUAL_RUNS_PER_RUN).max(least);
