@@ -1,7 +1,8 @@
 //! The driver of the message machine.
 //!
 //! Every message passes here, so the machine and the match on its commands are inlined into one function for each
-//! common input, which is left with only what that input can lead to.
+//! common input, which is left with only what that input can lead to. A debug build keeps one copy: with no optimiser
+//! to prune them, the copies overflow the stack of a user's test.
 
 use rankfall_sim::{CauseId, Time};
 
@@ -49,7 +50,7 @@ enum Next {
 
 impl Transports<'_> {
     /// Says whether the input completed the receive.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn feed(&mut self, site: &mut Site, id: MessageId, input: Input) -> bool {
         let (next, is_received) = self.step(site, id, input);
         match next {
@@ -127,7 +128,7 @@ impl Transports<'_> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn step(&mut self, site: &mut Site, id: MessageId, input: Input) -> (Next, bool) {
         let Message { machine, record } = &mut self.messages[id];
         let lane = &self.lanes[record.lane];
