@@ -33,11 +33,6 @@ impl<I: Id, T> Slab<I, T> {
         }
     }
 
-    #[inline]
-    pub fn get(&self, id: I) -> Option<&T> {
-        self.slots.get(id.index())?.as_ref()
-    }
-
     /// For an item that spans two lines of the cache at most: the start of the next slot brings its tail.
     #[inline]
     pub fn prefetch(&self, id: I) {

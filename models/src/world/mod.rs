@@ -131,7 +131,7 @@ impl World<'_> {
         Ok(Halt::NothingLeft)
     }
 
-    /// Or the calls of a user's program, if those are more: each takes as long to simulate as an event.
+    /// The events, or a user's program's calls if those are more: each takes as long to simulate as an event.
     fn counted_events(&self) -> u64 {
         self.events.max(self.mpi.unbounded_calls())
     }
