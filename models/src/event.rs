@@ -95,7 +95,7 @@ pub enum Notice {
     FabricChanged,
 
     /// The start of a message has reached its receiver.
-    Envelope(MessageId),
+    Envelope(Rank, MessageId),
     Completed(Rank, RequestId),
     /// The call that is polling fails.
     Error(Rank, CauseId),

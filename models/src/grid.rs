@@ -22,15 +22,14 @@ impl Grid {
         self.sides
     }
 
-    /// The places before and after this one along an axis.
+    /// The place before this one along the first axis, then the one after it, and so on for each axis.
     #[inline]
-    pub fn neighbours(self, place: u32, axis: usize) -> [u32; 2] {
-        let stride: u32 = self.sides[..axis].iter().product();
-        let last = self.sides[axis] - 1;
-        let at = place / stride % self.sides[axis];
-        [
-            if at == 0 { place + last * stride } else { place - stride },
-            if at == last { place - last * stride } else { place + stride },
-        ]
+    pub fn neighbour(&self, place: u32, side: u32) -> u32 {
+        let axis = side as usize / 2;
+        let stride = [1, self.sides[0], self.sides[0] * self.sides[1]][axis];
+        let lap = stride * self.sides[axis];
+        let (start, moved) =
+            (place - place % lap, place + if side.is_multiple_of(2) { lap - stride } else { stride });
+        if moved < start + lap { moved } else { moved - lap }
     }
 }

@@ -1,8 +1,7 @@
 //! Queues in which the oldest match is wanted: of posted receives, and of messages that none has taken.
 
 use std::collections::{BTreeMap, BTreeSet};
-
-use smallvec::SmallVec;
+use std::iter::repeat;
 
 use crate::Rank;
 use crate::event::{ContextId, Envelope};
@@ -12,7 +11,7 @@ use crate::spec::Tag;
 const MOST_SCANNED: usize = 64;
 
 /// What a message is matched by. That of a receive may hold [`Rank::ANY`] and [`Tag::ANY`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pattern {
     pub peer: Rank,
     pub tag: Tag,
@@ -50,15 +49,23 @@ pub type Receives<T, const INLINE: usize> = MatchQueue<T, INLINE, true>;
 /// Entries without, looked up by a receive.
 pub type Messages<T, const INLINE: usize> = MatchQueue<T, INLINE, false>;
 
-/// The first `INLINE` entries need no allocation, which in a large job saves a cache miss.
 pub struct MatchQueue<T, const INLINE: usize, const OF_RECEIVES: bool> {
-    few: SmallVec<[(Pattern, T); INLINE]>,
-    many: Option<Box<Indexed<T>>>,
+    len: usize,
+    store: Store<T, INLINE, OF_RECEIVES>,
+}
+
+/// The slots past the queue's length hold nothing of use.
+enum Store<T, const INLINE: usize, const OF_RECEIVES: bool> {
+    /// These need no allocation, which in a large job saves a cache miss.
+    Inline([(Pattern, T); INLINE]),
+    Spilled(Box<[(Pattern, T)]>),
+    Indexed(Box<Indexed<T, OF_RECEIVES>>),
 }
 
 type Age = u64;
 
-struct Indexed<T> {
+#[derive(Default)]
+struct Indexed<T, const OF_RECEIVES: bool> {
     by_age: BTreeMap<Age, (Pattern, T)>,
     /// A receive is here under its own pattern. A message is here once for each kind of lookup that was made.
     by_pattern: BTreeSet<(Pattern, Age)>,
@@ -67,58 +74,76 @@ struct Indexed<T> {
     next: Age,
 }
 
-impl<T, const INLINE: usize, const OF_RECEIVES: bool> Default for MatchQueue<T, INLINE, OF_RECEIVES> {
+impl<T: Copy + Default, const INLINE: usize, const OF_RECEIVES: bool> Default
+    for MatchQueue<T, INLINE, OF_RECEIVES>
+{
     fn default() -> Self {
-        Self { few: SmallVec::new(), many: None }
+        Self { len: 0, store: Store::Inline([Default::default(); INLINE]) }
     }
 }
 
-impl<T: Copy, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue<T, INLINE, OF_RECEIVES> {
+impl<T: Copy + Default, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue<T, INLINE, OF_RECEIVES> {
     #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, item: T) {
-        self.few.push((pattern, item));
-        if self.many.is_some() || self.few.len() > MOST_SCANNED {
-            self.index_few();
+        match self.store.slots_mut().get_mut(self.len) {
+            Some(slot) => *slot = (pattern, item),
+            None => self.overflow(pattern.peer, pattern.tag, pattern.context, item),
+        }
+        self.len += 1;
+    }
+
+    /// A pattern comes in its parts, so that the caller's can stay in registers.
+    #[cold]
+    fn overflow(&mut self, peer: Rank, tag: Tag, context: ContextId, item: T) {
+        let entry = (Pattern { peer, tag, context }, item);
+        if let Store::Indexed(indexed) = &mut self.store {
+            indexed.push(entry);
+        } else if self.len < MOST_SCANNED {
+            self.store = Store::Spilled(self.iter().chain(repeat(entry)).take(2 * self.len.max(2)).collect());
+        } else {
+            let mut indexed = Box::<Indexed<T, OF_RECEIVES>>::default();
+            self.iter().chain([entry]).for_each(|entry| indexed.push(entry));
+            self.store = Store::Indexed(indexed);
         }
     }
 
     /// Removes the oldest match.
     #[inline(always)]
     pub fn take(&mut self, wanted: Pattern) -> Option<(Pattern, T)> {
-        if self.many.is_some() {
-            self.unindex(wanted.peer, wanted.tag, wanted.context);
+        if self.len == 0 {
+            return None;
         }
-        let few = self.few.as_mut_slice();
-        let mut rest = few.iter_mut().skip_while(|(entry, _)| !Self::matches(*entry, wanted));
-        let mut gap = rest.next()?;
-        let taken = *gap;
-        // For so few, this is quicker than `remove`.
-        for later in rest {
-            *gap = *later;
-            gap = later;
+        let Some(few) = self.store.slots_mut().get_mut(..self.len) else {
+            return self.take_indexed(wanted.peer, wanted.tag, wanted.context);
+        };
+        let mut place = 0;
+        while !Self::matches(few.get(place)?.0, wanted) {
+            place += 1;
         }
-        self.few.pop();
-        Some(taken)
+        self.len -= 1;
+        Some(close_gap(few, place))
+    }
+
+    #[cold]
+    fn take_indexed(&mut self, peer: Rank, tag: Tag, context: ContextId) -> Option<(Pattern, T)> {
+        self.remove_indexed(|indexed| indexed.oldest(Pattern { peer, tag, context }))
     }
 
     pub fn peek(&mut self, wanted: Pattern) -> Option<(Pattern, T)> {
-        match self.oldest_indexed(wanted) {
-            Some(age) => self.many.as_ref().map(|many| many.by_age[&age]),
-            None => self.few.iter().find(|(entry, _)| Self::matches(*entry, wanted)).copied(),
+        match &mut self.store {
+            Store::Indexed(indexed) => indexed.oldest(wanted).map(|age| indexed.by_age[&age]),
+            _ => self.iter().find(|&(entry, _)| Self::matches(entry, wanted)),
         }
     }
 
     /// Removes the oldest entry that was pushed with this very pattern, and passes the test.
     pub fn remove(&mut self, pattern: Pattern, test: impl Fn(&T) -> bool) -> Option<T> {
-        let Some(many) = &mut self.many else {
-            let place = self.few.iter().position(|(theirs, item)| *theirs == pattern && test(item))?;
-            return Some(self.few.remove(place).1);
+        let Some(few) = self.store.slots_mut().get_mut(..self.len) else {
+            return self.remove_indexed(|indexed| indexed.oldest_with(pattern, test)).map(|(_, item)| item);
         };
-        if !OF_RECEIVES {
-            many.index(0);
-        }
-        let age = many.ages(pattern).find(|age| test(&many.by_age[age].1))?;
-        self.remove_indexed(age).map(|(_, item)| item)
+        let place = few.iter().position(|(theirs, item)| *theirs == pattern && test(item))?;
+        self.len -= 1;
+        Some(close_gap(few, place).1)
     }
 
     pub fn retain(&mut self, mut test: impl FnMut(&T) -> bool) {
@@ -128,12 +153,17 @@ impl<T: Copy, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue<T, INLINE
     }
 
     pub fn newest(&self) -> Option<(Pattern, T)> {
-        self.many.as_ref().map_or(self.few.last(), |many| many.by_age.values().next_back()).copied()
+        self.iter().next_back()
     }
 
     /// Oldest first.
-    pub fn iter(&self) -> impl Iterator<Item = (Pattern, T)> {
-        self.few.iter().chain(self.many.iter().flat_map(|many| many.by_age.values())).copied()
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Pattern, T)> {
+        let (few, many) = match &self.store {
+            Store::Inline(slots) => (&slots[..self.len], None),
+            Store::Spilled(slots) => (&slots[..self.len], None),
+            Store::Indexed(indexed) => (&[][..], Some(indexed.by_age.values())),
+        };
+        few.iter().chain(many.into_iter().flatten()).copied()
     }
 
     #[inline(always)]
@@ -141,52 +171,79 @@ impl<T: Copy, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue<T, INLINE
         if OF_RECEIVES { entry.accepts(wanted) } else { wanted.accepts(entry) }
     }
 
-    #[inline(never)]
-    fn index_few(&mut self) {
-        let many = self.many.get_or_insert_with(|| {
-            Box::new(Indexed { by_age: BTreeMap::new(), by_pattern: BTreeSet::new(), kinds: 0, next: 0 })
-        });
-        for (pattern, item) in self.few.drain(..) {
-            many.kinds |= u8::from(OF_RECEIVES) << pattern.wildcards();
-            many.by_pattern.extend(Self::keys(many.kinds, pattern).map(|key| (key, many.next)));
-            many.by_age.insert(many.next, (pattern, item));
-            many.next += 1;
+    /// An index goes with its last entry.
+    fn remove_indexed(
+        &mut self,
+        find: impl FnOnce(&mut Indexed<T, OF_RECEIVES>) -> Option<Age>,
+    ) -> Option<(Pattern, T)> {
+        let Store::Indexed(indexed) = &mut self.store else { return None };
+        let entry = find(indexed).and_then(|age| indexed.remove(age))?;
+        self.len -= 1;
+        if self.len == 0 {
+            *self = Self::default();
+        }
+        Some(entry)
+    }
+}
+
+impl<T, const INLINE: usize, const OF_RECEIVES: bool> Store<T, INLINE, OF_RECEIVES> {
+    #[inline(always)]
+    fn slots_mut(&mut self) -> &mut [(Pattern, T)] {
+        match self {
+            Self::Inline(slots) => slots,
+            Self::Spilled(slots) => slots,
+            Self::Indexed(_) => &mut [],
         }
     }
+}
 
-    /// Moves the oldest match to `few`. A pattern comes in its parts, so that the caller's can stay in registers.
-    #[inline(never)]
-    fn unindex(&mut self, peer: Rank, tag: Tag, context: ContextId) {
-        let entry =
-            self.oldest_indexed(Pattern { peer, tag, context }).and_then(|age| self.remove_indexed(age));
-        self.few.extend(entry);
+/// Takes an entry out. For so few, this is quicker than `copy_within`.
+#[inline(always)]
+fn close_gap<T: Copy>(few: &mut [T], place: usize) -> T {
+    let taken = few[place];
+    let mut rest = few[place..].iter_mut();
+    if let Some(mut gap) = rest.next() {
+        for later in rest {
+            *gap = *later;
+            gap = later;
+        }
+    }
+    taken
+}
+
+impl<T, const OF_RECEIVES: bool> Indexed<T, OF_RECEIVES> {
+    fn push(&mut self, (pattern, item): (Pattern, T)) {
+        self.kinds |= u8::from(OF_RECEIVES) << pattern.wildcards();
+        self.by_pattern.extend(Self::keys(self.kinds, pattern).map(|key| (key, self.next)));
+        self.by_age.insert(self.next, (pattern, item));
+        self.next += 1;
     }
 
-    #[inline(never)]
-    fn oldest_indexed(&mut self, wanted: Pattern) -> Option<Age> {
-        let many = self.many.as_mut()?;
+    fn oldest(&mut self, wanted: Pattern) -> Option<Age> {
         if OF_RECEIVES {
-            return among(many.kinds).filter_map(|open| many.ages(wanted.opened(open)).next()).min();
+            return among(self.kinds).filter_map(|open| self.ages(wanted.opened(open)).next()).min();
         }
-        many.index(wanted.wildcards());
-        many.ages(wanted).next()
+        self.index(wanted.wildcards());
+        self.ages(wanted).next()
     }
 
-    #[inline(never)]
-    fn remove_indexed(&mut self, age: Age) -> Option<(Pattern, T)> {
-        let many = self.many.as_mut()?;
-        let entry = many.by_age.remove(&age)?;
-        Self::keys(many.kinds, entry.0).for_each(|key| _ = many.by_pattern.remove(&(key, age)));
-        self.many.take_if(|many| many.by_age.is_empty());
+    fn oldest_with(&mut self, pattern: Pattern, test: impl Fn(&T) -> bool) -> Option<Age> {
+        if !OF_RECEIVES {
+            self.index(0);
+        }
+        self.ages(pattern).find(|age| test(&self.by_age[age].1))
+    }
+
+    fn remove(&mut self, age: Age) -> Option<(Pattern, T)> {
+        let entry = self.by_age.remove(&age)?;
+        Self::keys(self.kinds, entry.0).for_each(|key| _ = self.by_pattern.remove(&(key, age)));
         Some(entry)
     }
 
     fn keys(kinds: u8, entry: Pattern) -> impl Iterator<Item = Pattern> {
         among(if OF_RECEIVES { 1 } else { kinds }).map(move |open| entry.opened(open))
     }
-}
 
-impl<T> Indexed<T> {
     fn ages(&self, key: Pattern) -> impl Iterator<Item = Age> {
         self.by_pattern.range((key, 0)..=(key, Age::MAX)).map(|&(_, age)| age)
     }

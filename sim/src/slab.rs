@@ -18,12 +18,20 @@ impl<I, T> Default for Slab<I, T> {
 impl<I: Id, T> Slab<I, T> {
     #[inline]
     pub fn insert(&mut self, item: T) -> I {
-        let id = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(None);
-            I::from_index(self.slots.len() - 1)
-        });
-        self.slots[id.index()] = Some(item);
-        id
+        self.insert_with(|_| item).0
+    }
+
+    /// For an item that knows its own id.
+    #[inline(always)]
+    pub fn insert_with(&mut self, make: impl FnOnce(I) -> T) -> (I, &mut T) {
+        let id = self.vacant.pop().unwrap_or_else(|| self.grow());
+        (id, self.slots[id.index()].insert(make(id)))
+    }
+
+    #[cold]
+    fn grow(&mut self) -> I {
+        self.slots.push(None);
+        I::from_index(self.slots.len() - 1)
     }
 
     #[inline]

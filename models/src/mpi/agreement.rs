@@ -10,7 +10,7 @@ use rankfall_sim::CauseId;
 
 use super::requests::{Blocking, Kind, Request};
 use super::ulfm::Control;
-use super::{Communicators, Mpi};
+use super::{Communicators, Engine, Instance};
 use crate::Rank;
 use crate::call::Reply;
 use crate::event::{CommId, ContextId, Notice, RequestId};
@@ -148,69 +148,76 @@ impl Agreements {
     }
 }
 
-impl Mpi<'_> {
-    pub(super) fn start_agree(&mut self, site: &mut Site, rank: Rank, comm: CommId, value: u64) {
-        self.enter(site, rank, (comm, Purpose::Agree), value);
+impl Engine<'_> {
+    pub(super) fn start_agree(&mut self, site: &mut Site, instance: &mut Instance, comm: CommId, value: u64) {
+        self.enter(site, instance, (comm, Purpose::Agree), value);
     }
 
-    pub(super) fn start_shrink(&mut self, site: &mut Site, rank: Rank, comm: CommId) {
-        self.enter(site, rank, (comm, Purpose::Shrink), 0);
+    pub(super) fn start_shrink(&mut self, site: &mut Site, instance: &mut Instance, comm: CommId) {
+        self.enter(site, instance, (comm, Purpose::Shrink), 0);
     }
 
-    fn enter(&mut self, site: &mut Site, rank: Rank, (comm, purpose): (CommId, Purpose), least: u64) {
-        let pattern = Pattern { peer: rank, tag: Tag(0), context: ContextId::control(comm) };
-        let request = self.ranks[rank].start(Request::new(Kind::Agreement, pattern, Blocking::Yes));
-        site.cx.pass(rank, Point::InAgreement);
+    fn enter(
+        &mut self,
+        site: &mut Site,
+        instance: &mut Instance,
+        (comm, purpose): (CommId, Purpose),
+        least: u64,
+    ) {
+        let pattern = Pattern { peer: instance.rank, tag: Tag(0), context: ContextId::control(comm) };
+        let request = instance.start(Request::new(Kind::Agreement, pattern, Blocking::Yes));
+        site.cx.pass(instance.rank, Point::InAgreement);
         // One that was given up for dead has no vote, and is about to be killed.
-        if self.comms.is_declared(rank) {
+        if self.comms.is_declared(instance.rank) {
             return;
         }
         let Agreements { open, started } = &mut self.agreements;
         let mut alike = open.range((comm, purpose, 0)..=(comm, purpose, u64::MAX));
         let key = alike
-            .find(|(_, agreement)| !agreement.has_entered(rank))
+            .find(|(_, agreement)| !agreement.has_entered(instance.rank))
             .map_or((comm, purpose, *started), |(&key, _)| key);
         *started += 1;
         let agreement = open.entry(key).or_insert_with(|| Agreement::new(&self.comms, comm));
-        if let Some(voter) = agreement.voter(rank) {
+        if let Some(voter) = agreement.voter(instance.rank) {
             voter.request = Some(request);
-            voter.vote.add(Vote { least, is_revoked: self.comms.revocation(comm, rank).is_some() });
+            voter.vote.add(Vote { least, is_revoked: self.comms.revocation(comm, instance.rank).is_some() });
         }
-        self.cast(site, rank, key, None);
+        self.cast(site, instance, key, None);
     }
 
-    pub(super) fn restart_agreements(&mut self, site: &mut Site, rank: Rank) {
+    pub(super) fn restart_agreements(&mut self, site: &mut Site, instance: &mut Instance) {
         for key in self.agreements.open.keys().copied().collect::<Vec<_>>() {
-            self.cast(site, rank, key, None);
+            self.cast(site, instance, key, None);
         }
     }
 
     pub(super) fn take_ballot(
         &mut self,
         site: &mut Site,
-        (from, rank): (Rank, Rank),
+        instance: &mut Instance,
+        from: Rank,
         Ballot { key, epoch, content }: Ballot,
     ) {
         let current = self.agreements.open.get_mut(&key).filter(|agreement| agreement.epoch == epoch);
-        let Some(voter) = current.and_then(|agreement| agreement.voter(rank)) else { return };
+        let Some(voter) = current.and_then(|agreement| agreement.voter(instance.rank)) else { return };
         match content {
             Content::Vote(vote) => {
                 voter.vote.add(vote);
                 voter.heard += 1;
-                self.cast(site, rank, key, None);
+                self.cast(site, instance, key, None);
             }
             Content::Decision(decision) if voter.decision.is_none() => {
-                self.adopt(site, rank, key, decision, Some(from))
+                self.adopt(site, instance, key, decision, Some(from))
             }
             Content::Decision(_) => {}
         }
     }
 
     /// Sends what the rank owes its neighbours in this epoch, if it can yet. `source` needs no telling.
-    fn cast(&mut self, site: &mut Site, rank: Rank, key: Key, source: Option<Rank>) {
+    fn cast(&mut self, site: &mut Site, instance: &mut Instance, key: Key, source: Option<Rank>) {
         let Some(agreement) = self.agreements.open.get_mut(&key) else { return };
-        let ((parent, children), epoch) = (agreement.neighbours(rank), agreement.epoch);
-        let Some(voter) = agreement.voter(rank).filter(|voter| !voter.has_sent) else { return };
+        let ((parent, children), epoch) = (agreement.neighbours(instance.rank), agreement.epoch);
+        let Some(voter) = agreement.voter(instance.rank).filter(|voter| !voter.has_sent) else { return };
         let (content, peers) = match (voter.decision, parent) {
             (Some(decision), _) => {
                 (Content::Decision(decision), parent.into_iter().chain(children).collect())
@@ -219,34 +226,46 @@ impl Mpi<'_> {
             (None, Some(parent)) => (Content::Vote(voter.vote), vec![parent]),
             (None, None) => {
                 let decision = decide(&mut self.comms, key, voter.vote);
-                return self.adopt(site, rank, key, decision, None);
+                return self.adopt(site, instance, key, decision, None);
             }
         };
         voter.has_sent = true;
         for peer in peers.into_iter().filter(|&peer| Some(peer) != source) {
-            self.send_control(site, (rank, peer), key.0, Control::Agreement(Ballot { key, epoch, content }));
+            self.send_control(
+                site,
+                instance,
+                peer,
+                key.0,
+                Control::Agreement(Ballot { key, epoch, content }),
+            );
         }
     }
 
-    fn adopt(&mut self, site: &mut Site, rank: Rank, key: Key, decision: Decision, source: Option<Rank>) {
+    fn adopt(
+        &mut self,
+        site: &mut Site,
+        instance: &mut Instance,
+        key: Key,
+        decision: Decision,
+        source: Option<Rank>,
+    ) {
         let Some(agreement) = self.agreements.open.get_mut(&key) else { return };
         agreement.undecided -= 1;
         let is_last = agreement.undecided == 0;
-        let Some(voter @ &mut Voter { request: Some(request), .. }) = agreement.voter(rank) else {
+        let Some(voter @ &mut Voter { request: Some(request), .. }) = agreement.voter(instance.rank) else {
             unreachable!("nothing is decided before every survivor has voted")
         };
         (voter.decision, voter.has_sent) = (Some(decision), false);
-        let instance = &mut self.ranks[rank];
         if !instance.requests[request].is_over() {
             (instance.reply, instance.last_error) = (decision.reply, decision.death);
         }
-        site.cx.notify(Notice::Completed(rank, request));
+        site.cx.notify(Notice::Completed(instance.rank, request));
         match is_last {
             true => _ = self.agreements.open.remove(&key),
-            false => self.cast(site, rank, key, source),
+            false => self.cast(site, instance, key, source),
         }
         if decision.is_revoked {
-            self.revoke(site, rank, key.0);
+            self.revoke(site, instance, key.0);
         }
     }
 }

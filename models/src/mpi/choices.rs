@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_sim::{Dense, Span, Time};
 
-use super::Mpi;
+use super::{Engine, Instance, Mpi};
 use crate::event::{Event, RequestId};
 use crate::match_queue::Pattern;
 use crate::site::Site;
@@ -244,21 +244,24 @@ fn topic(answer: Answer) -> Topic {
 
 impl Mpi<'_> {
     pub fn undefer(&mut self, site: &mut Site) {
-        let Some((rank, id)) = self.chooser.overdue(site).filter(|&(rank, _)| site.os.is_alive(rank)) else {
-            return;
-        };
+        let overdue = self.engine.chooser.overdue(site);
+        let Some((rank, id)) = overdue.filter(|&(rank, _)| site.os.is_alive(rank)) else { return };
+        let (engine, instance) = (&mut self.engine, &mut self.ranks[rank]);
         match id {
-            RequestId::CALL => self.await_one(rank, None),
-            _ => self.rematch(site, rank),
+            RequestId::CALL => engine.await_one(instance, None),
+            _ => engine.rematch(site, instance),
         }
-        self.take_news(site, rank);
+        engine.take_news(site, instance);
     }
+}
 
+impl Engine<'_> {
     /// Whether the rank's `MPI_Iprobe` would have found a message but for a choice. It then takes as long as the choice
     /// does, since its program may not ask again.
-    pub(super) fn is_probe_held_back(&mut self, rank: Rank) -> bool {
-        let Some(id) = self.probe(rank).filter(|_| self.chooser.is_deferring(rank)) else { return false };
-        let instance = &mut self.ranks[rank];
+    pub(super) fn is_probe_held_back(&mut self, instance: &mut Instance) -> bool {
+        let Some(id) = self.probe(instance).filter(|_| self.chooser.is_deferring(instance.rank)) else {
+            return false;
+        };
         instance.unexpected.peek(instance.requests[id].pattern).is_some()
     }
 }

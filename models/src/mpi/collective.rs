@@ -4,9 +4,9 @@ use rankfall_sim::id;
 
 use super::requests::{Blocking, Kind, Request, State};
 use super::schedule::{Local, Next, Round, Schedule, default_algorithm};
-use super::{Groups, Mpi};
+use super::{Communicators, Engine, Groups, Instance};
 use crate::call::{Collective, Root, Transfer};
-use crate::data::{Buffer, BuffersId, PayloadId, Range};
+use crate::data::{Buffer, BuffersId, Memory, PayloadId, Range};
 use crate::event::{ContextId, RequestId};
 use crate::match_queue::Pattern;
 use crate::os::SendBuffer;
@@ -14,7 +14,7 @@ use crate::profile::{Library, Tuning};
 use crate::site::Site;
 use crate::spec::{Algorithm, CollectiveKind, Point, Tag};
 use crate::transport::{Halted, Progress, Sending};
-use crate::{Bytes, Rank, Vocabulary};
+use crate::{Bytes, Vocabulary};
 
 /// From this many ranks, a linear gatherv sends synchronously. Read in MPICH.
 const SYNCHRONOUS_GATHER: u32 = 32;
@@ -35,6 +35,35 @@ pub struct Running {
     after_wait: Vec<Local>,
 }
 
+impl Running {
+    /// Does the work that the last round left for after its wait, and that which comes before the next one's messages.
+    #[inline(never)]
+    fn next_round_with_data(&mut self, memory: &mut dyn Memory, round: &mut Round) -> Next {
+        let Self { schedule, collective, after_wait, is_batching, .. } = self;
+        let mut work = if *is_batching { Vec::new() } else { std::mem::take(after_wait) };
+        let mut with_data = Round::new(Some((&mut work, after_wait)));
+        let next = schedule.next(&mut with_data);
+        (round.send, round.receive, *is_batching) = (with_data.send, with_data.receive, next == Next::Go);
+        for local in work {
+            match local {
+                Local::Copy { from, into } => memory.copy(collective.buffers, from, into),
+                Local::Reduce { from, into, side } => memory.reduce(collective.buffers, from, into, side),
+            }
+        }
+        next
+    }
+
+    #[inline(always)]
+    fn pattern(&self, comms: &Communicators, peer: u32) -> Pattern {
+        let comm = self.collective.comm;
+        Pattern {
+            peer: comms.member(comm, self.groups.place_of(peer)),
+            tag: self.tag,
+            context: ContextId::collective(comm),
+        }
+    }
+}
+
 /// The first row of the library's table that fits.
 #[inline]
 fn tuning<'a>(library: &'a Library, collective: &Collective) -> Option<&'a Tuning> {
@@ -45,16 +74,16 @@ fn tuning<'a>(library: &'a Library, collective: &Collective) -> Option<&'a Tunin
     })
 }
 
-impl Mpi<'_> {
+impl Engine<'_> {
     #[inline(never)]
     pub(super) fn start_collective(
         &mut self,
         site: &mut Site,
-        rank: Rank,
+        instance: &mut Instance,
         collective: &Collective,
         blocking: Blocking,
     ) {
-        let groups = self.comms.groups(collective.comm, rank);
+        let groups = self.comms.groups(collective.comm, instance.rank);
         let has_root = match collective.root {
             Root::Member(root) => root < groups.peers().len() as u32,
             Root::Here | Root::InThisGroup => groups.remote_size().is_some(),
@@ -63,15 +92,15 @@ impl Mpi<'_> {
         let number = match blocking {
             Blocking::Yes => 0,
             Blocking::No => {
-                let started = self.nonblocking.entry((rank, collective.comm)).or_default();
+                let started = self.nonblocking.entry((instance.rank, collective.comm)).or_default();
                 *started = *started % (1 << 24) + 1;
                 *started
             }
         };
         let tag = Tag(number * CollectiveKind::ALL.len() as u32 + collective.kind as u32);
-        let peer = if has_root { rank } else { Transfer::NOBODY };
+        let peer = if has_root { instance.rank } else { Transfer::NOBODY };
         let pattern = Pattern { peer, tag, context: ContextId::collective(collective.comm) };
-        if self.is_refused(site, rank, Request::new(Kind::Send, pattern, blocking)) {
+        if self.is_refused(site, instance, Request::new(Kind::Send, pattern, blocking)) {
             return;
         }
         let (size, tuning) = (groups.size(), tuning(&site.cx.profile.library, collective));
@@ -90,20 +119,18 @@ impl Mpi<'_> {
             after_wait: Vec::new(),
         });
         let request = Request::new(Kind::Collective(running), pattern, blocking);
-        let instance = &mut self.ranks[rank];
         let id = instance.start(Request { state: State::Runnable, pending: 0, ..request });
         instance.runnable.push(id);
     }
 
     #[inline(always)]
-    pub(super) fn run_round(&mut self, site: &mut Site, rank: Rank, id: RequestId) {
-        let instance = &mut self.ranks[rank];
+    pub(super) fn run_round(&mut self, site: &mut Site, instance: &mut Instance, id: RequestId) {
         let Kind::Collective(place) = instance.requests[id].kind else {
             unreachable!("only a collective has rounds")
         };
         let running = &mut self.collectives[place];
         if std::mem::take(&mut running.has_waited) {
-            site.cx.pass(rank, Point::InCollective);
+            site.cx.pass(instance.rank, Point::InCollective);
             if site.cx.fault_due {
                 return instance.runnable.push(id);
             }
@@ -111,61 +138,32 @@ impl Mpi<'_> {
         let mut round = Round::new(None);
         let next = match running.collective.buffers {
             BuffersId::NONE => running.schedule.next(&mut round),
-            _ => self.next_round_with_data(place, &mut round),
+            _ => running.next_round_with_data(&mut *self.program, &mut round),
         };
-        let (instance, running) = (&mut self.ranks[rank], &mut self.collectives[place]);
         if next == Next::Done {
             self.collectives.remove(place);
             return instance.finish(id, State::Complete);
         }
         running.has_waited = next == Next::Wait;
-        site.os.spend(&site.cx, rank, instance.cost);
-        if let Some((from, into)) = round.receive {
-            let (pattern, buffers) = (self.pattern(place, from), self.collectives[place].collective.buffers);
-            self.ranks[rank].requests[id].pending += 1;
-            let receive = self.receive_into(id, buffers, into);
-            self.post(site, rank, (pattern, receive), false);
+        site.os.spend(&site.cx, instance.rank, instance.cost);
+        if let Some((from, into)) = &round.receive {
+            let (pattern, buffers) = (running.pattern(&self.comms, *from), running.collective.buffers);
+            instance.requests[id].pending += 1;
+            let receive = self.receive_into(id, buffers, *into);
+            self.post(site, instance, (pattern, receive), false);
         }
-        match round
-            .send
-            .map_or(Ok(Progress::Done), |(to, from)| self.send_range(site, (rank, id), place, (to, from)))
-        {
-            Ok(progress) => self.ranks[rank].requests[id].pending += u32::from(progress != Progress::Done),
-            Err(Halted(cause)) => return self.fail_requests(site, rank, &[(id, cause)]),
+        let sent = match &round.send {
+            Some((to, from)) => self.send_range(site, instance, (id, place), (*to, from)),
+            None => Ok(Progress::Done),
+        };
+        let request = &mut instance.requests[id];
+        match sent {
+            Ok(progress) => request.pending += u32::from(progress != Progress::Done),
+            Err(Halted(cause)) => return self.fail_requests(site, instance, &[(id, cause)]),
         }
-        let instance = &mut self.ranks[rank];
-        match &mut instance.requests[id] {
-            request @ Request { pending: 1.., .. } if next == Next::Wait => request.state = State::Active,
-            _ => instance.runnable.push(id),
-        }
-    }
-
-    /// Does the work that the last round left for after its wait, and that which comes before the next one's messages.
-    #[inline(never)]
-    fn next_round_with_data(&mut self, place: CollectiveId, round: &mut Round) -> Next {
-        let Running { schedule, collective, after_wait, is_batching, .. } = &mut self.collectives[place];
-        let mut work = if *is_batching { Vec::new() } else { std::mem::take(after_wait) };
-        let mut with_data = Round::new(Some((&mut work, after_wait)));
-        let next = schedule.next(&mut with_data);
-        (round.send, round.receive, *is_batching) = (with_data.send, with_data.receive, next == Next::Go);
-        for local in work {
-            match local {
-                Local::Copy { from, into } => self.program.copy(collective.buffers, from, into),
-                Local::Reduce { from, into, side } => {
-                    self.program.reduce(collective.buffers, from, into, side)
-                }
-            }
-        }
-        next
-    }
-
-    #[inline(always)]
-    fn pattern(&self, place: CollectiveId, peer: u32) -> Pattern {
-        let Running { collective: Collective { comm, .. }, groups, tag, .. } = self.collectives[place];
-        Pattern {
-            peer: self.comms.member(comm, groups.place_of(peer)),
-            tag,
-            context: ContextId::collective(comm),
+        match request.pending > 0 && next == Next::Wait {
+            true => request.state = State::Active,
+            false => instance.runnable.push(id),
         }
     }
 
@@ -173,13 +171,14 @@ impl Mpi<'_> {
     fn send_range(
         &mut self,
         site: &mut Site,
-        (rank, request): (Rank, RequestId),
-        place: CollectiveId,
-        (to, from): (u32, Range),
+        &Instance { rank, step, .. }: &Instance,
+        (request, place): (RequestId, CollectiveId),
+        (to, from): (u32, &Range),
     ) -> Result<Progress, Halted> {
-        let pattern = self.pattern(place, to);
-        let Running { ref collective, sends_synchronously: synchronous, .. } = self.collectives[place];
-        let (mut count, mut buffer) = (from.count, SendBuffer::of(self.ranks[rank].step));
+        let running @ &Running { ref collective, sends_synchronously: synchronous, .. } =
+            &self.collectives[place];
+        let pattern = running.pattern(&self.comms, to);
+        let (mut count, mut buffer) = (from.count, SendBuffer::of(step));
         if let Buffer::Part(member) = from.buffer {
             let part = self.program.part(rank, collective.buffers, member);
             (count, buffer) =
@@ -190,7 +189,7 @@ impl Mpi<'_> {
         let size = Bytes(count) * collective.width.into();
         let payload = match collective.buffers {
             BuffersId::NONE => PayloadId::NONE,
-            buffers => self.program.pack(buffers, from),
+            buffers => self.program.pack(buffers, *from),
         };
         self.send(
             site,

@@ -1,15 +1,15 @@
 //! The library's state in one rank.
 
 use rankfall_sim::{CauseId, Span, Time, prefetch};
-use smallvec::SmallVec;
 
 use super::matching::Receive;
-use super::requests::{Kind, Request, Requests, State};
-use crate::StepId;
+use super::requests::{Kind, Request, Requests, Runnable, State};
 use crate::call::{Call, Reply};
-use crate::event::{CommId, MessageId, RequestId};
+use crate::event::{CommId, Event, MessageId, RequestId};
 use crate::machine::machine;
 use crate::match_queue::{Messages, Receives};
+use crate::site::Site;
+use crate::{Rank, StepId, Subject};
 
 machine! {
     pub enum RankState of Rank {
@@ -42,8 +42,9 @@ pub enum OnWake {
 pub struct Instance {
     pub unexpected: Messages<MessageId, 1>,
     pub posted: Receives<Receive, 1>,
-    pub runnable: SmallVec<[RequestId; 4]>,
+    pub runnable: Runnable,
 
+    pub rank: Rank,
     pub state: RankState,
     /// Whether the call has yet to return.
     pub is_in_call: bool,
@@ -79,8 +80,9 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn new(cost: Span) -> Self {
+    pub fn new(rank: Rank, cost: Span) -> Self {
         Self {
+            rank,
             state: RankState::Starting,
             on_wake: OnWake::EnterInit,
             generation: 0,
@@ -101,7 +103,7 @@ impl Instance {
             step: StepId::default(),
             draws: 0,
             requests: Requests::default(),
-            runnable: SmallVec::new(),
+            runnable: Runnable::default(),
             posted: Receives::default(),
             unexpected: Messages::default(),
         }
@@ -165,6 +167,20 @@ impl Instance {
         if request.pending == 0 {
             self.requests.remove(id);
         }
+    }
+
+    #[inline]
+    pub fn sleep(&mut self, site: &mut Site, span: Span, on_wake: OnWake) {
+        let (rank, generation) = (self.rank, self.generation.wrapping_add(1));
+        (self.generation, self.on_wake) = (generation, on_wake);
+        if site.os.is_alive(rank) {
+            site.cx.queue.push(site.os.clock(&site.cx, rank) + span, Event::Wake { rank, generation });
+        }
+    }
+
+    #[inline(always)]
+    pub fn shift(&mut self, site: &mut Site, to: RankState) {
+        site.cx.shift(Subject::Rank(self.rank), &mut self.state, to);
     }
 
     pub fn is_polling(&self) -> bool {

@@ -2,8 +2,8 @@
 
 use rankfall_sim::id;
 
-use super::Mpi;
 use super::requests::Kind;
+use super::{Engine, Instance, Mpi};
 use crate::data::{Buffer, BuffersId, Range};
 use crate::event::{MessageId, RequestId};
 use crate::happening::Trouble;
@@ -16,7 +16,7 @@ use crate::{Observation, Rank};
 
 id! { pub struct DestinationId(u32); }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Receive {
     pub request: RequestId,
     /// `None` if its message has only a length.
@@ -32,6 +32,17 @@ pub struct Destination {
 }
 
 impl Mpi<'_> {
+    /// The start of a message has reached a rank that is polling.
+    #[inline(always)]
+    pub fn envelope_arrived(&mut self, site: &mut Site, rank: Rank, message: MessageId) {
+        if site.os.is_alive(rank) {
+            let instance = &mut self.ranks[rank];
+            self.engine.take_envelope(site, instance, message);
+        }
+    }
+}
+
+impl Engine<'_> {
     #[inline(always)]
     pub(super) fn receive_into(&mut self, request: RequestId, buffers: BuffersId, into: Range) -> Receive {
         let destination = Destination { buffers, buffer: into.buffer, start: into.start };
@@ -46,17 +57,16 @@ impl Mpi<'_> {
     pub(super) fn post(
         &mut self,
         site: &mut Site,
-        rank: Rank,
+        instance: &mut Instance,
         (pattern, receive): (Pattern, Receive),
         is_probe: bool,
     ) {
-        let is_deferring = self.chooser.note_receive(site, rank, pattern, receive.request);
-        let instance = &mut self.ranks[rank];
+        let is_deferring = self.chooser.note_receive(site, instance.rank, pattern, receive.request);
         if is_deferring || is_probe {
-            return self.post_with_care(site, rank, (pattern, receive), is_probe);
+            return self.post_with_care(site, instance, (pattern, receive), is_probe);
         }
         match instance.unexpected.take(pattern) {
-            Some((_, message)) => _ = self.pair(site, message, pattern, &receive),
+            Some((_, message)) => _ = self.pair(site, instance, message, pattern, &receive),
             None => instance.posted.push(pattern, receive),
         }
     }
@@ -65,73 +75,69 @@ impl Mpi<'_> {
     fn post_with_care(
         &mut self,
         site: &mut Site,
-        rank: Rank,
+        instance: &mut Instance,
         (pattern, receive): (Pattern, Receive),
         is_probe: bool,
     ) {
-        let wanted = self.wanted(rank, pattern, &receive);
-        let instance = &mut self.ranks[rank];
+        let wanted = self.wanted(instance, pattern, &receive);
         match instance.unexpected.peek(wanted).filter(|&(found, _)| instance.posted.peek(found).is_none()) {
             Some((_, message)) => {
                 if !is_probe {
                     instance.unexpected.take(wanted);
                 }
-                self.pair(site, message, pattern, &receive);
+                self.pair(site, instance, message, pattern, &receive);
             }
             None => instance.posted.push(pattern, receive),
         }
     }
 
     /// A receive's pattern, narrowed to the sender that a choice has it wait for.
-    fn wanted(&self, rank: Rank, pattern: Pattern, receive: &Receive) -> Pattern {
-        Pattern { peer: self.chooser.sender(rank, receive.request).unwrap_or(pattern.peer), ..pattern }
+    fn wanted(&self, instance: &Instance, pattern: Pattern, receive: &Receive) -> Pattern {
+        Pattern {
+            peer: self.chooser.sender(instance.rank, receive.request).unwrap_or(pattern.peer),
+            ..pattern
+        }
     }
 
-    /// The start of a message has reached a rank that is polling.
     #[inline(never)]
-    pub fn envelope_arrived(&mut self, site: &mut Site, message: MessageId) {
-        let envelope = self.transports.envelope(message);
-        let (rank, pattern) = (envelope.to, Pattern::of(envelope));
-        if !site.os.is_alive(rank) {
-            return;
-        }
+    fn take_envelope(&mut self, site: &mut Site, instance: &mut Instance, message: MessageId) {
+        let pattern = Pattern::of(self.transports.envelope(message));
         if pattern.context.is_control() {
-            return self.take_control(site, message);
+            return self.take_control(site, instance, message);
         }
-        if self.chooser.is_deferring(rank) {
-            self.arrive_while_deferring(site, rank, message);
-        } else if !(self.ranks[rank].posted.take(pattern))
-            .is_some_and(|(wanted, receive)| self.pair(site, message, wanted, &receive))
+        if self.chooser.is_deferring(instance.rank) {
+            self.arrive_while_deferring(site, instance, message);
+        } else if !(instance.posted.take(pattern))
+            .is_some_and(|(wanted, receive)| self.pair(site, instance, message, wanted, &receive))
         {
-            self.shelve(site, rank, message);
+            self.shelve(site, instance, message);
         }
-        self.take_news(site, rank);
+        self.take_news(site, instance);
     }
 
     #[inline(never)]
-    fn shelve(&mut self, site: &mut Site, rank: Rank, message: MessageId) {
-        self.ranks[rank].unexpected.push(Pattern::of(self.transports.envelope(message)), message);
+    fn shelve(&mut self, site: &mut Site, instance: &mut Instance, message: MessageId) {
+        instance.unexpected.push(Pattern::of(self.transports.envelope(message)), message);
         self.transports.shelve(site, message);
     }
 
     /// Only the oldest receive that accepts a message can take it, and only a wish that comes true frees others.
     #[cold]
-    fn arrive_while_deferring(&mut self, site: &mut Site, rank: Rank, message: MessageId) {
+    fn arrive_while_deferring(&mut self, site: &mut Site, instance: &mut Instance, message: MessageId) {
         let arrived = Pattern::of(self.transports.envelope(message));
-        let Some((pattern, receive)) = self.ranks[rank].posted.peek(arrived) else {
-            return self.shelve(site, rank, message);
+        let Some((pattern, receive)) = instance.posted.peek(arrived) else {
+            return self.shelve(site, instance, message);
         };
-        let wanted = self.wanted(rank, pattern, &receive);
-        let instance = &mut self.ranks[rank];
+        let wanted = self.wanted(instance, pattern, &receive);
         if !wanted.accepts(arrived) || instance.unexpected.peek(wanted).is_some() {
-            self.shelve(site, rank, message);
+            self.shelve(site, instance, message);
         } else if wanted != pattern {
-            self.shelve(site, rank, message);
-            self.rematch(site, rank);
+            self.shelve(site, instance, message);
+            self.rematch(site, instance);
         } else {
             instance.posted.take(arrived);
-            if !self.pair(site, message, pattern, &receive) {
-                self.shelve(site, rank, message);
+            if !self.pair(site, instance, message, pattern, &receive) {
+                self.shelve(site, instance, message);
             }
         }
     }
@@ -139,36 +145,41 @@ impl Mpi<'_> {
     /// Matches as MPI's order allows while a receive waits for one sender, and passes others over: a message is not
     /// free for a later receive while an earlier one might take it.
     #[cold]
-    pub(super) fn rematch(&mut self, site: &mut Site, rank: Rank) {
+    pub(super) fn rematch(&mut self, site: &mut Site, instance: &mut Instance) {
         let mut waiting: Vec<Pattern> = Vec::new();
-        for (pattern, receive) in self.ranks[rank].posted.iter().collect::<Vec<_>>() {
-            let wanted = self.wanted(rank, pattern, &receive);
-            let instance = &mut self.ranks[rank];
+        for (pattern, receive) in instance.posted.iter().collect::<Vec<_>>() {
+            let wanted = self.wanted(instance, pattern, &receive);
             let is_free = |&(found, _): &(Pattern, _)| waiting.iter().all(|earlier| !earlier.accepts(found));
             let Some((_, message)) = instance.unexpected.peek(wanted).filter(is_free) else {
                 waiting.extend((waiting.last() != Some(&pattern)).then_some(pattern));
                 continue;
             };
             instance.posted.remove(pattern, |posted| posted.request == receive.request);
-            if self.pair(site, message, pattern, &receive) {
-                self.ranks[rank].unexpected.take(wanted);
+            if self.pair(site, instance, message, pattern, &receive) {
+                instance.unexpected.take(wanted);
             }
         }
         // A probe that was held back may have lost its message, and has to end all the same.
-        if self.ranks[rank].is_blocked && self.probe(rank).is_some() {
-            self.set_alarm(site, rank);
+        if instance.is_blocked && self.probe(instance).is_some() {
+            self.set_alarm(site, instance);
         }
     }
 
     /// Says whether the message was taken.
     #[inline(always)]
-    fn pair(&mut self, site: &mut Site, message: MessageId, wanted: Pattern, receive: &Receive) -> bool {
+    fn pair(
+        &mut self,
+        site: &mut Site,
+        instance: &mut Instance,
+        message: MessageId,
+        wanted: Pattern,
+        receive: &Receive,
+    ) -> bool {
         let envelope = *self.transports.envelope(message);
-        let (rank, id) = (envelope.to, receive.request);
+        let id = receive.request;
         if wanted.peer == Rank::ANY {
-            self.chooser.note_match(site, rank, id, wanted, envelope.from);
+            self.chooser.note_match(site, instance.rank, id, wanted, envelope.from);
         }
-        let instance = &mut self.ranks[rank];
         let request = &mut instance.requests[id];
         let room = std::mem::replace(&mut request.size, envelope.size);
         request.pattern = Pattern::of(&envelope);
@@ -178,10 +189,10 @@ impl Mpi<'_> {
         }
         self.matched += 1;
         site.cx.observe(Observation::Matched { envelope, wanted: wanted.tag });
-        site.cx.pass(rank, Point::Matched);
+        site.cx.pass(instance.rank, Point::Matched);
         if envelope.size > room && request.kind == Kind::Receive {
             let trouble = Trouble::Truncated { peer: envelope.from, sent: envelope.size, room };
-            request.error = Some(transport::report(site, rank, trouble, None, Reaction::Ignore));
+            request.error = Some(transport::report(site, instance.rank, trouble, None, Reaction::Ignore));
         }
         if let Some(destination) = receive.destination {
             let Destination { buffers, buffer, start } = self.destinations[destination];

@@ -36,9 +36,14 @@ use crate::transport::Transports;
 use crate::{Choices, Rank};
 
 pub struct Mpi<'m> {
+    ranks: Dense<Rank, Instance>,
+    pub engine: Engine<'m>,
+}
+
+/// What the ranks share. It acts for one rank at a time, whose instance it is handed.
+pub struct Engine<'m> {
     pub transports: Transports<'m>,
     program: Box<dyn Program + 'm>,
-    ranks: Dense<Rank, Instance>,
     comms: Communicators,
     destinations: Slab<matching::DestinationId, matching::Destination>,
     collectives: Slab<collective::CollectiveId, collective::Running>,
@@ -65,11 +70,11 @@ impl<'m> Mpi<'m> {
     ) -> Self {
         const COST: Purpose = Purpose::named("call cost");
         let ranks = site.cx.spec.job.ranks;
-        let instance = |rank: Rank| Instance::new(site.cx.draw(site.cx.profile.library.call, COST, rank));
-        Self {
+        let instance =
+            |rank: Rank| Instance::new(rank, site.cx.draw(site.cx.profile.library.call, COST, rank));
+        let engine = Engine {
             transports,
             program,
-            ranks: Dense::from_fn(ranks as usize, instance),
             comms: Communicators::new(ranks),
             destinations: Slab::default(),
             collectives: Slab::default(),
@@ -81,23 +86,24 @@ impl<'m> Mpi<'m> {
             next_serial: Serial::default(),
             handles: 0,
             matched: 0,
-        }
+        };
+        Self { ranks: Dense::from_fn(ranks as usize, instance), engine }
     }
 
     /// An estimate of the bytes that grow with the traffic.
     pub fn footprint(&self) -> usize {
-        self.transports.footprint()
-            + self.handles * 256
-            + self.collectives.peak() * size_of::<collective::Running>()
+        self.engine.transports.footprint()
+            + self.engine.handles * 256
+            + self.engine.collectives.peak() * size_of::<collective::Running>()
     }
 
     pub fn unbounded_calls(&self) -> u64 {
-        self.program.unbounded_calls()
+        self.engine.program.unbounded_calls()
     }
 
     #[inline]
     pub fn prefetch(&self, rank: Rank) {
         self.ranks[rank].prefetch();
-        self.program.prefetch(rank);
+        self.engine.program.prefetch(rank);
     }
 }

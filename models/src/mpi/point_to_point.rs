@@ -1,7 +1,7 @@
 //! Starting sends, receives and probes.
 
-use super::Mpi;
 use super::requests::{Blocking, Kind, Request};
+use super::{Engine, Instance};
 use crate::call::{Reply, Transfer};
 use crate::data::{Buffer, BuffersId, PayloadId};
 use crate::event::{ContextId, Envelope, RequestId, Serial};
@@ -16,47 +16,46 @@ fn pattern_of(transfer: &Transfer) -> Pattern {
     Pattern { peer: transfer.peer, tag: transfer.tag, context: ContextId::point_to_point(transfer.comm) }
 }
 
-impl Mpi<'_> {
+impl Engine<'_> {
     #[inline(always)]
     pub(super) fn start_standard_send(
         &mut self,
         site: &mut Site,
-        rank: Rank,
-        transfer: Transfer,
+        instance: &mut Instance,
+        transfer: &Transfer,
         blocking: Blocking,
     ) {
-        let buffering = self.chooser.buffering(rank);
-        self.start_send(site, rank, transfer, buffering, blocking);
+        let buffering = self.chooser.buffering(instance.rank);
+        self.start_send(site, instance, transfer, buffering, blocking);
     }
 
     pub(super) fn start_synchronous_send(
         &mut self,
         site: &mut Site,
-        rank: Rank,
-        transfer: Transfer,
+        instance: &mut Instance,
+        transfer: &Transfer,
         blocking: Blocking,
     ) {
-        self.start_send(site, rank, transfer, Buffering::Zero, blocking);
+        self.start_send(site, instance, transfer, Buffering::Zero, blocking);
     }
 
     #[inline(never)]
     fn start_send(
         &mut self,
         site: &mut Site,
-        rank: Rank,
-        transfer: Transfer,
+        instance: &mut Instance,
+        transfer: &Transfer,
         buffering: Buffering,
         blocking: Blocking,
     ) {
-        let pattern = pattern_of(&transfer);
-        if self.is_refused(site, rank, Request::new(Kind::Send, pattern, blocking)) {
+        let pattern = pattern_of(transfer);
+        if self.is_refused(site, instance, Request::new(Kind::Send, pattern, blocking)) {
             return;
         }
         let payload = match transfer.buffers {
             BuffersId::NONE => PayloadId::NONE,
             buffers => self.program.pack(buffers, Buffer::Send.whole()),
         };
-        let instance = &self.ranks[rank];
         let is_buffered = buffering == Buffering::Infinite;
         let how = Sending {
             buffer: SendBuffer::of(instance.step),
@@ -64,8 +63,7 @@ impl Mpi<'_> {
             synchronous: buffering == Buffering::Zero,
             may_hold_call: blocking == Blocking::No && !is_buffered,
         };
-        let sent = self.send(site, rank, pattern, (transfer.size, payload), how);
-        let instance = &mut self.ranks[rank];
+        let sent = self.send(site, instance.rank, pattern, (transfer.size, payload), how);
         let is_pending = matches!(sent, Ok(Progress::Pending | Progress::Connecting)) && !is_buffered;
         if is_pending {
             instance.start(Request::new(Kind::Send, pattern, blocking));
@@ -77,8 +75,8 @@ impl Mpi<'_> {
                 instance.is_connecting = true;
                 instance.outstanding += 1;
             }
-            Ok(_) => self.chooser.note_send(site, rank, !is_pending),
-            Err(Halted(cause)) => self.fail_call(site, rank, cause),
+            Ok(_) => self.chooser.note_send(site, instance.rank, !is_pending),
+            Err(Halted(cause)) => self.fail_call(site, instance, cause),
         }
     }
 
@@ -100,16 +98,16 @@ impl Mpi<'_> {
     pub(super) fn start_receive(
         &mut self,
         site: &mut Site,
-        rank: Rank,
+        instance: &mut Instance,
         kind: Kind,
-        transfer: Transfer,
+        transfer: &Transfer,
         blocking: Blocking,
     ) {
-        let request = Request { size: transfer.size, ..Request::new(kind, pattern_of(&transfer), blocking) };
-        if !self.is_refused(site, rank, request) {
-            let id = self.ranks[rank].start(request);
+        let request = Request { size: transfer.size, ..Request::new(kind, pattern_of(transfer), blocking) };
+        if !self.is_refused(site, instance, request) {
+            let id = instance.start(request);
             let receive = self.receive_into(id, transfer.buffers, Buffer::Receive.whole());
-            self.post(site, rank, (request.pattern, receive), kind == Kind::Probe);
+            self.post(site, instance, (request.pattern, receive), kind == Kind::Probe);
         }
     }
 }

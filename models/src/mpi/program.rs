@@ -10,7 +10,7 @@ use crate::{Rank, RequestId};
 /// A source of calls for every rank of a job.
 pub trait Program: Memory {
     /// The rank's next call, given what its last one returned. The first reply is that of `MPI_Init`.
-    fn next(&mut self, rank: Rank, reply: Reply, now: Time, comms: &mut Communicators) -> Call;
+    fn next(&mut self, rank: Rank, reply: &Reply, now: Time, comms: &mut Communicators) -> Call;
 
     /// Those that the rank's present call names, each once. They stay the same until the call returns.
     fn requests(&self, rank: Rank) -> &[RequestId];

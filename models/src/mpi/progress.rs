@@ -2,13 +2,13 @@
 
 use rankfall_sim::{Purpose, Span, Time};
 
-use super::Mpi;
 use super::instance::{OnWake, RankState};
 use super::requests::{Blocking, Kind};
+use super::{Engine, Instance, Mpi};
 use crate::call::{Call, Poll, Reply, Transfer};
 use crate::event::{Event, Notice, RequestId};
 use crate::site::Site;
-use crate::{Bytes, Observation, Rank, Subject};
+use crate::{Bytes, Observation, Rank};
 
 /// How far a rank's clock may run ahead of the world's before it gives way.
 const QUANTUM: Span = Span::micros(2);
@@ -24,36 +24,36 @@ pub(super) enum Flow {
 impl<'m> Mpi<'m> {
     #[inline]
     pub fn wake(&mut self, site: &mut Site<'m>, rank: Rank, generation: u32) {
-        let instance = &mut self.ranks[rank];
+        let (engine, instance) = (&mut self.engine, &mut self.ranks[rank]);
         if instance.generation != generation {
             return;
         }
         instance.is_overdue = !site.os.runs(rank);
         match instance.on_wake {
             _ if instance.is_overdue => {}
-            OnWake::Advance => self.advance(site, rank),
-            OnWake::EndPoll => self.end_poll(site, rank),
-            OnWake::Review => self.review_wait(site, rank),
-            OnWake::EnterInit => self.enter_init(site, rank),
-            OnWake::Open => self.open(site, rank),
-            OnWake::WireUp => self.wire_up(site, rank),
-            OnWake::Close => self.close(site, rank),
+            OnWake::Advance => engine.advance(site, instance),
+            OnWake::EndPoll => engine.end_poll(site, instance),
+            OnWake::Review => engine.review_wait(site, instance),
+            OnWake::EnterInit => engine.enter_init(site, instance),
+            OnWake::Open => engine.open(site, instance),
+            OnWake::WireUp => engine.wire_up(site, instance),
+            OnWake::Close => engine.close(site, instance),
         }
     }
 
     /// A stopped process runs again.
     pub fn continued(&mut self, site: &mut Site<'m>, rank: Rank) {
-        let instance = &self.ranks[rank];
+        let instance = &mut self.ranks[rank];
         if instance.is_overdue {
             site.cx.after(Span::ZERO, Event::Wake { rank, generation: instance.generation });
         }
         if instance.is_polling() {
-            self.poll(site, rank);
+            self.engine.poll(site, instance);
         }
     }
 
     /// A transport reports the end of one of a request's messages.
-    #[inline(never)]
+    #[inline(always)]
     pub fn completed(&mut self, site: &mut Site, rank: Rank, id: RequestId) {
         let instance = &mut self.ranks[rank];
         match id {
@@ -61,13 +61,14 @@ impl<'m> Mpi<'m> {
             RequestId::CALL => instance.outstanding -= u32::from(std::mem::take(&mut instance.is_connecting)),
             _ => instance.count_done(id),
         }
-        self.take_news(site, rank);
+        self.engine.take_news(site, instance);
     }
+}
 
+impl<'m> Engine<'m> {
     /// Something has ended or arrived at a rank, which may now go on.
     #[inline(always)]
-    pub(super) fn take_news(&mut self, site: &mut Site, rank: Rank) {
-        let instance = &mut self.ranks[rank];
+    pub(super) fn take_news(&mut self, site: &mut Site, instance: &mut Instance) {
         if !instance.is_blocked {
             return;
         }
@@ -75,108 +76,111 @@ impl<'m> Mpi<'m> {
             instance.outstanding = 0;
         }
         if instance.outstanding == 0 || !instance.runnable.is_empty() {
-            self.unblock(site, rank);
-            self.advance(site, rank);
+            self.unblock(site, instance);
+            self.advance(site, instance);
         }
     }
 
     /// Goes on until a call blocks, or until the rest of the world has to catch up.
-    pub(super) fn advance(&mut self, site: &mut Site, rank: Rank) {
+    pub(super) fn advance(&mut self, site: &mut Site, instance: &mut Instance) {
         loop {
-            let instance = &self.ranks[rank];
             if instance.is_in_call && instance.runnable.is_empty() {
                 if instance.outstanding > 0 {
-                    return self.block(site, rank);
+                    return self.block(site, instance);
                 }
-                if self.end_call(site, rank) == Flow::Stop {
+                if self.end_call(site, instance) == Flow::Stop {
                     return;
                 }
             }
-            if !site.os.runs(rank)
+            if !site.os.runs(instance.rank)
                 || site.cx.fault_due
-                || site.os.clock(&site.cx, rank) > site.cx.now() + QUANTUM
+                || site.os.clock(&site.cx, instance.rank) > site.cx.now() + QUANTUM
             {
-                return self.sleep(site, rank, Span::ZERO, OnWake::Advance);
+                return instance.sleep(site, Span::ZERO, OnWake::Advance);
             }
-            if let Some(id) = self.ranks[rank].runnable.pop() {
-                self.run_round(site, rank, id);
-            } else if self.start_call(site, rank) == Flow::Stop {
+            if let Some(id) = instance.runnable.pop() {
+                self.run_round(site, instance, id);
+            } else if self.start_call(site, instance) == Flow::Stop {
                 return;
             }
         }
     }
 
     #[inline(always)]
-    fn start_call(&mut self, site: &mut Site, rank: Rank) -> Flow {
-        let instance = &mut self.ranks[rank];
-        let reply = std::mem::replace(&mut instance.reply, Reply::Done);
-        self.handles += usize::from(matches!(reply, Reply::Started(RequestId(..RequestId::MOST))));
-        let call = self.program.next(rank, reply, site.cx.now(), &mut self.comms);
-        let at = site.os.spend(&site.cx, rank, instance.cost);
-        (instance.call, instance.since, instance.is_in_call) = (call, at, true);
-        site.cx.called(rank, &instance.call, at);
+    fn start_call(&mut self, site: &mut Site, instance: &mut Instance) -> Flow {
+        self.handles += usize::from(matches!(instance.reply, Reply::Started(RequestId(..RequestId::MOST))));
+        let call = self.program.next(instance.rank, &instance.reply, site.cx.now(), &mut self.comms);
+        let at = site.os.spend(&site.cx, instance.rank, instance.cost);
+        (instance.reply, instance.since, instance.is_in_call) = (Reply::Done, at, true);
+        site.cx.called(instance.rank, &call, at);
         self.chooser.note_call(site, at);
-        match call {
-            Call::Send(transfer) => self.start_standard_send(site, rank, transfer, Blocking::Yes),
-            Call::Isend(transfer) => self.start_standard_send(site, rank, transfer, Blocking::No),
-            Call::Recv(transfer) => self.start_receive(site, rank, Kind::Receive, transfer, Blocking::Yes),
-            Call::Irecv(transfer) => self.start_receive(site, rank, Kind::Receive, transfer, Blocking::No),
-            Call::Sendrecv(transfer, source) => {
-                let receive = Transfer { peer: source, size: Bytes::UNLIMITED, ..transfer };
-                self.start_receive(site, rank, Kind::Receive, receive, Blocking::Yes);
-                self.start_standard_send(site, rank, transfer, Blocking::Yes);
+        match &call {
+            Call::Send(transfer) => self.start_standard_send(site, instance, transfer, Blocking::Yes),
+            Call::Isend(transfer) => self.start_standard_send(site, instance, transfer, Blocking::No),
+            Call::Recv(transfer) => {
+                self.start_receive(site, instance, Kind::Receive, transfer, Blocking::Yes)
             }
-            _ => return self.start_other_call(site, rank),
+            Call::Irecv(transfer) => {
+                self.start_receive(site, instance, Kind::Receive, transfer, Blocking::No)
+            }
+            Call::Sendrecv(transfer, source) => {
+                let receive = Transfer { peer: *source, size: Bytes::UNLIMITED, ..*transfer };
+                self.start_receive(site, instance, Kind::Receive, &receive, Blocking::Yes);
+                self.start_standard_send(site, instance, transfer, Blocking::Yes);
+            }
+            _ => return self.start_other_call(site, instance, &call),
         }
+        // Copied last, since a wide read of what was just written in narrow pieces stalls the processor.
+        instance.call = call;
         Flow::Go
     }
 
     /// Those that are not made for each message.
     #[inline(never)]
-    fn start_other_call(&mut self, site: &mut Site, rank: Rank) -> Flow {
-        let instance = &mut self.ranks[rank];
-        match instance.call {
+    fn start_other_call(&mut self, site: &mut Site, instance: &mut Instance, call: &Call) -> Flow {
+        instance.call = *call;
+        match *call {
             Call::Send(_) | Call::Isend(_) | Call::Recv(_) | Call::Irecv(_) | Call::Sendrecv(..) => {
                 unreachable!("`start_call` has started it")
             }
 
             Call::Init => {}
-            Call::Finalize => return self.finalize(site, rank),
-            Call::Abort(code) => return self.abort_by_program(site, rank, code),
+            Call::Finalize => return self.finalize(site, instance),
+            Call::Abort(code) => return self.abort_by_program(site, instance, code),
 
-            Call::Ssend(transfer) => self.start_synchronous_send(site, rank, transfer, Blocking::Yes),
-            Call::Issend(transfer) => self.start_synchronous_send(site, rank, transfer, Blocking::No),
+            Call::Ssend(transfer) => self.start_synchronous_send(site, instance, &transfer, Blocking::Yes),
+            Call::Issend(transfer) => self.start_synchronous_send(site, instance, &transfer, Blocking::No),
             Call::Probe(transfer) | Call::Iprobe(transfer, _) => {
-                self.start_receive(site, rank, Kind::Probe, transfer, Blocking::Yes);
+                self.start_receive(site, instance, Kind::Probe, &transfer, Blocking::Yes);
             }
 
-            Call::Wait | Call::Waitall(_) | Call::Test(_) => self.await_all(rank),
-            Call::Waitany(_) => self.await_any(site, rank),
-            Call::Cancel => self.cancel(site, rank),
-            Call::RequestFree => self.free_named(rank),
+            Call::Wait | Call::Waitall(_) | Call::Test(_) => self.await_all(instance),
+            Call::Waitany(_) => self.await_any(site, instance),
+            Call::Cancel => self.cancel(site, instance),
+            Call::RequestFree => self.free_named(instance),
 
-            Call::Collective(collective) => self.start_collective(site, rank, &collective, Blocking::Yes),
-            Call::Icollective(collective) => self.start_collective(site, rank, &collective, Blocking::No),
+            Call::Collective(collective) => self.start_collective(site, instance, &collective, Blocking::Yes),
+            Call::Icollective(collective) => self.start_collective(site, instance, &collective, Blocking::No),
 
-            Call::Revoke(comm) => self.revoke(site, rank, comm),
-            Call::Shrink(comm) => self.start_shrink(site, rank, comm),
-            Call::Agree(comm, value) => self.start_agree(site, rank, comm, value),
+            Call::Revoke(comm) => self.revoke(site, instance, comm),
+            Call::Shrink(comm) => self.start_shrink(site, instance, comm),
+            Call::Agree(comm, value) => self.start_agree(site, instance, comm, value),
 
             Call::Reach(step) => {
                 instance.step = step;
-                site.cx.reach(rank, step);
+                site.cx.reach(instance.rank, step);
             }
             Call::Compute(time) => {
                 instance.draws += 1;
-                let span = site.cx.random.span(time, COMPUTE, rank.into(), instance.draws);
-                return self.stay_outside(site, rank, span);
+                let span = site.cx.random.span(time, COMPUTE, instance.rank.into(), instance.draws);
+                return self.stay_outside(site, instance, span);
             }
             Call::Allocate(size, span) => {
-                site.os.touch(&mut site.cx, rank, size);
-                return self.stay_outside(site, rank, span);
+                site.os.touch(&mut site.cx, instance.rank, size);
+                return self.stay_outside(site, instance, span);
             }
             Call::Exit(code) => {
-                site.os.quit(&mut site.cx, rank, code as u8, instance.last_error);
+                site.os.quit(&mut site.cx, instance.rank, code as u8, instance.last_error);
                 return Flow::Stop;
             }
             Call::Spin => return Flow::Stop,
@@ -185,24 +189,23 @@ impl<'m> Mpi<'m> {
     }
 
     #[inline(always)]
-    fn end_call(&mut self, site: &mut Site, rank: Rank) -> Flow {
-        match self.ranks[rank].call {
-            Call::Wait | Call::Waitall(_) | Call::Test(_) => self.collect_all(site, rank),
-            Call::Waitany(_) => self.collect_any(site, rank),
-            Call::Iprobe(..) => self.withdraw_probe(site, rank),
+    fn end_call(&mut self, site: &mut Site, instance: &mut Instance) -> Flow {
+        match instance.call {
+            Call::Wait | Call::Waitall(_) | Call::Test(_) => self.collect_all(site, instance),
+            Call::Waitany(_) => self.collect_any(site, instance),
+            Call::Iprobe(..) => self.withdraw_probe(site, instance),
             _ => {}
         }
-        let instance = &mut self.ranks[rank];
         instance.is_in_call = false;
         match instance.error.take() {
             None => Flow::Go,
-            Some(cause) => self.raise(site, rank, cause),
+            Some(cause) => self.raise(site, instance, cause),
         }
     }
 
-    fn stay_outside(&mut self, site: &mut Site, rank: Rank, span: Span) -> Flow {
-        self.note_busy(site, site.os.clock(&site.cx, rank) + span);
-        self.sleep(site, rank, span, OnWake::Advance);
+    fn stay_outside(&mut self, site: &mut Site, instance: &mut Instance, span: Span) -> Flow {
+        self.note_busy(site, site.os.clock(&site.cx, instance.rank) + span);
+        instance.sleep(site, span, OnWake::Advance);
         Flow::Stop
     }
 
@@ -211,87 +214,68 @@ impl<'m> Mpi<'m> {
         self.chooser.note_busy(until);
     }
 
-    #[inline]
-    pub(super) fn sleep(&mut self, site: &mut Site, rank: Rank, span: Span, on_wake: OnWake) {
-        let instance = &mut self.ranks[rank];
-        (instance.generation, instance.on_wake) = (instance.generation.wrapping_add(1), on_wake);
-        if site.os.is_alive(rank) {
-            site.cx.queue.push(
-                site.os.clock(&site.cx, rank) + span,
-                Event::Wake { rank, generation: instance.generation },
-            );
-        }
-    }
-
     #[inline(always)]
-    pub(super) fn block(&mut self, site: &mut Site, rank: Rank) {
-        let instance = &mut self.ranks[rank];
+    pub(super) fn block(&mut self, site: &mut Site, instance: &mut Instance) {
         instance.is_blocked = true;
         if instance.state == RankState::Working {
-            site.cx.shift(Subject::Rank(rank), &mut instance.state, RankState::Waiting);
+            instance.shift(site, RankState::Waiting);
         }
         if let Some(cause) = instance.owed.take() {
-            site.cx.notify(Notice::Error(rank, cause));
+            site.cx.notify(Notice::Error(instance.rank, cause));
         }
         if poll_of(&instance.call).is_some() || self.comms.has_failures() {
-            self.set_alarm(site, rank);
+            self.set_alarm(site, instance);
         }
-        self.poll(site, rank);
+        self.poll(site, instance);
     }
 
     /// For a wait that may end with nothing complete. A wake comes after whatever the poll brings in.
     #[cold]
-    pub(super) fn set_alarm(&mut self, site: &mut Site, rank: Rank) {
-        self.ranks[rank].awaits_news = matches!(poll_of(&self.ranks[rank].call), Some(Poll::UntilNews(_)));
-        if self.awaits_a_held_up_receive(rank) {
-            return self.sleep(site, rank, Span::ZERO, OnWake::Review);
+    pub(super) fn set_alarm(&mut self, site: &mut Site, instance: &mut Instance) {
+        instance.awaits_news = matches!(poll_of(&instance.call), Some(Poll::UntilNews(_)));
+        if self.awaits_a_held_up_receive(instance) {
+            return instance.sleep(site, Span::ZERO, OnWake::Review);
         }
-        let Some(poll @ (Poll::For(span) | Poll::UntilNews(span))) = poll_of(&self.ranks[rank].call) else {
+        let Some(poll @ (Poll::For(span) | Poll::UntilNews(span))) = poll_of(&instance.call) else {
             return;
         };
-        let end = self.ranks[rank].since + span;
+        let end = instance.since + span;
         if let Poll::For(_) = poll {
             self.note_busy(site, end);
         } else if end == Time::NEVER {
             return;
         }
-        self.sleep(site, rank, end - site.os.clock(&site.cx, rank), OnWake::EndPoll);
+        instance.sleep(site, end - site.os.clock(&site.cx, instance.rank), OnWake::EndPoll);
     }
 
-    fn review_wait(&mut self, site: &mut Site, rank: Rank) {
-        self.review(site, rank);
-        self.take_news(site, rank);
+    fn review_wait(&mut self, site: &mut Site, instance: &mut Instance) {
+        self.review(site, instance);
+        self.take_news(site, instance);
     }
 
-    fn end_poll(&mut self, site: &mut Site, rank: Rank) {
-        if self.is_probe_held_back(rank) {
-            self.ranks[rank].awaits_news = false;
+    fn end_poll(&mut self, site: &mut Site, instance: &mut Instance) {
+        if self.is_probe_held_back(instance) {
+            instance.awaits_news = false;
             return;
         }
-        self.ranks[rank].outstanding = 0;
-        self.take_news(site, rank);
+        instance.outstanding = 0;
+        self.take_news(site, instance);
     }
 
     #[inline(always)]
-    pub(super) fn poll(&mut self, site: &mut Site, rank: Rank) {
-        if self.ranks[rank].has_missed_a_death {
-            self.route_around_the_dead(site, rank);
+    pub(super) fn poll(&mut self, site: &mut Site, instance: &mut Instance) {
+        if instance.has_missed_a_death {
+            self.route_around_the_dead(site, instance);
         }
-        self.transports.poll(site, rank);
+        self.transports.poll(site, instance.rank);
     }
 
     #[inline(always)]
-    fn unblock(&mut self, site: &mut Site, rank: Rank) {
-        let instance = &mut self.ranks[rank];
+    fn unblock(&mut self, site: &mut Site, instance: &mut Instance) {
         (instance.is_blocked, instance.generation) = (false, instance.generation.wrapping_add(1));
         instance.awaits_news = false;
-        site.cx.shift(Subject::Rank(rank), &mut instance.state, RankState::Working);
-        self.transports.pause(rank);
-    }
-
-    #[inline]
-    pub(super) fn shift(&mut self, site: &mut Site, rank: Rank, to: RankState) {
-        site.cx.shift(Subject::Rank(rank), &mut self.ranks[rank].state, to);
+        instance.shift(site, RankState::Working);
+        self.transports.pause(instance.rank);
     }
 }
 

@@ -3,7 +3,6 @@
 use std::ops::{Index, IndexMut};
 
 use rankfall_sim::{CauseId, Id};
-use smallvec::SmallVec;
 
 use super::collective::CollectiveId;
 use crate::Bytes;
@@ -78,12 +77,18 @@ enum Slot {
     Vacant(RequestId),
 }
 
-/// The first takes no allocation, and most blocking calls need no more.
-#[derive(Default)]
 pub struct Requests {
-    slots: SmallVec<[Slot; 1]>,
+    /// It takes no allocation, and most blocking calls need no more.
+    first: Slot,
+    rest: Vec<Slot>,
     /// One past the last slot if none is.
     vacant: RequestId,
+}
+
+impl Default for Requests {
+    fn default() -> Self {
+        Self { first: Slot::Vacant(RequestId(1)), rest: Vec::new(), vacant: RequestId(0) }
+    }
 }
 
 impl Requests {
@@ -96,29 +101,29 @@ impl Requests {
     #[inline(always)]
     pub fn insert(&mut self, request: Request) -> RequestId {
         let id = self.vacant;
-        match self.slots.get_mut(id.index()) {
-            Some(slot @ &mut Slot::Vacant(next)) => (*slot, self.vacant) = (Slot::Used(request), next),
-            _ => {
-                self.grow();
-                self.slots[id.index()] = Slot::Used(request);
-            }
+        if id.index() > self.rest.len() {
+            self.grow();
         }
+        let Slot::Vacant(next) = std::mem::replace(self.slot(id), Slot::Used(request)) else {
+            unreachable!("only a vacant slot is listed as one")
+        };
+        self.vacant = next;
         id
     }
 
     #[cold]
     fn grow(&mut self) {
-        self.slots.push(Slot::Vacant(self.vacant));
-        self.vacant = RequestId::from_index(self.slots.len());
+        self.rest.push(Slot::Vacant(RequestId::from_index(self.rest.len() + 2)));
     }
 
     #[inline(always)]
     pub fn remove(&mut self, id: RequestId) {
-        self.slots.as_mut_slice()[id.index()] = Slot::Vacant(std::mem::replace(&mut self.vacant, id));
+        let next = std::mem::replace(&mut self.vacant, id);
+        *self.slot(id) = Slot::Vacant(next);
     }
 
     /// The program gives up its handle.
-    #[inline]
+    #[inline(always)]
     pub fn free(&mut self, id: RequestId) {
         let request = &mut self[id];
         request.is_freed = true;
@@ -129,10 +134,16 @@ impl Requests {
 
     /// Those that are not over.
     pub fn open(&self) -> impl Iterator<Item = (RequestId, &Request)> {
-        (0..).map(RequestId).zip(&self.slots).filter_map(|(id, slot)| match slot {
+        let slots = std::iter::once(&self.first).chain(&self.rest);
+        (0..).map(RequestId).zip(slots).filter_map(|(id, slot)| match slot {
             Slot::Used(request) if !request.is_over() => Some((id, request)),
             _ => None,
         })
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, id: RequestId) -> &mut Slot {
+        id.index().checked_sub(1).map_or(&mut self.first, |place| &mut self.rest[place])
     }
 }
 
@@ -141,7 +152,8 @@ impl Index<RequestId> for Requests {
 
     #[inline(always)]
     fn index(&self, id: RequestId) -> &Request {
-        let Slot::Used(request) = &self.slots[id.index()] else { unreachable!("the request is not freed") };
+        let slot = id.index().checked_sub(1).map_or(&self.first, |place| &self.rest[place]);
+        let Slot::Used(request) = slot else { unreachable!("the request is not freed") };
         request
     }
 }
@@ -149,9 +161,48 @@ impl Index<RequestId> for Requests {
 impl IndexMut<RequestId> for Requests {
     #[inline(always)]
     fn index_mut(&mut self, id: RequestId) -> &mut Request {
-        let Slot::Used(request) = &mut self.slots.as_mut_slice()[id.index()] else {
-            unreachable!("the request is not freed")
-        };
+        let Slot::Used(request) = self.slot(id) else { unreachable!("the request is not freed") };
         request
+    }
+}
+
+/// A stack of the collectives that have a round to start.
+#[derive(Default)]
+pub struct Runnable {
+    top: Option<RequestId>,
+    #[expect(clippy::box_collection, reason = "every rank has a stack, and few run several collectives")]
+    below: Option<Box<Vec<RequestId>>>,
+}
+
+impl Runnable {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.top.is_none()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, id: RequestId) {
+        if let Some(covered) = self.top.replace(id) {
+            self.cover(covered);
+        }
+    }
+
+    #[cold]
+    fn cover(&mut self, id: RequestId) {
+        self.below.get_or_insert_default().push(id);
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<RequestId> {
+        let top = self.top?;
+        self.top = self.below.as_mut().and_then(|below| below.pop());
+        Some(top)
+    }
+
+    pub fn retain(&mut self, test: impl Fn(&RequestId) -> bool) {
+        self.below.iter_mut().for_each(|below| below.retain(&test));
+        if self.top.is_some_and(|top| !test(&top)) {
+            self.pop();
+        }
     }
 }

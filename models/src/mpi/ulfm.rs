@@ -4,9 +4,9 @@
 
 use rankfall_sim::CauseId;
 
-use super::Mpi;
 use super::agreement::Ballot;
 use super::requests::{Kind, Request};
+use super::{Engine, Instance, Mpi};
 use crate::call::Call;
 use crate::event::{CommId, ContextId, MessageId, Notice, RequestId};
 use crate::happening::{Happening, Trouble};
@@ -32,38 +32,40 @@ pub(super) fn stays_posted(trouble: Trouble, request: &Request) -> bool {
 
 impl Mpi<'_> {
     pub fn declared(&mut self, site: &mut Site, dead: Rank, cause: CauseId) {
-        self.comms.declare(dead, cause);
-        self.agreements.leave_out(dead);
-        self.transports.declare_dead(site, dead);
-        for rank in self.ranks.ids() {
-            if site.os.is_alive(rank) {
-                self.ranks[rank].has_missed_a_death = true;
-                if self.ranks[rank].is_polling() {
-                    self.route_around_the_dead(site, rank);
+        let Self { engine, ranks } = self;
+        engine.comms.declare(dead, cause);
+        engine.agreements.leave_out(dead);
+        engine.transports.declare_dead(site, dead);
+        for instance in ranks.iter_mut() {
+            if site.os.is_alive(instance.rank) {
+                instance.has_missed_a_death = true;
+                if instance.is_polling() {
+                    engine.route_around_the_dead(site, instance);
                 }
-                self.review(site, rank);
-                self.take_news(site, rank);
+                engine.review(site, instance);
+                engine.take_news(site, instance);
             }
         }
     }
+}
 
+impl Engine<'_> {
     /// Says again what may have died with a rank.
     #[cold]
-    pub(super) fn route_around_the_dead(&mut self, site: &mut Site, rank: Rank) {
-        if site.os.runs(rank) {
-            self.ranks[rank].has_missed_a_death = false;
-            for comm in self.comms.revoked_at(rank) {
-                self.tell_successor(site, rank, comm);
+    pub(super) fn route_around_the_dead(&mut self, site: &mut Site, instance: &mut Instance) {
+        if site.os.runs(instance.rank) {
+            instance.has_missed_a_death = false;
+            for comm in self.comms.revoked_at(instance.rank) {
+                self.tell_successor(site, instance, comm);
             }
-            self.restart_agreements(site, rank);
+            self.restart_agreements(site, instance);
         }
     }
 
     /// Fails the rank's requests that a death or a revocation has made hopeless.
-    pub(super) fn review(&mut self, site: &mut Site, rank: Rank) {
-        let instance = &mut self.ranks[rank];
+    pub(super) fn review(&mut self, site: &mut Site, instance: &mut Instance) {
         let obstacle = |(id, request): (RequestId, &Request)| {
-            Some((id, self.comms.obstacle(rank, request.pattern.context, request.pattern.peer)?))
+            Some((id, self.comms.obstacle(instance.rank, request.pattern.context, request.pattern.peer)?))
         };
         let mut failed = Vec::new();
         for (id, (trouble, parent)) in instance.requests.open().filter_map(obstacle).collect::<Vec<_>>() {
@@ -74,7 +76,7 @@ impl Mpi<'_> {
             if stays && !request.is_awaited {
                 continue;
             }
-            let cause = transport::report(site, rank, trouble, Some(parent), Reaction::Ignore);
+            let cause = transport::report(site, instance.rank, trouble, Some(parent), Reaction::Ignore);
             if stays {
                 request.is_awaited = false;
                 instance.outstanding = instance.outstanding.saturating_sub(1);
@@ -83,11 +85,10 @@ impl Mpi<'_> {
                 failed.push((id, cause));
             }
         }
-        self.fail_requests(site, rank, &failed);
+        self.fail_requests(site, instance, &failed);
     }
 
-    pub(super) fn awaits_a_held_up_receive(&self, rank: Rank) -> bool {
-        let instance = &self.ranks[rank];
+    pub(super) fn awaits_a_held_up_receive(&self, instance: &Instance) -> bool {
         let is_held_up = |&id: &RequestId| {
             let Request { kind, pattern, is_awaited, .. } = instance.requests[id];
             (kind, pattern.peer, is_awaited) == (Kind::Receive, Rank::ANY, true)
@@ -95,63 +96,71 @@ impl Mpi<'_> {
                 && self.comms.first_dead(pattern.context.comm()).is_some()
         };
         matches!(instance.call, Call::Wait | Call::Waitall(_) | Call::Waitany(_) | Call::Test(_))
-            && self.program.requests(rank).iter().filter(|&&id| id != RequestId::COMPLETE).any(is_held_up)
+            && self
+                .program
+                .requests(instance.rank)
+                .iter()
+                .filter(|&&id| id != RequestId::COMPLETE)
+                .any(is_held_up)
     }
 
     /// A rank that learns of a revocation tells the survivors 1, 2, 4, ... places on, as Open MPI's binomial graph does.
-    pub(super) fn revoke(&mut self, site: &mut Site, rank: Rank, comm: CommId) {
-        let reason = self.ranks[rank].last_error;
-        if !self.comms.revoke(comm, rank, || site.cx.record(reason, Happening::Revoked { rank })) {
+    pub(super) fn revoke(&mut self, site: &mut Site, instance: &mut Instance, comm: CommId) {
+        let reason = instance.last_error;
+        if !self.comms.revoke(comm, instance.rank, || {
+            site.cx.record(reason, Happening::Revoked { rank: instance.rank })
+        }) {
             return;
         }
-        self.tell_successor(site, rank, comm);
-        let mut told = self.comms.survivor_after(comm, rank, 1);
+        self.tell_successor(site, instance, comm);
+        let mut told = self.comms.survivor_after(comm, instance.rank, 1);
         for power in 1..u32::BITS {
-            let Some(peer) = self.comms.survivor_after(comm, rank, 1 << power) else { break };
+            let Some(peer) = self.comms.survivor_after(comm, instance.rank, 1 << power) else { break };
             if told.replace(peer) != Some(peer) {
-                self.send_control(site, (rank, peer), comm, Control::Revoke);
+                self.send_control(site, instance, peer, comm, Control::Revoke);
             }
         }
-        self.review(site, rank);
+        self.review(site, instance);
     }
 
     /// Whoever else dies, this ring reaches every survivor.
-    fn tell_successor(&mut self, site: &mut Site, rank: Rank, comm: CommId) {
-        if let Some(next) = self.comms.untold_successor(comm, rank) {
-            self.send_control(site, (rank, next), comm, Control::Revoke);
+    fn tell_successor(&mut self, site: &mut Site, instance: &Instance, comm: CommId) {
+        if let Some(next) = self.comms.untold_successor(comm, instance.rank) {
+            self.send_control(site, instance, next, comm, Control::Revoke);
         }
     }
 
     pub(super) fn send_control(
         &mut self,
         site: &mut Site,
-        (rank, peer): (Rank, Rank),
+        instance: &Instance,
+        peer: Rank,
         comm: CommId,
         control: Control,
     ) {
-        if !site.os.is_alive(rank) {
+        if !site.os.is_alive(instance.rank) {
             return;
         }
         let pattern = Pattern { peer, tag: Tag(0), context: ContextId::control(comm) };
-        let buffer = SendBuffer::of(self.ranks[rank].step);
+        let buffer = SendBuffer::of(instance.step);
         let how = Sending { buffer, request: RequestId::COMPLETE, synchronous: false, may_hold_call: false };
         let payload = self.controls.insert(control);
-        if let Err(Halted(cause)) = self.send(site, rank, pattern, (Bytes::ZERO, payload), how) {
-            site.cx.notify(Notice::Error(rank, cause));
+        if let Err(Halted(cause)) = self.send(site, instance.rank, pattern, (Bytes::ZERO, payload), how) {
+            site.cx.notify(Notice::Error(instance.rank, cause));
         }
     }
 
     #[cold]
-    pub(super) fn take_control(&mut self, site: &mut Site, message: MessageId) {
+    pub(super) fn take_control(&mut self, site: &mut Site, instance: &mut Instance, message: MessageId) {
         let envelope = *self.transports.envelope(message);
         let control = self.controls[envelope.payload];
         self.controls.remove(envelope.payload);
         site.cx.observe(Observation::Matched { envelope, wanted: envelope.tag });
         self.transports.accept(site, message, RequestId::COMPLETE);
         match control {
-            Control::Revoke => self.revoke(site, envelope.to, envelope.context.comm()),
-            Control::Agreement(ballot) => self.take_ballot(site, (envelope.from, envelope.to), ballot),
+            Control::Revoke => self.revoke(site, instance, envelope.context.comm()),
+            Control::Agreement(ballot) => self.take_ballot(site, instance, envelope.from, ballot),
         }
-        self.take_news(site, envelope.to);
+        self.take_news(site, instance);
     }
 }

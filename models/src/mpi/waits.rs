@@ -37,7 +37,7 @@ pub enum Need {
 impl Mpi<'_> {
     pub fn waiters(&self, site: &Site) -> Vec<Waiter> {
         let is_awaited = |request: &Request| request.is_awaited && !request.is_over();
-        let mut in_flight: Vec<(Rank, Rank)> = (self.transports.open_requests())
+        let mut in_flight: Vec<(Rank, Rank)> = (self.engine.transports.open_requests())
             .filter(|&(rank, id, _)| {
                 self.ranks[rank].is_blocked && is_awaited(&self.ranks[rank].requests[id])
             })
@@ -56,7 +56,7 @@ impl Mpi<'_> {
             };
             let awaited = match (call, need) {
                 (Call::Agree(comm, _) | Call::Shrink(comm), _) => {
-                    (self.agreements.awaited_by(rank, comm), Vec::new())
+                    (self.engine.agreements.awaited_by(rank, comm), Vec::new())
                 }
                 (_, Need::All | Need::Any) => self.transfers_awaited_by(rank, &in_flight),
                 _ => Default::default(),
@@ -95,7 +95,7 @@ impl Mpi<'_> {
                 && matches!(self.ranks[rank].state, Working | Waiting | Finalizing)
         };
         let others = self.ranks.ids().filter(|rank| present.binary_search(rank).is_err());
-        others.filter(|&rank| !self.comms.is_declared(rank) && !has_passed(rank)).collect()
+        others.filter(|&rank| !self.engine.comms.is_declared(rank) && !has_passed(rank)).collect()
     }
 
     /// When the rank made its present call.
@@ -105,16 +105,16 @@ impl Mpi<'_> {
 
     /// Without those that are known to be dead.
     pub fn survivors(&self, comm: CommId) -> RankSet {
-        self.comms.members(comm).filter(|&rank| !self.comms.is_declared(rank)).collect()
+        self.engine.comms.members(comm).filter(|&rank| !self.engine.comms.is_declared(rank)).collect()
     }
 
     /// Why the survivors were told that this rank is dead.
     pub fn declaration(&self, rank: Rank) -> Option<CauseId> {
-        self.comms.declaration(rank)
+        self.engine.comms.declaration(rank)
     }
 
     /// Whether the survivors have been told that this rank is dead.
     pub fn is_declared(&self, rank: Rank) -> bool {
-        self.comms.is_declared(rank)
+        self.engine.comms.is_declared(rank)
     }
 }

@@ -8,7 +8,7 @@ use crate::happening::{Happening, Killer};
 use crate::spec::{Limits, Signal};
 use crate::{Bytes, NodeId, NodeSet, Observation, Rank, Resource, Usage, Vocabulary};
 
-/// An amount of each resource.
+/// An amount of each resource. A node counts only those that are limited by the node.
 pub type Held = [u64; Resource::ALL.len()];
 
 const OOM_TIE: Purpose = Purpose::named("oom tie");
@@ -151,8 +151,11 @@ impl Os {
     #[inline(always)]
     fn adjust(&mut self, rank: Rank, resource: Resource, change: impl Fn(u64) -> u64) {
         let node = self.node(rank);
-        for held in [&mut self.processes[rank].held, &mut self.nodes[node]] {
-            held[resource as usize] = change(held[resource as usize]);
+        let held = &mut self.processes[rank].held[resource as usize];
+        *held = change(*held);
+        if is_per_node(resource) {
+            let total = &mut self.nodes[node][resource as usize];
+            *total = change(*total);
         }
     }
 

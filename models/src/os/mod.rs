@@ -140,6 +140,12 @@ impl Os {
         *clock
     }
 
+    /// The same, for a caller that has worked out the time from [`Self::clock`].
+    #[inline]
+    pub fn occupy(&mut self, rank: Rank, until: Time) {
+        self.cpus[rank].clock = until;
+    }
+
     fn resident(&self, rank: Rank) -> Bytes {
         Bytes(self.processes[rank].held[crate::Resource::Memory as usize])
     }

@@ -40,8 +40,6 @@ struct Script<'m> {
     recoveries: BTreeMap<Rank, recovery::Record>,
     /// The last grid that a halo used, with its count and dimensions.
     grid: ((u32, u8), Grid),
-    /// The last neighbours that a halo used, with whose they are: a rank makes many calls in a row.
-    neighbours: (Option<(Rank, CommId, u8)>, [Rank; 6]),
 }
 
 #[derive(Default)]
@@ -81,16 +79,7 @@ impl<'m> Steps<'m> {
         let votes = recovers && spec.steps.iter().any(|step| matches!(step.op, Op::Agree | Op::Shrink));
         let (loops, grid) = (Loops::new(spec), ((1, 1), Grid::new(1, 1)));
         Self {
-            script: Script {
-                spec,
-                random,
-                loops,
-                recovers,
-                votes,
-                recoveries: BTreeMap::new(),
-                grid,
-                neighbours: Default::default(),
-            },
+            script: Script { spec, random, loops, recovers, votes, recoveries: BTreeMap::new(), grid },
             cursors,
         }
     }
@@ -108,30 +97,18 @@ impl Script<'_> {
         if side == sides {
             return Call::Waitall(2 * sides);
         }
-        if self.neighbours.0 != Some((view.rank, view.comm, dims)) {
-            self.find_neighbours(view, dims);
+        if self.grid.0 != (view.size(), dims) {
+            self.grid = ((view.size(), dims), Grid::new(view.size(), dims));
         }
-        let peer = self.neighbours.1[side as usize];
+        let peer = view.comms.member(view.comm, self.grid.1.neighbour(view.place(), side));
         match part < sides {
             true => Call::Irecv(view.transfer(peer, Tag(side ^ 1), size)),
             false => Call::Isend(view.transfer(peer, Tag(side), size)),
         }
     }
 
-    #[inline(never)]
-    fn find_neighbours(&mut self, view: &View, dims: u8) {
-        if self.grid.0 != (view.size(), dims) {
-            self.grid = ((view.size(), dims), Grid::new(view.size(), dims));
-        }
-        self.neighbours.0 = Some((view.rank, view.comm, dims));
-        for (axis, pair) in self.neighbours.1.as_chunks_mut().0.iter_mut().enumerate().take(dims.into()) {
-            *pair =
-                self.grid.1.neighbours(view.place(), axis).map(|place| view.comms.member(view.comm, place));
-        }
-    }
-
     /// For a step in which not every rank need take part.
-    #[inline(never)]
+    #[inline]
     fn own_call(&self, step: &Step, cursor: &mut Cursor, view: &View, part: u32) -> Option<Call> {
         let transfer = |peer, tag, size| view.transfer(peer, tag, size);
         let (entity, at) = (u64::from(view.rank) << 32 | u64::from(cursor.at.step), cursor.at);
@@ -185,56 +162,75 @@ impl Script<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn go_on(&mut self, cursor: &mut Cursor, rank: Rank, comms: &Communicators) -> Call {
-        while let Some(step) = self.spec.steps.get(cursor.at.step.0 as usize) {
-            if cursor.doing == Doing::Arriving {
-                cursor.doing = Doing::Step;
-                return Call::Reach(cursor.at.step);
-            }
-            let (view, part) = (View::new(comms, cursor.comm, rank), cursor.part);
-            cursor.part += 1;
-            match step.op {
-                _ if cursor.at.repeat >= step.repeat => {}
-                Op::Loop { .. } => {
-                    (cursor.at, cursor.part, cursor.doing) =
-                        (self.loops.enter(cursor.at), 0, Doing::Arriving);
-                    continue;
-                }
-                Op::Ring { size } if part == 0 || cursor.start_next_repeat(step) => return view.ring(size),
-                Op::Collective(ref collective) if part == 0 || cursor.start_next_repeat(step) => {
-                    return view.collective(collective);
-                }
-                Op::Halo { size, dims } if part <= 4 * u32::from(dims) => {
-                    return self.halo(cursor, &view, (size, dims), part);
-                }
-                Op::Ring { .. } | Op::Collective(_) | Op::Halo { .. } => {}
-                _ => {
-                    if let Some(call) = self.own_call(step, cursor, &view, part) {
-                        return call;
+        loop {
+            let (step, part) = (self.spec.steps.get(cursor.at.step.0 as usize), cursor.part);
+            if let Some(step) =
+                step.filter(|step| cursor.doing != Doing::Arriving && cursor.at.repeat < step.repeat)
+            {
+                let view = View::new(comms, cursor.comm, rank);
+                match step.op {
+                    Op::Ring { size } if cursor.begin_repeat(step) => return view.ring(size),
+                    Op::Collective(ref collective) if cursor.begin_repeat(step) => {
+                        return view.collective(collective);
                     }
+                    Op::Halo { size, dims } if part <= 4 * u32::from(dims) => {
+                        cursor.part += 1;
+                        return self.halo(cursor, &view, (size, dims), part);
+                    }
+                    _ => {}
                 }
             }
-            (cursor.part, cursor.at.repeat) = (0, cursor.at.repeat + 1);
-            // A rank that made no call has no part in the step.
-            if part == 0 || cursor.at.repeat >= step.repeat {
-                (cursor.at, cursor.doing) = (self.loops.after(cursor.at), Doing::Arriving);
+            if let Some(call) = self.call_or_move_on(cursor, rank, comms) {
+                return call;
             }
         }
-        // The quick ones stay available to a survivor that has yet to recover.
-        if self.recovers { cursor.recover(self.votes) } else { Call::Finalize }
+    }
+
+    /// All that is not a call of a step in which every rank takes part.
+    #[inline(never)]
+    fn call_or_move_on(&self, cursor: &mut Cursor, rank: Rank, comms: &Communicators) -> Option<Call> {
+        let Some(step) = self.spec.steps.get(cursor.at.step.0 as usize) else {
+            // The quick ones stay available to a survivor that has yet to recover.
+            return Some(if self.recovers { cursor.recover(self.votes) } else { Call::Finalize });
+        };
+        if cursor.doing == Doing::Arriving {
+            cursor.doing = Doing::Step;
+            return Some(Call::Reach(cursor.at.step));
+        }
+        let (view, part) = (View::new(comms, cursor.comm, rank), cursor.part);
+        cursor.part += 1;
+        match step.op {
+            _ if cursor.at.repeat >= step.repeat => {}
+            Op::Loop { .. } => {
+                (cursor.at, cursor.part, cursor.doing) = (self.loops.enter(cursor.at), 0, Doing::Arriving);
+                return None;
+            }
+            _ => {
+                if let call @ Some(_) = self.own_call(step, cursor, &view, part) {
+                    return call;
+                }
+            }
+        }
+        (cursor.part, cursor.at.repeat) = (0, cursor.at.repeat + 1);
+        // A rank that made no call has no part in the step.
+        if part == 0 || cursor.at.repeat >= step.repeat {
+            (cursor.at, cursor.doing) = (self.loops.after(cursor.at), Doing::Arriving);
+        }
+        None
     }
 }
 
 impl Cursor {
-    /// For a step of one call, which the caller is about to make. Says whether there was another repeat.
+    /// For a step of one call, which the caller is about to make. Says whether there was a repeat left.
     #[inline(always)]
-    fn start_next_repeat(&mut self, step: &Step) -> bool {
-        let has_next = self.at.repeat + 1 < step.repeat;
-        if has_next {
-            (self.part, self.at.repeat) = (1, self.at.repeat + 1);
+    fn begin_repeat(&mut self, step: &Step) -> bool {
+        let repeat = self.at.repeat + u64::from(self.part > 0);
+        if repeat < step.repeat {
+            (self.part, self.at.repeat) = (1, repeat);
         }
-        has_next
+        repeat < step.repeat
     }
 
     /// A receive from anyone may outlive a wait that failed.
@@ -248,17 +244,17 @@ impl Cursor {
 }
 
 impl Program for Steps<'_> {
-    fn next(&mut self, rank: Rank, reply: Reply, _: Time, comms: &mut Communicators) -> Call {
+    fn next(&mut self, rank: Rank, reply: &Reply, _: Time, comms: &mut Communicators) -> Call {
         let cursor = &mut self.cursors[rank];
         if cursor.ended > 0 {
             cursor.drop_ended();
         }
-        match reply {
+        match *reply {
             Reply::Started(RequestId::COMPLETE) => {}
             Reply::Started(id) => cursor.open.push(id),
             Reply::Done | Reply::Found(_) if cursor.doing == Doing::Step => {}
             _ => {
-                if let Some(call) = self.script.react(cursor, rank, reply, comms) {
+                if let Some(call) = self.script.react(cursor, rank, *reply, comms) {
                     return call;
                 }
             }

@@ -64,7 +64,7 @@ impl<'a> View<'a> {
     }
 
     #[inline(never)]
-    pub fn collective(&self, step: &spec::Collective) -> Call {
+    pub fn collective(self, step: &spec::Collective) -> Call {
         let root = match self.comms.is_alone(self.rank) {
             true => step.root.0,
             false => self.comms.place(self.comm, step.root).unwrap_or(0),

@@ -50,18 +50,24 @@ impl Transports<'_> {
         }
     }
 
-    /// A transmission is due.
+    /// A transmission is due. Gives its packet, if that is now in the receiver's node.
     #[inline(always)]
-    pub fn arrive(&mut self, site: &mut Site, transmission: &Transmission, pair: (Rank, Rank)) {
+    pub fn arrive(
+        &mut self,
+        site: &mut Site,
+        transmission: &Transmission,
+        pair: (Rank, Rank),
+    ) -> Option<Packet> {
         match transmission.body {
             Body::Packet(_) => match site.fabric.arrive(&mut site.cx, transmission) {
-                Arrival::Delivered => self.deliver(site, transmission, pair),
+                Arrival::Delivered => return self.enter_node(site, transmission, pair),
                 Arrival::Held => {}
                 Arrival::Lost(cause) => self.retry(site, *transmission, pair, cause, false),
             },
             Body::Datagram(id) => self.take_datagram(site, *transmission, pair, id),
             _ => self.take_session_transmission(site, *transmission),
         }
+        None
     }
 
     fn retry(
@@ -80,37 +86,46 @@ impl Transports<'_> {
         }
     }
 
-    /// A transmission has crossed its network.
-    #[inline(always)]
+    /// A transmission that was held up has crossed its network.
     pub fn deliver(&mut self, site: &mut Site, transmission: &Transmission, (from, to): (Rank, Rank)) {
-        let Body::Packet(packet) = transmission.body else { return };
-        if site.os.is_closed(to) {
-            return self.find_port_closed(site, *transmission, (from, to));
-        }
-        if self.any_reset
-            && let Some(reset) = self.connection((to, from)).and_then(|connection| connection.reset)
-        {
-            self.endpoints.obstacles.insert((to, from), reset.cause);
-            return;
-        }
-        match packet {
-            Packet::Eager(id) if self.is_taking(site, to) => self.take_eager(site, id),
-            _ => self.deliver_other(site, (from, to), packet),
+        if let Some(packet) = self.enter_node(site, transmission, (from, to)) {
+            self.reach(site, from, to, packet);
         }
     }
 
-    #[inline(never)]
-    fn deliver_other(&mut self, site: &mut Site, (from, to): (Rank, Rank), packet: Packet) {
-        match packet {
-            Packet::Fetch(id) => self.serve_fetch(site, id, site.cx.now()),
-            Packet::Chunk(id) if self.is_fetching_more(site, id) => self.take_chunk(site, id),
-            Packet::ConnectionRequest | Packet::Broken(..) => {
-                let delay = self.lane(site, from, to).ok().and_then(|lane| self.lanes[lane].connections);
-                let look = site.cx.random.span(delay.unwrap_or_default(), LOOK, to.into(), from.into());
-                site.cx.after(look, Event::Packet { from, to, packet });
-            }
-            _ => self.reach(site, from, to, packet),
+    /// Gives its packet, unless that is lost, or is for the adapter or the kernel.
+    #[inline(always)]
+    fn enter_node(
+        &mut self,
+        site: &mut Site,
+        transmission: &Transmission,
+        (from, to): (Rank, Rank),
+    ) -> Option<Packet> {
+        let Body::Packet(packet) = transmission.body else { return None };
+        if site.os.is_closed(to) {
+            self.find_port_closed(site, *transmission, (from, to));
+            return None;
         }
+        if self.endpoints.any_reset
+            && let Some(reset) = self.connection((to, from)).and_then(|connection| connection.reset)
+        {
+            self.endpoints.obstacles.insert((to, from), reset.cause);
+            return None;
+        }
+        match packet {
+            Packet::Fetch(id) => self.take_fetch(site, id),
+            Packet::Chunk(id) if self.is_fetching_more(site, id) => self.take_chunk(site, id),
+            Packet::ConnectionRequest | Packet::Broken(..) => self.look_later(site, (from, to), packet),
+            _ => return Some(packet),
+        }
+        None
+    }
+
+    #[cold]
+    fn look_later(&mut self, site: &mut Site, (from, to): (Rank, Rank), packet: Packet) {
+        let delay = self.lane(site, from, to).ok().and_then(|lane| self.lanes[lane].connections);
+        let look = site.cx.random.span(delay.unwrap_or_default(), LOOK, to.into(), from.into());
+        site.cx.after(look, Event::Packet { from, to, packet });
     }
 
     /// A destroyed queue pair answers nothing, so a dead process looks like a pulled cable.
@@ -132,30 +147,31 @@ impl Transports<'_> {
 
     /// A packet is in the receiver's node.
     #[inline(always)]
-    pub fn reach(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
-        if self.is_taking(site, to) {
+    pub fn receive(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
+        let port = &mut self.endpoints.ports[to];
+        if port.polling && site.os.runs(to) {
             self.take(site, from, to, packet);
         } else if !site.os.is_closed(to) {
-            self.endpoints.ports[to].inbox.push_back((from, packet));
+            port.inbox.push_back((from, packet));
         }
     }
 
-    #[inline(always)]
-    fn is_taking(&self, site: &Site, rank: Rank) -> bool {
-        self.endpoints.ports[rank].polling && site.os.runs(rank)
+    /// The same, for packets that are too rare to be worth a copy of it.
+    #[inline(never)]
+    pub(super) fn reach(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
+        self.receive(site, from, to, packet);
     }
 
     #[inline(always)]
-    fn take_eager(&mut self, site: &mut Site, id: MessageId) {
-        self.feed(site, id, Input::Eager);
-        site.cx.notify(Notice::Envelope(id));
-    }
-
-    #[inline]
     fn take(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
         match packet {
-            Packet::Eager(id) => self.take_eager(site, id),
-            Packet::RequestToSend(id) => site.cx.notify(Notice::Envelope(id)),
+            Packet::Eager(id) => {
+                self.feed(site, id, Input::Eager);
+                site.cx.notify(Notice::Envelope(to, id));
+            }
+            Packet::RequestToSend(id) => site.cx.notify(Notice::Envelope(to, id)),
+            Packet::Chunk(id) => self.take_chunk(site, id),
+            Packet::Ack(id) => self.take_acknowledgement(site, id),
             _ => self.take_other(site, from, to, packet),
         }
     }
@@ -164,10 +180,8 @@ impl Transports<'_> {
     fn take_other(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
         let pair = (to, from);
         match packet {
-            Packet::Eager(_) | Packet::RequestToSend(_) => {}
-            Packet::Chunk(id) => self.take_chunk(site, id),
-            Packet::Ack(id) => _ = self.feed(site, id, Input::Acknowledgement),
-            Packet::Fetch(id) => self.serve_fetch(site, id, site.cx.now()),
+            Packet::Eager(_) | Packet::RequestToSend(_) | Packet::Chunk(_) | Packet::Ack(_) => {}
+            Packet::Fetch(id) => self.take_fetch(site, id),
             Packet::ClearToSend(id) => self.feed_any(site, id, Input::ClearToSend),
             Packet::Room(id) => self.feed_any(site, id, Input::Room),
             Packet::Read(id) => self.feed_any(site, id, Input::ReaderFree),
@@ -184,5 +198,10 @@ impl Transports<'_> {
     #[inline(never)]
     fn take_chunk(&mut self, site: &mut Site, id: MessageId) {
         self.feed(site, id, Input::Chunk);
+    }
+
+    #[inline(never)]
+    fn take_acknowledgement(&mut self, site: &mut Site, id: MessageId) {
+        self.feed(site, id, Input::Acknowledgement);
     }
 }

@@ -149,7 +149,7 @@ impl Transports<'_> {
 
     /// Resets every open connection between a node and the rest. What is on its way is lost.
     pub fn reset(&mut self, site: &mut Site, node: NodeId, network: NetworkId, cause: CauseId) {
-        self.any_reset = true;
+        self.endpoints.any_reset = true;
         self.endpoints.sessions.reset(site, node, network, cause);
         for rank in site.cx.spec.ranks_on(node) {
             let open = self.endpoints.holdings[rank].connections.iter().filter(|&(peer, connection)| {

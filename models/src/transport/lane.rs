@@ -55,12 +55,21 @@ impl Transports<'_> {
             true => Nearness::SameNode,
             false => Nearness::OtherNode,
         };
+        match self.endpoints.offers.common_lanes[nearness as usize] {
+            Some(lane) => Ok(lane),
+            None => self.lane_by_offers(site, nearness, (from, to)),
+        }
+    }
+
+    #[inline(never)]
+    fn lane_by_offers(
+        &mut self,
+        site: &Site,
+        nearness: Nearness,
+        (from, to): (Rank, Rank),
+    ) -> Result<LaneId, Problem> {
         let (known, ports) = (&self.endpoints.offers.known, &self.endpoints.ports);
-        // Most jobs have one offer, which saves a look at the peer.
-        let (mine, theirs) = match known.len() {
-            1 => Default::default(),
-            _ => (ports[from].offer, ports[to].offer),
-        };
+        let (mine, theirs) = (ports[from].offer, ports[to].offer);
         match known[mine].lanes.get(theirs.0 as usize).and_then(|lanes| lanes[nearness as usize]) {
             Some(lane) => Ok(lane),
             None => self.add_lane(site.cx.spec, (mine, theirs), nearness, (from, to)),
@@ -93,6 +102,7 @@ impl Transports<'_> {
         let lanes = &mut offers.known[mine].lanes;
         lanes.resize(count, Default::default());
         lanes[theirs.0 as usize][nearness as usize] = Some(id);
+        offers.common_lanes[nearness as usize] = Some(id).filter(|_| count == 1);
         Ok(id)
     }
 }

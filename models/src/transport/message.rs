@@ -16,6 +16,7 @@ pub(super) struct Message {
 
 /// What the driver keeps beside a message's machine.
 pub(super) struct Record {
+    pub id: MessageId,
     pub envelope: Envelope,
     pub lane: LaneId,
     pub buffer: SendBuffer,
@@ -86,7 +87,8 @@ impl Transports<'_> {
             return Err(Halted(cause));
         }
         site.cx.observe(Observation::Sent(envelope));
-        let record = Record {
+        let record = |id| Record {
+            id,
             envelope,
             lane,
             buffer: how.buffer,
@@ -96,29 +98,22 @@ impl Transports<'_> {
             has_cells: false,
             has_pin: [is_fetched, false],
         };
-        let id = self.messages.insert(Message { machine: message::Message::new(how.synchronous), record });
-        let blocks = match answer {
-            Answer::Held { blocks } => {
-                self.connection((from, to)).into_iter().for_each(|connection| connection.held.push(id));
-                blocks
-            }
-            _ => {
-                self.start(site, id, to);
-                false
-            }
-        };
-        let Message { machine, record } = &mut self.messages[id];
-        if machine.is_sent() {
-            return Ok(Progress::Done);
+        let machine = message::Message::new(how.synchronous);
+        let (id, message) = self.messages.insert_with(|id| Message { machine, record: record(id) });
+        if let Answer::Held { blocks } = answer {
+            let holds_call = blocks && how.may_hold_call;
+            (message.record.send, message.record.holds_call) = (how.request, holds_call);
+            self.connection((from, to)).into_iter().for_each(|connection| connection.held.push(id));
+            return Ok(if holds_call { Progress::Connecting } else { Progress::Pending });
         }
-        record.send = how.request;
-        record.holds_call = blocks && how.may_hold_call;
-        Ok(if record.holds_call { Progress::Connecting } else { Progress::Pending })
-    }
-
-    #[inline(always)]
-    fn start(&mut self, site: &mut Site, id: MessageId, to: Rank) {
-        self.feed(site, id, Input::Start { backlog: self.endpoints.ports[to].backlog });
+        let start = Input::Start { backlog: self.endpoints.ports[to].backlog };
+        let (next, _) = self.endpoints.drive(site, &self.lanes[lane], message, start);
+        let is_sent = message.machine.is_sent();
+        if !is_sent {
+            message.record.send = how.request;
+        }
+        self.follow(site, id, next);
+        Ok(if is_sent { Progress::Done } else { Progress::Pending })
     }
 
     /// The connection that a message has waited for is there.
@@ -140,8 +135,12 @@ impl Transports<'_> {
     /// A receive has taken the message.
     #[inline(always)]
     pub fn accept(&mut self, site: &mut Site, id: MessageId, request: RequestId) -> Progress {
-        self.messages[id].record.receive = request;
-        if self.feed(site, id, Input::Matched) { Progress::Done } else { Progress::Pending }
+        let message = &mut self.messages[id];
+        message.record.receive = request;
+        let lane = &self.lanes[message.record.lane];
+        let (next, is_received) = self.endpoints.drive(site, lane, message, Input::Matched);
+        self.follow(site, id, next);
+        if is_received { Progress::Done } else { Progress::Pending }
     }
 
     /// No receive has taken the message yet.

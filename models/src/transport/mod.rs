@@ -41,7 +41,6 @@ pub struct Transports<'m> {
     parked: Vec<(Rank, Rank)>,
     /// The ranks that refused a connect in `MPI_Init`, as far as anyone has looked since the fabric last changed.
     suspects: Option<Vec<Rank>>,
-    any_reset: bool,
     connections_made: usize,
     commands: Vec<connection::Command>,
 }
@@ -56,6 +55,7 @@ struct Endpoints<'m> {
     carried: Option<carried::Carried<'m>>,
     /// Why something that the first rank needs of the second will never come.
     obstacles: BTreeMap<(Rank, Rank), CauseId>,
+    any_reset: bool,
 }
 
 /// What every message reads of a rank.
@@ -89,12 +89,12 @@ impl<'m> Transports<'m> {
                 sessions: sessions::Sessions::default(),
                 carried: carrier.map(carried::Carried::new),
                 obstacles: BTreeMap::new(),
+                any_reset: false,
             },
             lanes: Dense::default(),
             messages: Slab::default(),
             parked: Vec::new(),
             suspects: None,
-            any_reset: false,
             connections_made: 0,
             commands: Vec::new(),
         }

@@ -39,6 +39,8 @@ pub(super) struct Offers<'m> {
     /// The job's profile, then one for each set of variables that some node has, with what set them.
     pub profiles: Dense<ProfileId, (Vec<CauseId>, Cow<'m, Profile>)>,
     pub known: Dense<OfferId, Known>,
+    /// While there is one offer, as in most jobs: its lanes, by how near the peer is.
+    pub common_lanes: [Option<LaneId>; 3],
     /// What took something from a rank's offer.
     pub blames: BTreeMap<Rank, CauseId>,
 }
@@ -54,7 +56,13 @@ pub(super) struct Known {
 impl<'m> Offers<'m> {
     pub fn new(profile: &'m Profile, read_variables: ReadVariables) -> Self {
         let profiles = [(Vec::new(), Cow::Borrowed(profile))].into_iter().collect();
-        Self { read_variables, profiles, known: Dense::default(), blames: BTreeMap::new() }
+        Self {
+            read_variables,
+            profiles,
+            known: Dense::default(),
+            common_lanes: [None; 3],
+            blames: BTreeMap::new(),
+        }
     }
 
     pub fn profile(&self, id: ProfileId) -> &Profile {
@@ -75,6 +83,7 @@ impl<'m> Offers<'m> {
 
     pub fn publish(&mut self, site: &Site, rank: Rank, offer: Offer) -> OfferId {
         let Some(id) = self.known.ids().find(|&id| self.known[id].offer == offer) else {
+            self.common_lanes = [None; 3];
             return self.known.push(Known { offer, examples: [Some(rank), None], lanes: Vec::new() });
         };
         if let [Some(first), second @ None] = &mut self.known[id].examples {

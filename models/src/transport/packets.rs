@@ -35,8 +35,9 @@ impl Endpoints<'_> {
         if let Some(hole) = site.os.hole(&record.envelope, record.buffer, piece.end()) {
             return Err(hole.cause);
         }
-        let start = site.os.spend(&site.cx, from, channel.overhead);
-        let end = site.os.spend(&site.cx, from, channel.copy.time_for(piece.length));
+        let start = site.os.clock(&site.cx, from) + channel.overhead;
+        let end = start + channel.copy.time_for(piece.length);
+        site.os.occupy(from, end);
         // A network takes the first bytes while the rest are being copied.
         let departure = if matches!(lane.way, Way::Memory) { end } else { start };
         self.emit(site, lane, serial, (from, to), (packet, piece.length), departure);
@@ -50,7 +51,7 @@ impl Endpoints<'_> {
         self.emit(site, lane, serial, pair, (packet, Bytes::ZERO), departure);
     }
 
-    #[inline(never)]
+    #[cold]
     pub fn emit_at(
         &mut self,
         site: &mut Site,
@@ -64,7 +65,7 @@ impl Endpoints<'_> {
     }
 
     #[inline(always)]
-    fn emit(
+    pub fn emit(
         &mut self,
         site: &mut Site,
         lane: &Lane,

@@ -25,7 +25,6 @@ struct Driver<'a, 's, 'm> {
     site: &'a mut Site<'s>,
     endpoints: &'a mut Endpoints<'m>,
     lane: &'a Lane,
-    id: MessageId,
     record: &'a mut Record,
     is_being_accepted: bool,
     is_received: bool,
@@ -36,7 +35,7 @@ struct Driver<'a, 's, 'm> {
 
 /// What can only be done once the machine has returned.
 #[derive(Clone, Copy)]
-enum Next {
+pub(super) enum Next {
     Nothing,
     CopiedLast,
     Pinned,
@@ -48,96 +47,83 @@ enum Next {
     Free,
 }
 
-impl Transports<'_> {
-    /// Says whether the input completed the receive.
+impl Endpoints<'_> {
+    /// Gives an input to a message, and does what follows while that needs no other message or connection. Gives what
+    /// is left, and whether the receive is complete.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn feed(&mut self, site: &mut Site, id: MessageId, input: Input) -> bool {
-        let (next, is_received) = self.step(site, id, input);
+    pub(super) fn drive(
+        &mut self,
+        site: &mut Site,
+        lane: &Lane,
+        message: &mut Message,
+        input: Input,
+    ) -> (Next, bool) {
+        let (next, is_received) = self.step(site, lane, message, input);
         match next {
-            Next::Nothing | Next::Serve(_) => {}
-            Next::CopiedLast => self.copied_last(site, id),
-            Next::Pinned => self.pinned(site, id),
-            Next::Fetch(departure) => self.fetch(site, id, departure),
-            Next::Read(piece) => self.read(site, id, piece),
-            Next::BadBuffer(cause) => self.fault_in_buffer(site, id, cause),
-            Next::Free => self.free(id),
+            Next::CopiedLast => {
+                return (
+                    if self.copied_last(site, lane, message) { Next::Free } else { Next::Nothing },
+                    is_received,
+                );
+            }
+            Next::Pinned => self.pinned(site, lane, message),
+            Next::Fetch(departure) => self.fetch(site, lane, message, departure),
+            _ => return (next, is_received),
         }
-        is_received
+        (Next::Nothing, is_received)
     }
 
-    /// For the inputs that are too rare to be worth a copy of the machine.
-    #[inline(never)]
-    pub(super) fn feed_any(&mut self, site: &mut Site, id: MessageId, input: Input) {
-        self.feed(site, id, input);
+    /// Says whether that was the end of it.
+    #[inline]
+    fn copied_last(&mut self, site: &mut Site, lane: &Lane, message: &mut Message) -> bool {
+        matches!(self.step(site, lane, message, Input::CopiedLast).0, Next::Free)
     }
 
     #[inline]
-    fn copied_last(&mut self, site: &mut Site, id: MessageId) {
-        if let (Next::Free, _) = self.step(site, id, Input::CopiedLast) {
-            self.free(id);
-        }
-    }
-
-    #[inline]
-    fn pinned(&mut self, site: &mut Site, id: MessageId) {
-        if let (Next::Fetch(departure), _) = self.step(site, id, Input::Pinned) {
-            self.fetch(site, id, departure);
+    fn pinned(&mut self, site: &mut Site, lane: &Lane, message: &mut Message) {
+        if let (Next::Fetch(departure), _) = self.step(site, lane, message, Input::Pinned) {
+            self.fetch(site, lane, message, departure);
         }
     }
 
     /// While nothing is in its way, a read slips between other packets, and is answered with no event of its own.
     #[inline(never)]
-    fn fetch(&mut self, site: &mut Site, id: MessageId, departure: Time) {
-        let Record { envelope: Envelope { from, to, serial, .. }, lane, .. } = self.messages[id].record;
-        let lane = &self.lanes[lane];
+    fn fetch(&mut self, site: &mut Site, lane: &Lane, message: &mut Message, departure: Time) {
+        let Record { id, envelope: Envelope { from, to, serial, .. }, .. } = message.record;
         let is_clear = !self.any_reset && !site.cx.fault_due && site.os.runs(from);
         let nodes = (site.os.node(to), site.os.node(from));
-        match lane
-            .network()
-            .filter(|_| is_clear)
-            .and_then(|network| site.fabric.clear_latency(network, nodes))
-        {
-            Some(latency) => self.serve_fetch(site, id, departure + latency),
-            None => self.endpoints.emit_at(
-                site,
-                lane,
-                serial,
-                (to, from),
-                (Packet::Fetch(id), Bytes::ZERO),
-                departure,
-            ),
+        let network = lane.network().filter(|_| is_clear);
+        match network.and_then(|network| site.fabric.clear_latency(network, nodes)) {
+            Some(latency) => self.serve_fetch(site, lane, message, departure + latency),
+            None => self.emit_at(site, lane, serial, (to, from), (Packet::Fetch(id), Bytes::ZERO), departure),
         }
     }
 
     /// The sender's adapter answers a read, without its process.
-    #[inline(never)]
-    pub(super) fn serve_fetch(&mut self, site: &mut Site, id: MessageId, at: Time) {
-        let (Next::Serve(piece), _) = self.step(site, id, Input::Fetch) else { return };
-        let Record { envelope: ref envelope @ Envelope { from, to, serial, .. }, buffer, lane, .. } =
-            self.messages[id].record;
+    #[inline]
+    fn serve_fetch(&mut self, site: &mut Site, lane: &Lane, message: &mut Message, at: Time) {
+        let (Next::Serve(piece), _) = self.step(site, lane, message, Input::Fetch) else { return };
+        let Record { id, envelope: ref envelope @ Envelope { from, to, serial, .. }, buffer, .. } =
+            message.record;
         match site.os.hole(envelope, buffer, piece.end()) {
             Some(hole) => site.os.signal(&mut site.cx, from, Signal::Segv, Killer::Kernel, hole.cause),
-            None => self.endpoints.emit_at(
-                site,
-                &self.lanes[lane],
-                serial,
-                (from, to),
-                (Packet::Chunk(id), piece.length),
-                at,
-            ),
+            None => self.emit(site, lane, serial, (from, to), (Packet::Chunk(id), piece.length), at),
         }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn step(&mut self, site: &mut Site, id: MessageId, input: Input) -> (Next, bool) {
-        let Message { machine, record } = &mut self.messages[id];
-        let lane = &self.lanes[record.lane];
+    fn step(
+        &mut self,
+        site: &mut Site,
+        lane: &Lane,
+        Message { machine, record }: &mut Message,
+        input: Input,
+    ) -> (Next, bool) {
         let env = Env { protocol: &lane.protocol, size: record.envelope.size, planted: site.cx.bugs() };
         let mut driver = Driver {
             site,
-            endpoints: &mut self.endpoints,
+            endpoints: self,
             lane,
-            id,
             record,
             is_being_accepted: matches!(input, Input::Matched),
             is_received: false,
@@ -146,6 +132,38 @@ impl Transports<'_> {
         };
         machine.handle(env, input, &mut driver);
         (driver.next, driver.is_received)
+    }
+}
+
+impl Transports<'_> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn feed(&mut self, site: &mut Site, id: MessageId, input: Input) {
+        let message = &mut self.messages[id];
+        let (next, _) = self.endpoints.drive(site, &self.lanes[message.record.lane], message, input);
+        self.follow(site, id, next);
+    }
+
+    /// For the inputs that are too rare to be worth a copy of the machine.
+    #[inline(never)]
+    pub(super) fn feed_any(&mut self, site: &mut Site, id: MessageId, input: Input) {
+        self.feed(site, id, input);
+    }
+
+    /// Does what [`Endpoints::drive`] has left.
+    #[inline(always)]
+    pub(super) fn follow(&mut self, site: &mut Site, id: MessageId, next: Next) {
+        match next {
+            Next::Read(piece) => self.read(site, id, piece),
+            Next::BadBuffer(cause) => self.fault_in_buffer(site, id, cause),
+            Next::Free => self.free(id),
+            _ => {}
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn take_fetch(&mut self, site: &mut Site, id: MessageId) {
+        let message = &mut self.messages[id];
+        self.endpoints.serve_fetch(site, &self.lanes[message.record.lane], message, site.cx.now());
     }
 
     #[inline]
@@ -237,7 +255,7 @@ impl Driver<'_, '_, '_> {
 
     #[inline(always)]
     fn tell(&mut self, control: Control) {
-        let (id, Envelope { from, to, serial, .. }) = (self.id, self.record.envelope);
+        let (id, Envelope { from, to, serial, .. }) = (self.record.id, self.record.envelope);
         let (pair, packet) = match control {
             Control::RequestToSend => ((from, to), Packet::RequestToSend(id)),
             Control::ClearToSend => ((to, from), Packet::ClearToSend(id)),
@@ -255,7 +273,7 @@ impl Driver<'_, '_, '_> {
         if self.is_halted {
             return;
         }
-        let packet = if is_eager { Packet::Eager(self.id) } else { Packet::Chunk(self.id) };
+        let packet = if is_eager { Packet::Eager(self.record.id) } else { Packet::Chunk(self.record.id) };
         match self.endpoints.copy_out(self.site, self.lane, self.record, packet, piece) {
             Err(hole) => self.next = Next::BadBuffer(hole),
             Ok(()) if is_last => self.next = Next::CopiedLast,
@@ -277,7 +295,7 @@ impl Driver<'_, '_, '_> {
     #[inline(always)]
     fn make_room(&mut self) {
         let Envelope { from, to, .. } = self.record.envelope;
-        post(self.site, self.site.cx.now(), (to, from), Packet::Room(self.id));
+        post(self.site, self.site.cx.now(), (to, from), Packet::Room(self.record.id));
     }
 
     #[inline(always)]
@@ -311,7 +329,12 @@ impl Driver<'_, '_, '_> {
     #[inline(always)]
     fn read_later(&mut self) {
         let reader = self.record.envelope.to;
-        post(self.site, self.site.os.clock(&self.site.cx, reader), (reader, reader), Packet::Read(self.id));
+        post(
+            self.site,
+            self.site.os.clock(&self.site.cx, reader),
+            (reader, reader),
+            Packet::Read(self.record.id),
+        );
     }
 
     #[inline(always)]
@@ -327,7 +350,7 @@ impl Driver<'_, '_, '_> {
     #[inline(always)]
     fn place(&mut self, piece: Piece, at: Bytes) {
         self.site.cx.observe(Observation::Placed {
-            slot: self.id,
+            slot: self.record.id,
             serial: self.record.envelope.serial,
             piece,
             at,
@@ -341,7 +364,7 @@ impl Driver<'_, '_, '_> {
 
     #[inline(always)]
     fn complete_receive(&mut self) {
-        self.site.cx.observe(Observation::Received { envelope: self.record.envelope, slot: self.id });
+        self.site.cx.observe(Observation::Received { envelope: self.record.envelope, slot: self.record.id });
         self.record.complete_receive(self.site, self.is_being_accepted);
         self.is_received = true;
     }

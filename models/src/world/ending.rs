@@ -42,7 +42,7 @@ impl World<'_> {
             outcome,
             exit,
             time,
-            stats: Stats { ranks: spec.job.ranks, messages: self.mpi.matched, events },
+            stats: Stats { ranks: spec.job.ranks, messages: self.mpi.engine.matched, events },
             resources: os.usage(),
             unfired: (0..inputs.faults.len() as u32)
                 .map(FaultId)

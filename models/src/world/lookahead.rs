@@ -36,6 +36,6 @@ impl World<'_> {
         self.site.os.prefetch(rank);
         self.site.cx.monitors.prefetch(rank);
         self.mpi.prefetch(rank);
-        self.mpi.transports.prefetch(rank, packet);
+        self.mpi.engine.transports.prefetch(rank, packet);
     }
 }

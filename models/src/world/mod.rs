@@ -168,24 +168,28 @@ impl World<'_> {
     #[inline(always)]
     fn handle(&mut self, event: &Event) {
         let Self { site, mpi, launcher, digest, .. } = self;
-        match *event {
+        let (from, to, packet) = match *event {
             Event::Wake { rank, generation } => {
                 rank.hash(digest);
-                mpi.wake(site, rank, generation);
+                return mpi.wake(site, rank, generation);
             }
             Event::Packet { from, to, packet } => {
                 (from, to).hash(digest);
-                mpi.transports.reach(site, from, to, packet);
+                (from, to, packet)
             }
             Event::Transmission(ref transmission) => {
                 (transmission.stream, transmission.widest).hash(digest);
-                match transmission.stream.ranks() {
-                    Some(pair) => mpi.transports.arrive(site, transmission, pair),
-                    None => launcher.arrive(site, *transmission),
-                }
+                let Some((from, to)) = transmission.stream.ranks() else {
+                    return launcher.arrive(site, *transmission);
+                };
+                let Some(packet) = mpi.engine.transports.arrive(site, transmission, (from, to)) else {
+                    return;
+                };
+                (from, to, packet)
             }
-            _ => self.handle_other(*event),
-        }
+            _ => return self.handle_other(*event),
+        };
+        mpi.engine.transports.receive(site, from, to, packet);
     }
 
     #[inline(never)]
@@ -201,9 +205,9 @@ impl World<'_> {
             Event::Syn { stream, stray, attempt } => site.fabric.syn(&mut site.cx, stream, stray, attempt),
             Event::Retransmit(stream) => site.fabric.retransmit(&mut site.cx, stream),
             Event::Sweep(network) => site.fabric.sweep(&mut site.cx, network),
-            Event::SessionTimer(id) => mpi.transports.session_timer(site, id),
+            Event::SessionTimer(id) => mpi.engine.transports.session_timer(site, id),
             Event::CarrierTimer(rank, [high, low]) => {
-                mpi.transports.carrier_timer(site, rank, u64::from(high) << 32 | u64::from(low))
+                mpi.engine.transports.carrier_timer(site, rank, u64::from(high) << 32 | u64::from(low))
             }
             Event::Launcher(node, timer) => launcher.timer(site, node, timer),
         }
@@ -215,7 +219,7 @@ impl World<'_> {
         let mut next = 0;
         while let Some(notice) = self.site.cx.notices.get(next) {
             match *notice {
-                Notice::Envelope(id) => self.mpi.envelope_arrived(&mut self.site, id),
+                Notice::Envelope(rank, id) => self.mpi.envelope_arrived(&mut self.site, rank, id),
                 Notice::Completed(rank, request) => self.mpi.completed(&mut self.site, rank, request),
                 rare => self.hand_on(rare),
             }
@@ -228,34 +232,34 @@ impl World<'_> {
     fn hand_on(&mut self, notice: Notice) {
         let Self { site, mpi, launcher, .. } = self;
         match notice {
-            Notice::Envelope(_) | Notice::Completed(..) => {}
+            Notice::Envelope(..) | Notice::Completed(..) => {}
             Notice::Error(rank, cause) => mpi.error(site, rank, cause),
             Notice::Spawned(rank) => mpi.spawned(site, rank, Launcher::inherited_descriptors(site, rank)),
             Notice::Stopped(rank) => launcher.stopped(site, rank),
             Notice::Continued(rank) => mpi.continued(site, rank),
             Notice::Dying(rank) => mpi.dying(site, rank),
             Notice::Dead(rank) => {
-                mpi.transports.close_sockets(site, rank);
+                mpi.engine.transports.close_sockets(site, rank);
                 launcher.dead(site, rank);
             }
             Notice::Delivered(transmission) => match transmission.stream.ranks() {
-                Some(pair) => mpi.transports.deliver(site, &transmission, pair),
+                Some(pair) => mpi.engine.transports.deliver(site, &transmission, pair),
                 None => launcher.deliver(site, transmission),
             },
             Notice::Dialed(stream, answer) => match stream.ranks() {
-                Some(_) => mpi.transports.dialed(site, stream, answer),
+                Some(_) => mpi.engine.transports.dialed(site, stream, answer),
                 None => launcher.dialed(site, stream, answer),
             },
             Notice::GaveUp(stream, cause) => match stream.ranks() {
-                Some(_) => mpi.transports.gave_up(site, stream, cause),
+                Some(_) => mpi.engine.transports.gave_up(site, stream, cause),
                 None => launcher.gave_up(site, stream, cause),
             },
             Notice::Reset(node, network, cause) => {
-                mpi.transports.reset(site, node, network, cause);
+                mpi.engine.transports.reset(site, node, network, cause);
                 launcher.reset(site, node, network, cause);
             }
             Notice::FabricChanged => {
-                mpi.transports.fabric_changed(site);
+                mpi.engine.transports.fabric_changed(site);
                 launcher.fabric_changed(site);
             }
             Notice::Output(rank, words) => {

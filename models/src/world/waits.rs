@@ -87,7 +87,7 @@ impl World<'_> {
     fn walk_paths(&self, walk: &mut Walk) {
         let in_fabric =
             self.site.fabric.obstacles().filter_map(|(stream, cause)| Some((stream.ranks()?, cause)));
-        for ((rank, peer), cause) in self.mpi.transports.obstacles().chain(in_fabric) {
+        for ((rank, peer), cause) in self.mpi.engine.transports.obstacles().chain(in_fabric) {
             if !self.mpi.is_declared(rank) && !self.mpi.is_declared(peer) {
                 walk.between((rank, peer), Tie::Awaited, cause);
             }

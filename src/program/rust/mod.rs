@@ -62,7 +62,7 @@ impl Driver {
 }
 
 impl Program for Driver {
-    fn next(&mut self, rank: RankId, reply: Reply, now: Time, comms: &mut Communicators) -> Call {
+    fn next(&mut self, rank: RankId, &reply: &Reply, now: Time, comms: &mut Communicators) -> Call {
         self.job.now.set(now);
         self.calls += 1;
         if let Reply::Joined(comm) = reply {

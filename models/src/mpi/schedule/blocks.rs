@@ -1,6 +1,6 @@
 //! Moving blocks: between the caller's buffers and the work buffer, and from every member to every other.
 
-use super::shape::{Hypercube, within};
+use super::shape::within;
 use super::{Next, Round, Shape};
 use crate::data::Buffer::{Receive, Send, Work};
 
@@ -74,7 +74,7 @@ pub fn ring(shape: &Shape, number: u32, round: &mut Round) -> Next {
 }
 
 pub fn fold_in(shape: &Shape, number: u32, round: &mut Round) -> Next {
-    let Some(other) = Hypercube::of(shape).pair(shape.me).filter(|_| number == 0) else { return Next::Done };
+    let Some(other) = shape.cube.pair(shape.me).filter(|_| number == 0) else { return Next::Done };
     match other > shape.me {
         true => round.send(other, shape.blocks(shape.me, 1)),
         false => round.receive(other, shape.blocks(other, 1)),
@@ -84,7 +84,7 @@ pub fn fold_in(shape: &Shape, number: u32, round: &mut Round) -> Next {
 
 /// Along each dimension of the hypercube, two members swap all that they have.
 pub fn doubling(shape: &Shape, number: u32, round: &mut Round) -> Next {
-    let cube = Hypercube::of(shape);
+    let cube = shape.cube;
     let Some((corner, bit)) = cube.edge(shape.me, number) else { return Next::Done };
     let held_by = |corner: u32| {
         let lowest = corner & !(bit - 1);

@@ -15,6 +15,7 @@ mod tests;
 mod trees;
 
 pub use self::round::{Local, Next, Round};
+use self::shape::Hypercube;
 pub use self::shape::Shape;
 use crate::call::{Collective, Root};
 use crate::spec::{Algorithm, CollectiveKind};
@@ -51,15 +52,19 @@ impl Schedule {
             remote.is_none() && (kind != K::Reduce || commutes && algorithm != A::ReduceScatter);
         let algorithm = if algorithm == A::Ring && !commutes { A::RecursiveDoubling } else { algorithm };
         let top = if counts_from_root { root_member } else { 0 };
+        let count = if kind == K::Barrier { 0 } else { collective.count };
+        let is_split = matches!(kind, K::Barrier | K::Bcast | K::Reduce | K::Allreduce);
         let shape = Shape {
             size,
             remote: remote.unwrap_or(0),
             me: if me >= top { me - top } else { me + size - top },
             top,
             root: root_member,
-            count: if kind == K::Barrier { 0 } else { collective.count },
-            is_split: matches!(kind, K::Barrier | K::Bcast | K::Reduce | K::Allreduce),
+            count,
+            is_split,
             varies,
+            total: if is_split { count } else { count.saturating_mul(size.into()) },
+            cube: Hypercube::new(size),
         };
         let phases = match remote {
             Some(_) => intercomm::phases(kind, root),

@@ -12,7 +12,7 @@ fn reduce_from(shape: &Shape, peer: u32, into: Range, round: &mut Round) {
 }
 
 pub fn fold_in(shape: &Shape, number: u32, round: &mut Round) -> Next {
-    let Some(other) = Hypercube::of(shape).pair(shape.me).filter(|_| number == 0) else { return Next::Done };
+    let Some(other) = shape.cube.pair(shape.me).filter(|_| number == 0) else { return Next::Done };
     match other > shape.me {
         true => _ = round.send(other, shape.whole()),
         false => reduce_from(shape, other, shape.whole(), round),
@@ -21,7 +21,7 @@ pub fn fold_in(shape: &Shape, number: u32, round: &mut Round) -> Next {
 }
 
 pub fn fold_out(shape: &Shape, number: u32, round: &mut Round) -> Next {
-    let Some(other) = Hypercube::of(shape).pair(shape.me).filter(|_| number == 0) else { return Next::Done };
+    let Some(other) = shape.cube.pair(shape.me).filter(|_| number == 0) else { return Next::Done };
     if other > shape.me {
         round.receive(other, shape.whole())
     } else {
@@ -47,7 +47,7 @@ pub fn hand_to_root(shape: &Shape, number: u32, round: &mut Round) -> Next {
 }
 
 pub fn doubling(shape: &Shape, number: u32, round: &mut Round) -> Next {
-    let cube = Hypercube::of(shape);
+    let cube = shape.cube;
     let Some((corner, bit)) = cube.edge(shape.me, number) else { return Next::Done };
     let peer = cube.member(corner ^ bit);
     reduce_from(shape, peer, shape.whole(), round.send(peer, shape.whole()));
@@ -62,7 +62,7 @@ fn half(shape: &Shape, cube: Hypercube, corner: u32, dimension: u32) -> Range {
 
 /// Rabenseifner's reduce-scatter: along each dimension, a member gives up half of its range and reduces the rest.
 pub fn halving(shape: &Shape, number: u32, round: &mut Round) -> Next {
-    let cube = Hypercube::of(shape);
+    let cube = shape.cube;
     let Some((corner, bit)) = cube.edge(shape.me, number) else { return Next::Done };
     let peer = cube.member(corner ^ bit);
     round.send(peer, half(shape, cube, corner ^ bit, number));
@@ -77,7 +77,7 @@ fn backwards(shape: &Shape, cube: Hypercube, number: u32) -> Option<(u32, u32, u
 }
 
 pub fn allgather_halves(shape: &Shape, number: u32, round: &mut Round) -> Next {
-    let cube = Hypercube::of(shape);
+    let cube = shape.cube;
     let Some((dimension, corner, bit)) = backwards(shape, cube, number) else { return Next::Done };
     let peer = cube.member(corner ^ bit);
     round.send(peer, half(shape, cube, corner, dimension));
@@ -87,7 +87,7 @@ pub fn allgather_halves(shape: &Shape, number: u32, round: &mut Round) -> Next {
 
 /// The same, but only towards the root.
 pub fn gather_halves(shape: &Shape, number: u32, round: &mut Round) -> Next {
-    let cube = Hypercube::of(shape);
+    let cube = shape.cube;
     let Some((dimension, corner, bit)) = backwards(shape, cube, number) else { return Next::Done };
     let peer = cube.member(corner ^ bit);
     match (corner ^ cube.corner_for(shape.root)) >> dimension {

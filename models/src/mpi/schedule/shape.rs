@@ -16,6 +16,9 @@ pub struct Shape {
     /// Whether a member's block is its share of `count` items, or `count` items.
     pub is_split: bool,
     pub varies: bool,
+    /// The items of every member's block. Each round needs it, as it does the cube.
+    pub total: u64,
+    pub cube: Hypercube,
 }
 
 impl Shape {
@@ -77,7 +80,7 @@ impl Shape {
     /// Every member's block.
     #[inline]
     pub fn whole(&self) -> Range {
-        self.slots(Buffer::Work, 0, if self.is_split { 1 } else { self.size })
+        Buffer::Work.range(0, self.total)
     }
 
     /// What the root of a gather or scatter has for a member.
@@ -99,7 +102,7 @@ pub fn within(buffer: Buffer, range: Range) -> Range {
 }
 
 /// The largest power of two of a group. Of the first members, each even one is folded into the next and sits out.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Hypercube {
     pub size: u32,
     folded: u32,
@@ -107,9 +110,9 @@ pub struct Hypercube {
 
 impl Hypercube {
     #[inline]
-    pub fn of(shape: &Shape) -> Self {
-        let size = 1 << shape.size.ilog2();
-        Self { size, folded: shape.size - size }
+    pub fn new(members: u32) -> Self {
+        let size = 1 << members.ilog2();
+        Self { size, folded: members - size }
     }
 
     /// The other of the two, if this member is folded or folded into.
