@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rankfall_sim::{CauseId, Causes, Delay, Purpose, Queue, Random, Span, Time};
 
-use crate::event::{Event, Notice};
+use crate::event::{Event, Notice, Scheduled};
 use crate::happening::Happening;
 use crate::machine::State;
 use crate::monitors::Monitors;
@@ -18,7 +18,7 @@ pub struct Context<'m> {
     pub spec: &'m Spec,
     pub profile: &'m Profile,
     pub random: Random,
-    pub queue: Queue<Event>,
+    pub queue: Queue<Scheduled>,
     pub notices: Vec<Notice>,
     pub causes: Causes<Happening>,
     pub monitors: Monitors,
@@ -65,7 +65,12 @@ impl<'m> Context<'m> {
 
     #[inline]
     pub fn after(&mut self, delay: Span, event: Event) {
-        self.queue.push(self.now() + delay, event);
+        self.schedule(self.now() + delay, event);
+    }
+
+    #[inline(always)]
+    pub fn schedule(&mut self, at: Time, event: Event) {
+        self.queue.push(at, Scheduled::new(event));
     }
 
     #[inline(always)]

@@ -75,6 +75,29 @@ pub enum Event {
     Launcher(NodeId, LauncherTimer),
 }
 
+/// An event in the queue, with what it will touch. That is worked out when it is scheduled, where it takes no branch.
+#[derive(Clone, Copy)]
+pub struct Scheduled {
+    pub event: Event,
+    pub rank: Rank,
+    pub message: MessageId,
+}
+
+impl Scheduled {
+    #[inline(always)]
+    pub fn new(event: Event) -> Self {
+        let (rank, packet) = match event {
+            Event::Wake { rank, .. } => (rank, None),
+            Event::Packet { to, packet, .. } => (to, Some(packet)),
+            Event::Transmission(Transmission { stream, body: Body::Packet(packet), .. }) => {
+                (Rank(stream.to.0), Some(packet))
+            }
+            _ => Default::default(),
+        };
+        Self { event, rank, message: packet.and_then(Packet::message).unwrap_or_default() }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)] // As for `Event`.
 pub enum Notice {
@@ -197,6 +220,18 @@ pub enum Packet {
     Redial,
     DialFailed(Errno, CauseId),
     Broken(Break, CauseId),
+}
+
+impl Packet {
+    #[inline(always)]
+    fn message(self) -> Option<MessageId> {
+        use Packet::*;
+        match self {
+            Eager(id) | RequestToSend(id) | ClearToSend(id) | Fetch(id) | Chunk(id) | Room(id) | Read(id)
+            | Ack(id) => Some(id),
+            ConnectionRequest | ConnectionAccepted | Redial | DialFailed(..) | Broken(..) => None,
+        }
+    }
 }
 
 /// How a connection ends.

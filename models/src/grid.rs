@@ -3,6 +3,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
     sides: [u32; 3],
+    /// How far apart the neighbours along each axis are.
+    strides: [u32; 3],
 }
 
 impl Grid {
@@ -15,7 +17,7 @@ impl Grid {
             rest /= *side;
         }
         sides[usize::from(dims) - 1] = rest;
-        Self { sides }
+        Self { sides, strides: [1, sides[0], sides[0] * sides[1]] }
     }
 
     pub fn sides(self) -> [u32; 3] {
@@ -26,7 +28,7 @@ impl Grid {
     #[inline]
     pub fn neighbour(&self, place: u32, side: u32) -> u32 {
         let axis = side as usize / 2;
-        let stride = [1, self.sides[0], self.sides[0] * self.sides[1]][axis];
+        let stride = self.strides[axis];
         let lap = stride * self.sides[axis];
         let (start, moved) =
             (place - place % lap, place + if side.is_multiple_of(2) { lap - stride } else { stride });

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::repeat;
 
+use rankfall_sim::prefetch;
+
 use crate::Rank;
 use crate::event::{ContextId, Envelope};
 use crate::spec::Tag;
@@ -107,6 +109,13 @@ impl<T: Copy + Default, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue
         }
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        if let Store::Spilled(slots) = &self.store {
+            prefetch(slots, 0, 4 * size_of::<(Pattern, T)>());
+        }
+    }
+
     /// Removes the oldest match.
     #[inline(always)]
     pub fn take(&mut self, wanted: Pattern) -> Option<(Pattern, T)> {
@@ -114,14 +123,16 @@ impl<T: Copy + Default, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue
             return None;
         }
         let Some(few) = self.store.slots_mut().get_mut(..self.len) else {
-            return self.take_indexed(wanted.peer, wanted.tag, wanted.context);
+            let (Pattern { peer, tag, context }, item) =
+                self.take_indexed(wanted.peer, wanted.tag, wanted.context)?;
+            return Some((Pattern { peer, tag, context }, item));
         };
         let mut place = 0;
         while !Self::matches(few.get(place)?.0, wanted) {
             place += 1;
         }
         self.len -= 1;
-        Some(close_gap(few, place))
+        close_gap(few, place)
     }
 
     #[cold]
@@ -143,7 +154,7 @@ impl<T: Copy + Default, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue
         };
         let place = few.iter().position(|(theirs, item)| *theirs == pattern && test(item))?;
         self.len -= 1;
-        Some(close_gap(few, place).1)
+        close_gap(few, place).map(|(_, item)| item)
     }
 
     pub fn retain(&mut self, mut test: impl FnMut(&T) -> bool) {
@@ -199,16 +210,9 @@ impl<T, const INLINE: usize, const OF_RECEIVES: bool> Store<T, INLINE, OF_RECEIV
 
 /// Takes an entry out. For so few, this is quicker than `copy_within`.
 #[inline(always)]
-fn close_gap<T: Copy>(few: &mut [T], place: usize) -> T {
-    let taken = few[place];
-    let mut rest = few[place..].iter_mut();
-    if let Some(mut gap) = rest.next() {
-        for later in rest {
-            *gap = *later;
-            gap = later;
-        }
-    }
-    taken
+fn close_gap<T: Copy>(few: &mut [T], place: usize) -> Option<T> {
+    let (&mut last, before) = few.split_last_mut()?;
+    Some(before[place..].iter_mut().rfold(last, |later, slot| std::mem::replace(slot, later)))
 }
 
 impl<T, const OF_RECEIVES: bool> Indexed<T, OF_RECEIVES> {

@@ -51,6 +51,11 @@ impl<I: Id, T> Dense<I, T> {
         I::from_index(self.0.len() - 1)
     }
 
+    #[inline(always)]
+    pub fn prefetch(&self, id: I) {
+        crate::prefetch(&self.0, id.index(), size_of::<T>());
+    }
+
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + use<I, T> {
         (0..self.0.len()).map(I::from_index)
     }

@@ -45,12 +45,10 @@ impl<E: Copy> Queue<E> {
         self.many.as_ref().map_or(0, |many| many.footprint())
     }
 
-    /// Shows up to so many of the events that come next, if more than `crowd` are waiting.
-    #[inline]
-    pub fn preview(&self, crowd: usize, most: usize, show: impl FnMut(&E)) {
-        if let Some(many) = self.many.as_ref().filter(|many| many.len() > crowd) {
-            many.preview(most, show);
-        }
+    /// The event that is likely to come next, if more than `crowd` are waiting.
+    #[inline(always)]
+    pub fn upcoming(&self, crowd: usize) -> Option<&E> {
+        self.many.as_ref().filter(|many| many.len() > crowd)?.upcoming()
     }
 
     /// Schedules an event. A time in the past means now.

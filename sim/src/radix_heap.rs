@@ -4,10 +4,10 @@
 //! digit. Buckets keep their order when they are spread over the levels below, so a tie goes to the earlier insertion
 //! without a sequence number. The lowest level moves nothing: its events stay in one vector, and are linked by time.
 
+use std::hint::select_unpredictable;
 use std::mem;
-use std::num::NonZeroU64;
 
-use crate::Time;
+use crate::{Time, prefetch};
 
 /// The lowest digit is the widest, so that an event within a few microseconds is seldom moved.
 const WINDOW_BITS: u32 = 12;
@@ -72,9 +72,11 @@ impl<const WORDS: usize> Occupied<WORDS> {
         self.bits.get(word).map(|bits| word * WORD + bits.trailing_zeros() as usize)
     }
 
-    #[inline]
-    fn iter(&self) -> impl Iterator<Item = usize> {
-        ones(self.words).flat_map(|word| ones(self.bits[word % WORDS]).map(move |bit| word * WORD + bit))
+    /// The place after the first, or else the start of the next word.
+    #[inline(always)]
+    fn next_in_word(&self, first: usize) -> usize {
+        let bits = self.bits[first / WORD % WORDS];
+        first / WORD * WORD + (bits & bits.wrapping_sub(1)).trailing_zeros() as usize
     }
 
     #[inline(always)]
@@ -83,15 +85,6 @@ impl<const WORDS: usize> Occupied<WORDS> {
         *bits &= *bits - 1;
         self.words ^= u64::from(*bits == 0) << (first / WORD);
     }
-}
-
-#[inline]
-fn ones(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = NonZeroU64::new(word)?.trailing_zeros();
-        word &= word - 1;
-        Some(lowest as usize)
-    })
 }
 
 impl<E: Copy> RadixHeap<E> {
@@ -120,19 +113,15 @@ impl<E: Copy> RadixHeap<E> {
         2 * (self.len + self.window.len()) * size_of::<Entry<E>>()
     }
 
-    /// Shows some of the events that come next.
-    #[inline]
-    pub fn preview(&self, mut most: usize, mut show: impl FnMut(&E)) {
-        for digit in self.listed.iter() {
-            let mut next = self.lists[digit % WINDOW].0;
-            while let Some(entry) = self.window.get(next as usize) {
-                show(&entry.event);
-                (next, most) = (entry.next, most - 1);
-                if most == 0 {
-                    return;
-                }
-            }
-        }
+    /// The earliest event, if that is within the window. The one after it is asked into the cache.
+    #[inline(always)]
+    pub fn upcoming(&self) -> Option<&E> {
+        let digit = self.listed.first()?;
+        let entry = self.window.get(self.lists[digit % WINDOW].0 as usize)?;
+        let later = self.lists[self.listed.next_in_word(digit) % WINDOW].0;
+        let next = select_unpredictable(entry.next == END, later, entry.next);
+        prefetch(&self.window, next as usize, size_of::<Entry<E>>());
+        Some(&entry.event)
     }
 
     /// `at` is not in the past.
@@ -142,7 +131,11 @@ impl<E: Copy> RadixHeap<E> {
         let entry = Entry { at, next: END, event };
         match self.refill(at) {
             Some(vacant) => *vacant = entry,
-            None => self.vector_for(at).push(entry),
+            None => {
+                let vector = self.vector_for(at);
+                vector.push(entry);
+                prefetch(vector, vector.len() + 1, 1);
+            }
         }
     }
 

@@ -41,10 +41,9 @@ impl<I: Id, T> Slab<I, T> {
         }
     }
 
-    /// For an item that spans two lines of the cache at most: the start of the next slot brings its tail.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self, id: I) {
-        self.slots.iter().skip(id.index()).take(2).for_each(prefetch);
+        prefetch(&self.slots, id.index(), size_of::<T>());
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (I, &T)> {

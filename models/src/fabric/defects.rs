@@ -132,7 +132,13 @@ impl Defects {
             && self.partitions.is_empty()
     }
 
+    #[inline]
     pub fn is_routed_over(&self, a: SwitchId, b: SwitchId) -> bool {
+        self.avoided.is_empty() || self.avoids_none(a, b)
+    }
+
+    #[inline(never)]
+    fn avoids_none(&self, a: SwitchId, b: SwitchId) -> bool {
         !Cables::with_trunk(a, b).iter().any(|cables| self.avoided.contains(cables))
     }
 }

@@ -115,7 +115,7 @@ impl<'m> Fabric<'m> {
         let (size, state) = (size + HEADER, &mut self.networks[stream.network]);
         let due = if from == to { departure + LOOPBACK } else { state.reserve((from, to), size, departure) };
         let widest = size.0.min(state.mtu.into()) as u32;
-        cx.queue.push(due, Event::Transmission(Transmission { stream, widest, body }));
+        cx.schedule(due, Event::Transmission(Transmission { stream, widest, body }));
         if due - departure > Span::secs(1) {
             cx.observe(Observation::BusyUntil(due));
         }

@@ -153,7 +153,7 @@ impl Stall {
     fn arm(&mut self, cx: &mut Context, stream: Stream) {
         self.due = (cx.now() + self.pause).min(self.since + self.backoff.total);
         if self.due != Time::NEVER {
-            cx.queue.push(self.due, Event::Retransmit(stream));
+            cx.schedule(self.due, Event::Retransmit(stream));
         }
     }
 }

@@ -112,7 +112,7 @@ impl Launcher {
         if lease.loss != loss
             && let Some(due) = lease.change_loss(beats, cx.now(), loss, Time::LAUNCH + cx.spec.time_limit.low)
         {
-            cx.queue.push(due, Event::Launcher(node, LauncherTimer::CheckLease));
+            cx.schedule(due, Event::Launcher(node, LauncherTimer::CheckLease));
         }
     }
 

@@ -1,6 +1,6 @@
 //! `exactly-once` and `in-order`, which read one ledger of the messages that are sent and not yet matched.
 
-use rankfall_sim::{Dense, prefetch};
+use rankfall_sim::Dense;
 
 use crate::event::{ContextId, Envelope, Serial};
 use crate::match_queue::{Messages, Pattern};
@@ -9,20 +9,25 @@ use crate::{Breach, Rank, Verdict};
 
 pub struct Ledger {
     /// By receiver.
-    unmatched: Dense<Rank, Messages<Serial, 3>>,
+    unmatched: Dense<Rank, Unmatched>,
     repeated: Option<Breach>,
     /// The first message that a later one passed, with its sender and receiver.
     passed: Option<(Serial, Rank, Rank)>,
 }
 
+/// It fills one line of the cache.
+#[derive(Default)]
+#[repr(align(64))]
+struct Unmatched(Messages<Serial, 3>);
+
 impl Ledger {
     pub fn new(ranks: usize) -> Self {
-        Self { unmatched: Dense::from_fn(ranks, |_| Messages::default()), repeated: None, passed: None }
+        Self { unmatched: Dense::from_fn(ranks, |_| Unmatched::default()), repeated: None, passed: None }
     }
 
     #[inline]
     pub fn prefetch(&self, rank: Rank) {
-        prefetch(&self.unmatched[rank]);
+        self.unmatched.prefetch(rank);
     }
 
     #[inline(always)]
@@ -33,12 +38,12 @@ impl Ledger {
     /// A pattern comes in its parts, so that it can stay in registers.
     #[inline(never)]
     fn enter(&mut self, to: Rank, peer: Rank, tag: Tag, context: ContextId, serial: Serial) {
-        self.unmatched[to].push(Pattern { peer, tag, context }, serial);
+        self.unmatched[to].0.push(Pattern { peer, tag, context }, serial);
     }
 
     #[inline(always)]
     pub fn matched(&mut self, envelope: &Envelope, wanted: Tag) {
-        match self.unmatched[envelope.to].take(Pattern { tag: wanted, ..Pattern::of(envelope) }) {
+        match self.unmatched[envelope.to].0.take(Pattern { tag: wanted, ..Pattern::of(envelope) }) {
             Some((_, oldest)) if oldest == envelope.serial => {}
             Some((pattern, oldest)) => self.matched_another(*envelope, Some((pattern, oldest))),
             None => self.matched_another(*envelope, None),
@@ -48,7 +53,7 @@ impl Ledger {
     #[cold]
     fn matched_another(&mut self, envelope: Envelope, oldest: Option<(Pattern, Serial)>) {
         let Envelope { serial, from, to, .. } = envelope;
-        if self.unmatched[to].remove(Pattern::of(&envelope), |&sent| sent == serial).is_none() {
+        if self.unmatched[to].0.remove(Pattern::of(&envelope), |&sent| sent == serial).is_none() {
             self.repeated.get_or_insert(Breach::MatchedTwice { from, to });
         } else if let Some((_, oldest)) = oldest {
             self.passed.get_or_insert((oldest, from, to));
@@ -74,6 +79,6 @@ impl Ledger {
     }
 
     fn is_unmatched(&self, serial: Serial, from: Rank, to: Rank) -> bool {
-        self.unmatched[to].iter().any(|(pattern, sent)| (pattern.peer, sent) == (from, serial))
+        self.unmatched[to].0.iter().any(|(pattern, sent)| (pattern.peer, sent) == (from, serial))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankfall_sim::Id;
+use rankfall_sim::{Id, prefetch};
 
 use crate::event::{Envelope, MessageId, Piece, Serial};
 use crate::{Breach, Bytes, Rank, Verdict};
@@ -26,6 +26,11 @@ struct Buffer {
 }
 
 impl Watch {
+    #[inline(always)]
+    pub fn prefetch(&self, slot: MessageId) {
+        prefetch(&self.buffers, slot.index(), 1);
+    }
+
     #[inline(always)]
     pub fn placed(&mut self, slot: MessageId, serial: Serial, piece: Piece, at: Bytes) {
         match self.buffers.get_mut(slot.index()) {

@@ -10,6 +10,7 @@ mod tests;
 
 use rankfall_sim::Time;
 
+use crate::event::MessageId;
 use crate::spec::Spec;
 use crate::{Action, FaultId, Observation, Rank, Transitions};
 
@@ -97,9 +98,10 @@ impl Monitors {
         self.progress.note(now, at);
     }
 
-    #[inline]
-    pub fn prefetch(&self, rank: Rank) {
+    #[inline(always)]
+    pub fn prefetch(&self, rank: Rank, message: MessageId) {
         self.delivery.prefetch(rank);
+        self.intact.prefetch(message);
     }
 
     pub fn has_fired(&self, id: FaultId) -> bool {

@@ -213,7 +213,7 @@ impl Chooser {
     fn set_alarm(&mut self, site: &mut Site, at: Time) {
         if self.alarm.is_none_or(|set| at < set) {
             self.alarm = Some(at.max(site.cx.now()));
-            site.cx.queue.push(at, Event::Undefer);
+            site.cx.schedule(at, Event::Undefer);
         }
     }
 

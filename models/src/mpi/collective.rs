@@ -150,7 +150,7 @@ impl Engine<'_> {
             let (pattern, buffers) = (running.pattern(&self.comms, *from), running.collective.buffers);
             instance.requests[id].pending += 1;
             let receive = self.receive_into(id, buffers, *into);
-            self.post(site, instance, (pattern, receive), false);
+            self.post(site, instance, pattern, receive, false);
         }
         let sent = match &round.send {
             Some((to, from)) => self.send_range(site, instance, (id, place), (*to, from)),

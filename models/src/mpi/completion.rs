@@ -74,7 +74,10 @@ impl Engine<'_> {
             (_, None, _) => Completion::Done,
         };
         instance.error = instance.error.or(request.error);
-        instance.requests.free(id);
+        match request.pending {
+            0 => instance.requests.remove(id),
+            _ => request.is_freed = true,
+        }
         self.handles -= 1;
         self.program.completed(instance.rank, index, completion);
         true
@@ -118,7 +121,7 @@ impl Engine<'_> {
     fn unpost(&mut self, site: &mut Site, instance: &mut Instance, id: RequestId) {
         let request = &mut instance.requests[id];
         if let Some(receive) = instance.posted.remove(request.pattern, |posted| posted.request == id) {
-            receive.destination.into_iter().for_each(|destination| self.destinations.remove(destination));
+            receive.destination().into_iter().for_each(|destination| self.destinations.remove(destination));
             request.pending = 0;
             instance.finish(id, State::Cancelled);
             if self.chooser.forget(instance.rank, id) {

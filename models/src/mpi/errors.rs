@@ -111,7 +111,10 @@ impl Engine<'_> {
             let request = &mut instance.requests[receive.request];
             if request.is_over() {
                 request.pending -= 1;
-                receive.destination.into_iter().for_each(|destination| self.destinations.remove(destination));
+                receive
+                    .destination()
+                    .into_iter()
+                    .for_each(|destination| self.destinations.remove(destination));
             }
             !request.is_over()
         });

@@ -1,6 +1,6 @@
 //! The library's state in one rank.
 
-use rankfall_sim::{CauseId, Span, Time, prefetch};
+use rankfall_sim::{CauseId, Span, Time};
 
 use super::matching::Receive;
 use super::requests::{Kind, Request, Requests, Runnable, State};
@@ -80,6 +80,9 @@ pub struct Instance {
 }
 
 impl Instance {
+    /// How many of its first bytes an arriving message reads.
+    pub const READ_BY_ARRIVAL: usize = std::mem::offset_of!(Self, reply);
+
     pub fn new(rank: Rank, cost: Span) -> Self {
         Self {
             rank,
@@ -109,16 +112,6 @@ impl Instance {
         }
     }
 
-    /// These fields lie about a line of the cache apart.
-    #[inline]
-    pub fn prefetch(&self) {
-        prefetch(&self.unexpected);
-        prefetch(&self.runnable);
-        prefetch(&self.requests);
-        prefetch(&self.step);
-        prefetch(&self.call);
-    }
-
     /// The call waits for it if it blocks, and else returns it.
     #[inline(always)]
     pub fn start(&mut self, request: Request) -> RequestId {
@@ -135,15 +128,21 @@ impl Instance {
     pub fn count_done(&mut self, id: RequestId) {
         let request = &mut self.requests[id];
         request.pending -= 1;
-        match (request.state, request.kind) {
-            _ if request.pending > 0 => {}
-            (State::Active, Kind::Collective(_)) => {
-                request.state = State::Runnable;
-                self.runnable.push(id);
+        if request.pending > 0 {
+            return;
+        }
+        if request.state != State::Active {
+            if request.is_over() && request.is_freed {
+                self.requests.remove(id);
             }
-            (State::Active, _) => self.finish(id, State::Complete),
-            (State::Complete | State::Cancelled, _) if request.is_freed => self.requests.remove(id),
-            _ => {}
+        } else if let Kind::Collective(_) = request.kind {
+            request.state = State::Runnable;
+            self.runnable.push(id);
+        } else if request.is_freed {
+            self.finish(id, State::Complete);
+        } else {
+            request.state = State::Complete;
+            self.outstanding = self.outstanding.saturating_sub(request.is_awaited.into());
         }
     }
 
@@ -174,7 +173,7 @@ impl Instance {
         let (rank, generation) = (self.rank, self.generation.wrapping_add(1));
         (self.generation, self.on_wake) = (generation, on_wake);
         if site.os.is_alive(rank) {
-            site.cx.queue.push(site.os.clock(&site.cx, rank) + span, Event::Wake { rank, generation });
+            site.cx.schedule(site.os.clock(&site.cx, rank) + span, Event::Wake { rank, generation });
         }
     }
 

@@ -19,8 +19,18 @@ id! { pub struct DestinationId(u32); }
 #[derive(Clone, Copy, Default)]
 pub struct Receive {
     pub request: RequestId,
+    destination: DestinationId,
+}
+
+impl Receive {
+    /// With no `Option` around its destination, a receive fits in registers.
+    const NOWHERE: DestinationId = DestinationId(u32::MAX);
+
     /// `None` if its message has only a length.
-    pub destination: Option<DestinationId>,
+    #[inline(always)]
+    pub fn destination(self) -> Option<DestinationId> {
+        (self.destination != Self::NOWHERE).then_some(self.destination)
+    }
 }
 
 /// Where a message's data goes.
@@ -48,7 +58,10 @@ impl Engine<'_> {
         let destination = Destination { buffers, buffer: into.buffer, start: into.start };
         Receive {
             request,
-            destination: (buffers != BuffersId::NONE).then(|| self.destinations.insert(destination)),
+            destination: match buffers {
+                BuffersId::NONE => Receive::NOWHERE,
+                _ => self.destinations.insert(destination),
+            },
         }
     }
 
@@ -58,15 +71,16 @@ impl Engine<'_> {
         &mut self,
         site: &mut Site,
         instance: &mut Instance,
-        (pattern, receive): (Pattern, Receive),
+        pattern: Pattern,
+        receive: Receive,
         is_probe: bool,
     ) {
         let is_deferring = self.chooser.note_receive(site, instance.rank, pattern, receive.request);
         if is_deferring || is_probe {
-            return self.post_with_care(site, instance, (pattern, receive), is_probe);
+            return self.post_with_care(site, instance, pattern, receive, is_probe);
         }
         match instance.unexpected.take(pattern) {
-            Some((_, message)) => _ = self.pair(site, instance, message, pattern, &receive),
+            Some((_, message)) => _ = self.pair(site, instance, message, pattern, receive),
             None => instance.posted.push(pattern, receive),
         }
     }
@@ -76,23 +90,24 @@ impl Engine<'_> {
         &mut self,
         site: &mut Site,
         instance: &mut Instance,
-        (pattern, receive): (Pattern, Receive),
+        pattern: Pattern,
+        receive: Receive,
         is_probe: bool,
     ) {
-        let wanted = self.wanted(instance, pattern, &receive);
+        let wanted = self.wanted(instance, pattern, receive);
         match instance.unexpected.peek(wanted).filter(|&(found, _)| instance.posted.peek(found).is_none()) {
             Some((_, message)) => {
                 if !is_probe {
                     instance.unexpected.take(wanted);
                 }
-                self.pair(site, instance, message, pattern, &receive);
+                self.pair(site, instance, message, pattern, receive);
             }
             None => instance.posted.push(pattern, receive),
         }
     }
 
     /// A receive's pattern, narrowed to the sender that a choice has it wait for.
-    fn wanted(&self, instance: &Instance, pattern: Pattern, receive: &Receive) -> Pattern {
+    fn wanted(&self, instance: &Instance, pattern: Pattern, receive: Receive) -> Pattern {
         Pattern {
             peer: self.chooser.sender(instance.rank, receive.request).unwrap_or(pattern.peer),
             ..pattern
@@ -108,7 +123,7 @@ impl Engine<'_> {
         if self.chooser.is_deferring(instance.rank) {
             self.arrive_while_deferring(site, instance, message);
         } else if !(instance.posted.take(pattern))
-            .is_some_and(|(wanted, receive)| self.pair(site, instance, message, wanted, &receive))
+            .is_some_and(|(wanted, receive)| self.pair(site, instance, message, wanted, receive))
         {
             self.shelve(site, instance, message);
         }
@@ -128,7 +143,7 @@ impl Engine<'_> {
         let Some((pattern, receive)) = instance.posted.peek(arrived) else {
             return self.shelve(site, instance, message);
         };
-        let wanted = self.wanted(instance, pattern, &receive);
+        let wanted = self.wanted(instance, pattern, receive);
         if !wanted.accepts(arrived) || instance.unexpected.peek(wanted).is_some() {
             self.shelve(site, instance, message);
         } else if wanted != pattern {
@@ -136,7 +151,7 @@ impl Engine<'_> {
             self.rematch(site, instance);
         } else {
             instance.posted.take(arrived);
-            if !self.pair(site, instance, message, pattern, &receive) {
+            if !self.pair(site, instance, message, pattern, receive) {
                 self.shelve(site, instance, message);
             }
         }
@@ -148,14 +163,14 @@ impl Engine<'_> {
     pub(super) fn rematch(&mut self, site: &mut Site, instance: &mut Instance) {
         let mut waiting: Vec<Pattern> = Vec::new();
         for (pattern, receive) in instance.posted.iter().collect::<Vec<_>>() {
-            let wanted = self.wanted(instance, pattern, &receive);
+            let wanted = self.wanted(instance, pattern, receive);
             let is_free = |&(found, _): &(Pattern, _)| waiting.iter().all(|earlier| !earlier.accepts(found));
             let Some((_, message)) = instance.unexpected.peek(wanted).filter(is_free) else {
                 waiting.extend((waiting.last() != Some(&pattern)).then_some(pattern));
                 continue;
             };
             instance.posted.remove(pattern, |posted| posted.request == receive.request);
-            if self.pair(site, instance, message, pattern, &receive) {
+            if self.pair(site, instance, message, pattern, receive) {
                 instance.unexpected.take(wanted);
             }
         }
@@ -173,7 +188,7 @@ impl Engine<'_> {
         instance: &mut Instance,
         message: MessageId,
         wanted: Pattern,
-        receive: &Receive,
+        receive: Receive,
     ) -> bool {
         let envelope = *self.transports.envelope(message);
         let id = receive.request;
@@ -183,9 +198,13 @@ impl Engine<'_> {
         let request = &mut instance.requests[id];
         let room = std::mem::replace(&mut request.size, envelope.size);
         request.pattern = Pattern::of(&envelope);
-        if request.kind == Kind::Probe {
-            instance.count_done(id);
-            return false;
+        match request.kind {
+            Kind::Probe => {
+                instance.count_done(id);
+                return false;
+            }
+            Kind::Collective(running) => self.collectives.prefetch(running),
+            _ => {}
         }
         self.matched += 1;
         site.cx.observe(Observation::Matched { envelope, wanted: wanted.tag });
@@ -194,7 +213,7 @@ impl Engine<'_> {
             let trouble = Trouble::Truncated { peer: envelope.from, sent: envelope.size, room };
             request.error = Some(transport::report(site, instance.rank, trouble, None, Reaction::Ignore));
         }
-        if let Some(destination) = receive.destination {
+        if let Some(destination) = receive.destination() {
             let Destination { buffers, buffer, start } = self.destinations[destination];
             self.destinations.remove(destination);
             self.program.unpack(envelope.payload, buffers, buffer, start);

@@ -22,7 +22,7 @@ mod waits;
 
 use std::collections::BTreeMap;
 
-use rankfall_sim::{Dense, Purpose, Slab};
+use rankfall_sim::{Dense, Id, Purpose, Slab, prefetch};
 
 pub use self::communicators::{Communicators, Groups};
 use self::instance::Instance;
@@ -30,7 +30,7 @@ pub use self::instance::RankState;
 pub use self::program::Program;
 pub use self::waits::{Need, Waiter};
 use crate::data::PayloadId;
-use crate::event::{CommId, RequestId, Serial};
+use crate::event::{CommId, MessageId, RequestId, Serial};
 use crate::site::Site;
 use crate::transport::Transports;
 use crate::{Choices, Rank};
@@ -101,9 +101,19 @@ impl<'m> Mpi<'m> {
         self.engine.program.unbounded_calls()
     }
 
-    #[inline]
-    pub fn prefetch(&self, rank: Rank) {
-        self.ranks[rank].prefetch();
+    #[inline(always)]
+    pub fn prefetch(&self, rank: Rank, message: MessageId) {
+        prefetch(&self.ranks, rank.index(), Instance::READ_BY_ARRIVAL);
+        self.engine.transports.prefetch(rank, message);
         self.engine.program.prefetch(rank);
+    }
+
+    /// What the rank's instance points to, which can only be asked for once the instance is here.
+    #[inline(always)]
+    pub fn prefetch_requests(&self, rank: Rank) {
+        if let Some(instance) = self.ranks.get(rank.index()) {
+            instance.requests.prefetch();
+            instance.posted.prefetch();
+        }
     }
 }

@@ -107,7 +107,7 @@ impl Engine<'_> {
         if !self.is_refused(site, instance, request) {
             let id = instance.start(request);
             let receive = self.receive_into(id, transfer.buffers, Buffer::Receive.whole());
-            self.post(site, instance, (request.pattern, receive), kind == Kind::Probe);
+            self.post(site, instance, request.pattern, receive, kind == Kind::Probe);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use rankfall_sim::{CauseId, Id};
+use rankfall_sim::{CauseId, Id, prefetch};
 
 use super::collective::CollectiveId;
 use crate::Bytes;
@@ -92,6 +92,14 @@ impl Default for Requests {
 }
 
 impl Requests {
+    /// As many as an exchange with four neighbours has.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        if !self.rest.is_empty() {
+            prefetch(&self.rest, 0, 7 * size_of::<Slot>());
+        }
+    }
+
     /// What the next insertion will give.
     #[inline]
     pub fn next_id(&self) -> RequestId {

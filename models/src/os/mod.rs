@@ -10,7 +10,7 @@ mod settings;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rankfall_sim::{CauseId, Dense, Span, Time, prefetch};
+use rankfall_sim::{CauseId, Dense, Span, Time};
 
 pub use cma::{Hole, SendBuffer};
 pub use process::ProcessState;
@@ -38,6 +38,7 @@ pub struct Os {
     living: u32,
 }
 
+#[repr(align(16))] // So that none spans two lines of the cache.
 struct Cpu {
     /// A busy process runs ahead of the world's clock, which saves an event for each call.
     clock: Time,
@@ -84,7 +85,7 @@ impl Os {
 
     #[inline]
     pub fn prefetch(&self, rank: Rank) {
-        prefetch(&self.cpus[rank]);
+        self.cpus.prefetch(rank);
     }
 
     #[inline]

@@ -6,7 +6,7 @@ mod view;
 
 use std::collections::BTreeMap;
 
-use rankfall_sim::{Dense, Purpose, Random, Span, Time, prefetch};
+use rankfall_sim::{Dense, Purpose, Random, Span, Time};
 use smallvec::SmallVec;
 
 use self::position::{Loops, Position};
@@ -274,7 +274,7 @@ impl Program for Steps<'_> {
     }
 
     fn prefetch(&self, rank: Rank) {
-        prefetch(&self.cursors[rank].part);
+        self.cursors.prefetch(rank);
     }
 }
 

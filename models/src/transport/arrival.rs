@@ -1,6 +1,6 @@
 //! From the wire to the rank: what is lost, what waits in the inbox, and who handles the rest.
 
-use rankfall_sim::{CauseId, Purpose, prefetch};
+use rankfall_sim::{CauseId, Purpose};
 
 use super::Transports;
 use crate::Rank;
@@ -40,14 +40,10 @@ impl Transports<'_> {
         self.endpoints.ports[rank].polling = false;
     }
 
-    #[inline]
-    pub fn prefetch(&self, to: Rank, packet: Option<Packet>) {
-        prefetch(&self.endpoints.ports[to]);
-        if let Some(Packet::Eager(id) | Packet::RequestToSend(id) | Packet::Chunk(id) | Packet::Ack(id)) =
-            packet
-        {
-            self.messages.prefetch(id);
-        }
+    #[inline(always)]
+    pub fn prefetch(&self, rank: Rank, message: MessageId) {
+        self.endpoints.ports.prefetch(rank);
+        self.messages.prefetch(message);
     }
 
     /// A transmission is due. Gives its packet, if that is now in the receiver's node.

@@ -32,6 +32,7 @@ pub(super) struct Lane {
 }
 
 #[derive(Clone, Copy, PartialEq)]
+#[repr(u8)] // A tag of its own is quicker to match on than one that is packed into a field.
 pub(super) enum Way {
     Memory,
     Network(Address),

@@ -17,7 +17,7 @@ const CACHE_MISS: Span = Span::nanos(80);
 /// A packet that crosses no network, and costs nothing.
 #[inline(never)]
 pub(super) fn post(site: &mut Site, due: Time, (from, to): (Rank, Rank), packet: Packet) {
-    site.cx.queue.push(due, Event::Packet { from, to, packet });
+    site.cx.schedule(due, Event::Packet { from, to, packet });
 }
 
 impl Endpoints<'_> {
@@ -74,26 +74,32 @@ impl Endpoints<'_> {
         (packet, size): (Packet, Bytes),
         departure: Time,
     ) {
-        match (lane.way, &mut self.carried) {
-            (Way::Memory, _) => {
-                site.cx.queue.push(departure + CACHE_MISS, Event::Packet { from, to, packet })
-            }
-            (Way::Network(address), _) => {
-                let stream = Stream::between(from, to, address.network);
-                let nodes = (site.os.node(from), site.os.node(to));
-                site.fabric.send_between(
-                    &mut site.cx,
-                    (stream, nodes),
-                    Body::Packet(packet),
-                    size,
-                    departure,
-                );
-            }
-            (Way::Session(networks), _) => {
-                self.sessions.send(site, &self.offers, (from, to), networks, (packet, size))
-            }
-            (Way::Carrier, Some(carried)) => carried.send(site, (from, to), (packet, size), serial),
-            (Way::Carrier, None) => {}
+        if let Way::Network(address) = lane.way {
+            let stream = Stream::between(from, to, address.network);
+            let nodes = (site.os.node(from), site.os.node(to));
+            site.fabric.send_between(&mut site.cx, (stream, nodes), Body::Packet(packet), size, departure);
+        } else if let Way::Memory = lane.way {
+            site.cx.schedule(departure + CACHE_MISS, Event::Packet { from, to, packet });
+        } else {
+            self.hand_over(site, lane, serial, (from, to), packet, size);
+        }
+    }
+
+    /// To a machine that carries packets in its own way.
+    #[inline(never)]
+    fn hand_over(
+        &mut self,
+        site: &mut Site,
+        lane: &Lane,
+        serial: Serial,
+        pair: (Rank, Rank),
+        packet: Packet,
+        size: Bytes,
+    ) {
+        if let Way::Session(networks) = lane.way {
+            self.sessions.send(site, &self.offers, pair, networks, (packet, size));
+        } else if let Some(carried) = &mut self.carried {
+            carried.send(site, pair, (packet, size), serial);
         }
     }
 

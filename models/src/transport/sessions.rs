@@ -185,7 +185,7 @@ impl Sessions {
             match self.commands[place] {
                 Command::Moved(moved) => site.cx.moved(Subject::Pair(from, to), Machine::Session, moved),
                 Command::Passed(point) => site.cx.pass(from, point),
-                Command::SetTimer(time) => site.cx.queue.push(time, Event::SessionTimer(id)),
+                Command::SetTimer(time) => site.cx.schedule(time, Event::SessionTimer(id)),
                 Command::Probe(resources) => self.probe(site, id, resources),
                 Command::Acquire(resources) => {
                     for (resource, amount) in resources {

@@ -38,7 +38,7 @@ impl World<'_> {
         }
         let (fault, cause) = (&self.faults[id.0 as usize], cx.record(None, Happening::Fault(id)));
         let heals = fault.lasts.map(|lasts| cx.now() + fault.draw(cx.random, lasts, DURATION));
-        heals.into_iter().for_each(|time| cx.queue.push(time, Event::Heal(cause)));
+        heals.into_iter().for_each(|time| cx.schedule(time, Event::Heal(cause)));
         cx.observe(Observation::Fired { fault: id, heals });
         fault.inject(&mut self.site, &mut self.launcher, cause);
     }

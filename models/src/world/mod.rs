@@ -10,7 +10,7 @@ use std::hash::Hash;
 use rankfall_sim::{Digest, Purpose, Time};
 
 use crate::context::Context;
-use crate::event::{Event, Notice};
+use crate::event::{Event, Notice, Scheduled};
 use crate::fabric::Fabric;
 use crate::faults::Fault;
 use crate::launcher::{self, Launcher};
@@ -103,7 +103,7 @@ pub(crate) fn simulate(
 impl World<'_> {
     fn run(&mut self, budget: Budget) -> Result<Halt, OverBudget> {
         let mut horizon = self.time_limit;
-        while let Some(&event) = self.site.cx.queue.pop() {
+        while let Some(&Scheduled { event, rank, .. }) = self.site.cx.queue.pop() {
             let now = self.site.cx.now();
             if now > horizon {
                 // A fault that comes too late is no sign of life.
@@ -117,7 +117,7 @@ impl World<'_> {
             if self.events > budget.events || self.events.is_multiple_of(EVENTS_PER_AUDIT) {
                 self.audit(budget)?;
             }
-            self.look_ahead();
+            self.look_ahead(rank);
             now.hash(&mut self.digest);
             self.handle(&event);
             self.hand_on_notices();

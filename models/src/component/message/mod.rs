@@ -300,8 +300,9 @@ impl Message {
 
     #[inline(always)]
     fn chunk(&self, env: Env) -> Piece {
-        let length = Bytes(env.size.0.div_ceil(MOST_CHUNKS)).max(env.protocol.channel.window);
-        Piece { offset: self.offset, length: length.min(env.size - self.offset) }
+        let (rest, window) = (env.size - self.offset, env.protocol.channel.window);
+        let longest = || Bytes(env.size.0.div_ceil(MOST_CHUNKS)).max(window);
+        Piece { offset: self.offset, length: if rest <= window { rest } else { rest.min(longest()) } }
     }
 
     /// Says whether the message is whole.
