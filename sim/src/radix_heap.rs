@@ -23,10 +23,16 @@ const END: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 struct Entry<E> {
-    at: Time,
-    /// In the window: the next at the same time, or the next vacant one.
-    next: u32,
+    /// In a bucket, its time. In the window, whose lists give the time: the next in its list, or the next vacant one.
+    key: u64,
     event: E,
+}
+
+impl<E> Entry<E> {
+    #[inline(always)]
+    fn next(&self) -> u32 {
+        self.key as u32
+    }
 }
 
 /// A set of so many words of bits.
@@ -36,6 +42,7 @@ struct Occupied<const WORDS: usize> {
 }
 
 pub struct RadixHeap<E> {
+    /// Its lowest digit is not kept up.
     now: Time,
     /// The events whose time differs from now in its lowest digit alone.
     window: Vec<Entry<E>>,
@@ -119,7 +126,7 @@ impl<E: Copy> RadixHeap<E> {
         let digit = self.listed.first()?;
         let entry = self.window.get(self.lists[digit % WINDOW].0 as usize)?;
         let later = self.lists[self.listed.next_in_word(digit) % WINDOW].0;
-        let next = select_unpredictable(entry.next == END, later, entry.next);
+        let next = select_unpredictable(entry.next() == END, later, entry.next());
         prefetch(&self.window, next as usize, size_of::<Entry<E>>());
         Some(&entry.event)
     }
@@ -128,7 +135,7 @@ impl<E: Copy> RadixHeap<E> {
     #[inline(always)]
     pub fn push(&mut self, at: Time, event: E) {
         self.len += 1;
-        let entry = Entry { at, next: END, event };
+        let entry = Entry { key: self.key(at), event };
         match self.refill(at) {
             Some(vacant) => *vacant = entry,
             None => {
@@ -147,25 +154,36 @@ impl<E: Copy> RadixHeap<E> {
         };
         let first = &mut self.lists[digit % WINDOW].0;
         let entry = &mut self.window[*first as usize];
-        let popped = std::mem::replace(first, entry.next);
-        entry.next = std::mem::replace(&mut self.vacant, popped);
-        (self.now, self.len) = (entry.at, self.len - 1);
+        let popped = mem::replace(first, entry.next());
+        entry.key = mem::replace(&mut self.vacant, popped).into();
+        self.len -= 1;
         if *first == END {
             self.listed.remove_first(digit);
         }
-        Some((entry.at, &entry.event))
+        Some((Time(self.now.0 >> WINDOW_BITS << WINDOW_BITS | digit as u64), &entry.event))
+    }
+
+    #[inline(always)]
+    fn is_in_window(&self, at: Time) -> bool {
+        (at.0 ^ self.now.0) >> WINDOW_BITS == 0
+    }
+
+    /// That of a new entry.
+    #[inline(always)]
+    fn key(&self, at: Time) -> u64 {
+        if self.is_in_window(at) { END.into() } else { at.0 }
     }
 
     /// A vacant place for an event at this time, if that is within the window.
     #[inline]
     fn refill(&mut self, at: Time) -> Option<&mut Entry<E>> {
         let index = self.vacant;
-        if (at.0 ^ self.now.0) >> WINDOW_BITS != 0 || index == END {
+        if !self.is_in_window(at) || index == END {
             return None;
         }
         self.link(at, index);
         let entry = &mut self.window[index as usize];
-        self.vacant = entry.next;
+        self.vacant = entry.next();
         Some(entry)
     }
 
@@ -205,7 +223,7 @@ impl<E: Copy> RadixHeap<E> {
         let (first, last) = &mut self.lists[digit];
         match self.listed.insert(digit) {
             true => *first = index,
-            false => self.window[*last as usize].next = index,
+            false => self.window[*last as usize].key = index.into(),
         }
         *last = index;
     }
@@ -221,13 +239,16 @@ impl<E: Copy> RadixHeap<E> {
         self.vacant = END;
         if place < BUCKETS {
             mem::swap(&mut self.window, &mut earliest);
+            self.now = Time(self.window[0].key);
             for index in 0..self.window.len() {
-                self.link(self.window[index].at, index as u32);
+                let at = Time(mem::replace(&mut self.window[index].key, END.into()));
+                self.link(at, index as u32);
             }
         } else {
-            self.now = earliest.iter().fold(Time::NEVER, |least, entry| least.min(entry.at));
-            for entry in earliest.drain(..) {
-                self.vector_for(entry.at).push(entry);
+            self.now = earliest.iter().fold(Time::NEVER, |least, entry| least.min(Time(entry.key)));
+            for Entry { key, event } in earliest.drain(..) {
+                let entry = Entry { key: self.key(Time(key)), event };
+                self.vector_for(Time(key)).push(entry);
             }
         }
         if earliest.capacity() <= LARGEST_KEPT {

@@ -63,6 +63,7 @@ pub struct Instance {
     pub generation: u32,
     /// How many things the call waits for.
     pub outstanding: u32,
+    pub step: StepId,
     pub requests: Requests,
 
     /// What the call will fail with.
@@ -70,8 +71,7 @@ pub struct Instance {
     /// An error that came while no call was waiting.
     pub owed: Option<CauseId>,
     pub last_error: Option<CauseId>,
-    pub step: StepId,
-    pub draws: u64,
+    pub draws: u32,
     pub cost: Span,
     /// When the call began.
     pub since: Time,

@@ -171,8 +171,8 @@ impl<'m> Engine<'m> {
                 site.cx.reach(instance.rank, step);
             }
             Call::Compute(time) => {
-                instance.draws += 1;
-                let span = site.cx.random.span(time, COMPUTE, instance.rank.into(), instance.draws);
+                instance.draws = instance.draws.wrapping_add(1);
+                let span = site.cx.random.span(time, COMPUTE, instance.rank.into(), instance.draws.into());
                 return self.stay_outside(site, instance, span);
             }
             Call::Allocate(size, span) => {
