@@ -76,6 +76,7 @@ pub enum Event {
 }
 
 /// An event in the queue, with what it will touch. That is worked out when it is scheduled, where it takes no branch.
+/// The rank and the message are only hints for the cache: an event that has neither names the first of each.
 #[derive(Clone, Copy)]
 pub struct Scheduled {
     pub event: Event,

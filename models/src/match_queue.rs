@@ -9,7 +9,7 @@ use crate::Rank;
 use crate::event::{ContextId, Envelope};
 use crate::spec::Tag;
 
-/// Past this length a scan costs more than an index.
+/// A queue that is full at this length or more gets an index, which by then costs less than a scan.
 const MOST_SCANNED: usize = 64;
 
 /// What a message is matched by. That of a receive may hold [`Rank::ANY`] and [`Tag::ANY`].

@@ -71,6 +71,7 @@ pub struct Instance {
     /// An error that came while no call was waiting.
     pub owed: Option<CauseId>,
     pub last_error: Option<CauseId>,
+    /// How many times the rank has computed, which keys the next length. It may wrap: lengths then only repeat.
     pub draws: u32,
     pub cost: Span,
     /// When the call began.

@@ -141,7 +141,7 @@ impl Os {
         *clock
     }
 
-    /// The same, for a caller that has worked out the time from [`Self::clock`].
+    /// Sets when the process is next free. The caller has worked that out from [`Self::clock`].
     #[inline]
     pub fn occupy(&mut self, rank: Rank, until: Time) {
         self.cpus[rank].clock = until;

@@ -83,9 +83,9 @@ impl Transports<'_> {
     }
 
     /// A transmission that was held up has crossed its network.
-    pub fn deliver(&mut self, site: &mut Site, transmission: &Transmission, (from, to): (Rank, Rank)) {
+    pub fn arrive_late(&mut self, site: &mut Site, transmission: &Transmission, (from, to): (Rank, Rank)) {
         if let Some(packet) = self.enter_node(site, transmission, (from, to)) {
-            self.reach(site, from, to, packet);
+            self.receive_rare(site, from, to, packet);
         }
     }
 
@@ -129,7 +129,7 @@ impl Transports<'_> {
     fn find_port_closed(&mut self, site: &mut Site, transmission: Transmission, (from, to): (Rank, Rank)) {
         let Some(cause) = site.os.cause(to) else { return };
         if matches!(transmission.body, Body::Packet(Packet::ConnectionRequest)) {
-            self.reach(site, to, from, Packet::DialFailed(Errno::Refused, cause));
+            self.receive_rare(site, to, from, Packet::DialFailed(Errno::Refused, cause));
         } else if site.cx.spec.cluster.networks[transmission.stream.network].medium == Medium::Infiniband {
             self.retry(site, transmission, (from, to), cause, true);
         }
@@ -137,7 +137,7 @@ impl Transports<'_> {
 
     pub fn gave_up(&mut self, site: &mut Site, stream: Stream, cause: CauseId) {
         if let Some((from, to)) = stream.ranks() {
-            self.reach(site, to, from, Packet::Broken(Break::TimedOut, cause));
+            self.receive_rare(site, to, from, Packet::Broken(Break::TimedOut, cause));
         }
     }
 
@@ -154,7 +154,7 @@ impl Transports<'_> {
 
     /// The same, for packets that are too rare to be worth a copy of it.
     #[inline(never)]
-    pub(super) fn reach(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
+    pub(super) fn receive_rare(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
         self.receive(site, from, to, packet);
     }
 

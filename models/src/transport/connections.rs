@@ -130,7 +130,7 @@ impl Transports<'_> {
     pub fn fabric_changed(&mut self, site: &mut Site) {
         self.suspects = None;
         for (rank, peer) in std::mem::take(&mut self.parked) {
-            self.reach(site, peer, rank, Packet::Redial);
+            self.receive_rare(site, peer, rank, Packet::Redial);
         }
     }
 
@@ -176,7 +176,7 @@ impl Transports<'_> {
                 && let Ok(lane) = self.lane(site, rank, peer)
                 && (self.lanes[lane].connections, self.lanes[lane].network()) == (None, Some(network))
             {
-                self.reach(site, peer, rank, Packet::Broken(Break::Reset, cause));
+                self.receive_rare(site, peer, rank, Packet::Broken(Break::Reset, cause));
             }
         }
     }
@@ -184,7 +184,7 @@ impl Transports<'_> {
     fn reset_end(&mut self, site: &mut Site, (rank, peer): (Rank, Rank), how: Break, error: Refusal) {
         if let Some(Connection { reset: reset @ None, .. }) = self.connection((rank, peer)) {
             *reset = Some(error);
-            self.reach(site, peer, rank, Packet::Broken(how, error.cause));
+            self.receive_rare(site, peer, rank, Packet::Broken(how, error.cause));
         }
     }
 

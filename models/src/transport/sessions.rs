@@ -70,7 +70,7 @@ impl Transports<'_> {
         } else if matches!(input, Input::Frame(_)) && site.os.is_closed(to) {
             site.os.cause(to).into_iter().for_each(|death| sessions.note_loss(site, id, death));
         } else if let Some(packet) = sessions.feed(site, id, input, Some(transmission.stream.reversed())) {
-            self.reach(site, from, to, packet);
+            self.receive_rare(site, from, to, packet);
         }
     }
 }

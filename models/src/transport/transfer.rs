@@ -156,7 +156,7 @@ impl Transports<'_> {
             Next::Read(piece) => self.read(site, id, piece),
             Next::BadBuffer(cause) => self.fault_in_buffer(site, id, cause),
             Next::Free => self.free(id),
-            _ => {}
+            Next::Nothing | Next::CopiedLast | Next::Pinned | Next::Fetch(_) | Next::Serve(_) => {}
         }
     }
 

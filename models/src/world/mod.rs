@@ -243,7 +243,7 @@ impl World<'_> {
                 launcher.dead(site, rank);
             }
             Notice::Delivered(transmission) => match transmission.stream.ranks() {
-                Some(pair) => mpi.engine.transports.deliver(site, &transmission, pair),
+                Some(pair) => mpi.engine.transports.arrive_late(site, &transmission, pair),
                 None => launcher.deliver(site, transmission),
             },
             Notice::Dialed(stream, answer) => match stream.ranks() {
