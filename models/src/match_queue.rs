@@ -163,6 +163,10 @@ impl<T: Copy + Default, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
     pub fn newest(&self) -> Option<(Pattern, T)> {
         self.iter().next_back()
     }

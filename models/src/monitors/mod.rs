@@ -7,6 +7,7 @@ mod no_leaks;
 mod progress;
 #[cfg(test)]
 mod tests;
+mod unmatched;
 
 use rankfall_sim::Time;
 
