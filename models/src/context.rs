@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rankfall_sim::{CauseId, Causes, Delay, Purpose, Queue, Random, Span, Time};
 
-use crate::event::{Event, Notice, Scheduled};
+use crate::event::{Envelope, Event, Notice, Scheduled};
 use crate::happening::Happening;
 use crate::machine::State;
 use crate::monitors::Monitors;
@@ -124,6 +124,16 @@ impl<'m> Context<'m> {
     #[inline(always)]
     pub fn moved(&mut self, subject: Subject, machine: Machine, Move { from, to }: Move) {
         self.observe(Observation::Moved(subject, Transition { machine, from, to }));
+    }
+
+    /// The same for a message's machine, which moves often: only a recorder has its ends read.
+    #[inline(always)]
+    pub fn message_moved(&mut self, envelope: &Envelope, Move { from, to }: Move) {
+        let (now, transition) = (self.now(), Transition { machine: Machine::Message, from, to });
+        self.monitors.transitions.moved(transition);
+        if let Some(recorder) = &mut self.recorder {
+            show(recorder, now, Observation::Moved(Subject::Pair(envelope.from, envelope.to), transition));
+        }
     }
 
     #[inline(always)]

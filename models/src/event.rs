@@ -57,9 +57,9 @@ pub enum Event {
     Undefer,
     /// A packet that crosses no network.
     Packet {
+        packet: Packet,
         from: Rank,
         to: Rank,
-        packet: Packet,
     },
     Transmission(Transmission),
     Syn {

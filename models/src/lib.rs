@@ -37,6 +37,7 @@ mod site;
 pub mod spec;
 mod steps;
 mod table;
+mod tally;
 pub mod topology;
 mod transport;
 pub mod units;

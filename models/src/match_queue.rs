@@ -88,7 +88,11 @@ impl<T: Copy + Default, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue
     #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, item: T) {
         match self.store.slots_mut().get_mut(self.len) {
-            Some(slot) => *slot = (pattern, item),
+            // Field by field, since a wide read of what was just written in narrow pieces stalls the processor.
+            Some((slot, held)) => {
+                (slot.peer, slot.tag, slot.context, *held) =
+                    (pattern.peer, pattern.tag, pattern.context, item)
+            }
             None => self.overflow(pattern.peer, pattern.tag, pattern.context, item),
         }
         self.len += 1;

@@ -19,6 +19,8 @@ const LEVELS: usize = (u64::BITS - WINDOW_BITS).div_ceil(DIGIT_BITS) as usize;
 const WORD: usize = u64::BITS as usize;
 /// A larger bucket is freed once empty, so that one burst does not hold memory for the whole run.
 const LARGEST_KEPT: usize = 1024;
+/// The lists are read in rising order, and asked into the cache this far ahead.
+const LISTS_AHEAD: usize = 32;
 const END: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
@@ -128,6 +130,7 @@ impl<E: Copy> RadixHeap<E> {
         let later = self.lists[self.listed.next_in_word(digit) % WINDOW].0;
         let next = select_unpredictable(entry.next() == END, later, entry.next());
         prefetch(&self.window, next as usize, size_of::<Entry<E>>());
+        prefetch(&self.lists, (digit + LISTS_AHEAD) % WINDOW, 1);
         Some(&entry.event)
     }
 

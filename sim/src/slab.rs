@@ -1,17 +1,25 @@
 //! An arena whose slots are reused, so that memory follows what is live.
 
+use std::mem;
 use std::ops::{Index, IndexMut};
 
 use crate::{Id, prefetch};
 
 pub struct Slab<I, T> {
-    slots: Vec<Option<T>>,
-    vacant: Vec<I>,
+    slots: Vec<Slot<I, T>>,
+    /// The slot that is filled next. One past the last if none is vacant.
+    vacant: I,
 }
 
-impl<I, T> Default for Slab<I, T> {
+enum Slot<I, T> {
+    Used(T),
+    /// With the next vacant one.
+    Vacant(I),
+}
+
+impl<I: Id, T> Default for Slab<I, T> {
     fn default() -> Self {
-        Self { slots: Vec::new(), vacant: Vec::new() }
+        Self { slots: Vec::new(), vacant: I::from_index(0) }
     }
 }
 
@@ -24,20 +32,25 @@ impl<I: Id, T> Slab<I, T> {
     /// For an item that knows its own id.
     #[inline(always)]
     pub fn insert_with(&mut self, make: impl FnOnce(I) -> T) -> (I, &mut T) {
-        let id = self.vacant.pop().unwrap_or_else(|| self.grow());
-        (id, self.slots[id.index()].insert(make(id)))
+        let id = self.vacant;
+        if id.index() >= self.slots.len() {
+            self.grow();
+        }
+        let slot = &mut self.slots[id.index()];
+        let Slot::Vacant(next) = *slot else { unreachable!("only a vacant slot is listed as one") };
+        (self.vacant, *slot) = (next, Slot::Used(make(id)));
+        (id, &mut self[id])
     }
 
     #[cold]
-    fn grow(&mut self) -> I {
-        self.slots.push(None);
-        I::from_index(self.slots.len() - 1)
+    fn grow(&mut self) {
+        self.slots.push(Slot::Vacant(I::from_index(self.slots.len() + 1)));
     }
 
     #[inline]
     pub fn remove(&mut self, id: I) {
-        if self.slots[id.index()].take().is_some() {
-            self.vacant.push(id);
+        if let slot @ Slot::Used(_) = &mut self.slots[id.index()] {
+            *slot = Slot::Vacant(mem::replace(&mut self.vacant, id));
         }
     }
 
@@ -47,11 +60,17 @@ impl<I: Id, T> Slab<I, T> {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (I, &T)> {
-        self.slots.iter().enumerate().filter_map(|(index, slot)| Some((I::from_index(index), slot.as_ref()?)))
+        self.slots.iter().enumerate().filter_map(|(index, slot)| match slot {
+            Slot::Used(item) => Some((I::from_index(index), item)),
+            Slot::Vacant(_) => None,
+        })
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.slots.iter_mut().flatten()
+        self.slots.iter_mut().filter_map(|slot| match slot {
+            Slot::Used(item) => Some(item),
+            Slot::Vacant(_) => None,
+        })
     }
 
     /// The most items that were live at once.
@@ -62,15 +81,18 @@ impl<I: Id, T> Slab<I, T> {
 
 impl<I: Id, T> Index<I> for Slab<I, T> {
     type Output = T;
+
     #[inline(always)]
     fn index(&self, id: I) -> &T {
-        self.slots[id.index()].as_ref().expect("the id names a live item")
+        let Slot::Used(item) = &self.slots[id.index()] else { unreachable!("the id names a live item") };
+        item
     }
 }
 
 impl<I: Id, T> IndexMut<I> for Slab<I, T> {
     #[inline(always)]
     fn index_mut(&mut self, id: I) -> &mut T {
-        self.slots[id.index()].as_mut().expect("the id names a live item")
+        let Slot::Used(item) = &mut self.slots[id.index()] else { unreachable!("the id names a live item") };
+        item
     }
 }

@@ -1,29 +1,28 @@
 //! `no-leaks`
 
-use rankfall_sim::Dense;
-
+use crate::tally::Tally;
 use crate::{Breach, Outcome, Rank, Resource, Verdict, Vocabulary};
 
 pub struct Balances {
     /// They wrap, so that giving back too much shows too.
-    held: Dense<Rank, [u64; Resource::ALL.len()]>,
+    held: Tally,
     leak: Option<(Rank, Resource, u64)>,
 }
 
 impl Balances {
     pub fn new(ranks: usize) -> Self {
-        Self { held: Dense::from_fn(ranks, |_| Default::default()), leak: None }
+        Self { held: Tally::new(ranks), leak: None }
     }
 
     #[inline]
     pub fn add(&mut self, rank: Rank, resource: Resource, amount: u64) {
-        let held = &mut self.held[rank][resource as usize];
+        let held = &mut self.held[(rank, resource)];
         *held = held.wrapping_add(amount);
     }
 
     pub fn settle(&mut self, rank: Rank) {
-        let left = Resource::ALL.iter().zip(self.held[rank]).find(|&(_, held)| held != 0);
-        self.leak = self.leak.or(left.map(|(&resource, held)| (rank, resource, held)));
+        let mut all = Resource::ALL.iter().map(|&resource| (rank, resource, self.held[(rank, resource)]));
+        self.leak = self.leak.or(all.find(|&(.., held)| held != 0));
     }
 
     pub fn verdict(&self, outcome: Outcome) -> Verdict {

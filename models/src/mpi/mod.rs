@@ -114,6 +114,7 @@ impl<'m> Mpi<'m> {
         if let Some(instance) = self.ranks.get(rank.index()) {
             instance.requests.prefetch();
             instance.posted.prefetch();
+            instance.unexpected.prefetch();
         }
     }
 }

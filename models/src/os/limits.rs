@@ -8,7 +8,7 @@ use crate::happening::{Happening, Killer};
 use crate::spec::{Limits, Signal};
 use crate::{Bytes, NodeId, NodeSet, Observation, Rank, Resource, Usage, Vocabulary};
 
-/// An amount of each resource. A node counts only those that are limited by the node.
+/// A node's amount of each resource. It counts only those that are limited by the node.
 pub type Held = [u64; Resource::ALL.len()];
 
 const OOM_TIE: Purpose = Purpose::named("oom tie");
@@ -75,8 +75,12 @@ impl Os {
         amount: u64,
     ) -> Result<(), CauseId> {
         let node = self.node(rank);
-        let held = if is_per_node(resource) { &self.nodes[node] } else { &self.processes[rank].held };
-        let wanted = held[resource as usize].saturating_add(amount);
+        let held = if is_per_node(resource) {
+            self.nodes[node][resource as usize]
+        } else {
+            self.held[(rank, resource)]
+        };
+        let wanted = held.saturating_add(amount);
         let (limit, set_by) = self.limit_on(cx, node, resource);
         self.note(rank, resource, wanted, limit);
         if wanted <= limit || amount == 0 {
@@ -139,9 +143,10 @@ impl Os {
 
     /// The kernel takes back what a dying process held.
     pub(super) fn reclaim(&mut self, rank: Rank) {
-        let node = self.node(rank);
-        let held = std::mem::take(&mut self.processes[rank].held);
-        self.nodes[node].iter_mut().zip(held).for_each(|(total, part)| *total = total.saturating_sub(part));
+        for &resource in Resource::ALL {
+            let all = self.held[(rank, resource)];
+            self.adjust(rank, resource, |held| held.saturating_sub(all));
+        }
     }
 
     pub fn usage(&self) -> Vec<Usage> {
@@ -151,7 +156,7 @@ impl Os {
     #[inline(always)]
     fn adjust(&mut self, rank: Rank, resource: Resource, change: impl Fn(u64) -> u64) {
         let node = self.node(rank);
-        let held = &mut self.processes[rank].held[resource as usize];
+        let held = &mut self.held[(rank, resource)];
         *held = change(*held);
         if is_per_node(resource) {
             let total = &mut self.nodes[node][resource as usize];

@@ -19,12 +19,14 @@ pub use settings::Setting;
 use crate::changes::{Changes, PerNode};
 use crate::context::Context;
 use crate::spec::{Environment, Limits, Signal, Spec};
+use crate::tally::Tally;
 use crate::{Bytes, End, NodeId, Rank, Usage, Vocabulary};
 
 pub struct Os {
     /// Apart from `processes`, because every call and every packet reads it.
     cpus: Dense<Rank, Cpu>,
     processes: Dense<Rank, Process>,
+    held: Tally,
     nodes: Dense<NodeId, limits::Held>,
     holes: Vec<Hole>,
     settings: PerNode<Setting>,
@@ -48,7 +50,6 @@ struct Cpu {
 
 #[derive(Default)]
 struct Process {
-    held: limits::Held,
     end: Option<End>,
     /// Why it is stopped, dying or dead. A clean exit has no cause.
     cause: Option<CauseId>,
@@ -61,6 +62,7 @@ impl Os {
         Self {
             cpus: Dense::from_fn(ranks, cpu),
             processes: Dense::from_fn(ranks, |_| Process::default()),
+            held: Tally::new(ranks),
             nodes: Dense::from_fn(spec.busy_nodes() as usize, |_| limits::Held::default()),
             holes: Vec::new(),
             settings: PerNode::default(),
@@ -148,6 +150,6 @@ impl Os {
     }
 
     fn resident(&self, rank: Rank) -> Bytes {
-        Bytes(self.processes[rank].held[crate::Resource::Memory as usize])
+        Bytes(self.held[(rank, crate::Resource::Memory)])
     }
 }

@@ -15,6 +15,12 @@ use crate::spec::Medium;
 
 const LOOK: Purpose = Purpose::named("look at connections");
 
+fn announce(site: &mut Site, to: Rank, message: Option<MessageId>) {
+    if let Some(message) = message {
+        site.cx.notify(Notice::Envelope(to, message));
+    }
+}
+
 impl Transports<'_> {
     /// The rank is in a call that makes progress, until it is paused.
     #[inline(always)]
@@ -31,7 +37,8 @@ impl Transports<'_> {
         while site.os.runs(rank)
             && let Some((from, packet)) = self.endpoints.ports[rank].inbox.pop_front()
         {
-            self.take(site, from, rank, packet);
+            let begun = self.take(site, from, rank, packet);
+            announce(site, rank, begun);
         }
     }
 
@@ -141,35 +148,39 @@ impl Transports<'_> {
         }
     }
 
-    /// A packet is in the receiver's node.
+    /// A packet is in the receiver's node. Gives the message whose envelope the rank has read from it, if any.
     #[inline(always)]
-    pub fn receive(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
+    pub fn receive(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) -> Option<MessageId> {
         let port = &mut self.endpoints.ports[to];
         if port.polling && site.os.runs(to) {
-            self.take(site, from, to, packet);
-        } else if !site.os.is_closed(to) {
+            return self.take(site, from, to, packet);
+        }
+        if !site.os.is_closed(to) {
             port.inbox.push_back((from, packet));
         }
+        None
     }
 
-    /// The same, for packets that are too rare to be worth a copy of it.
+    /// The same for packets that are too rare to be worth a copy of it. An envelope becomes a notice.
     #[inline(never)]
     pub(super) fn receive_rare(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
-        self.receive(site, from, to, packet);
+        let begun = self.receive(site, from, to, packet);
+        announce(site, to, begun);
     }
 
     #[inline(always)]
-    fn take(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) {
+    fn take(&mut self, site: &mut Site, from: Rank, to: Rank, packet: Packet) -> Option<MessageId> {
         match packet {
             Packet::Eager(id) => {
                 self.feed(site, id, Input::Eager);
-                site.cx.notify(Notice::Envelope(to, id));
+                return Some(id);
             }
-            Packet::RequestToSend(id) => site.cx.notify(Notice::Envelope(to, id)),
+            Packet::RequestToSend(id) => return Some(id),
             Packet::Chunk(id) => self.take_chunk(site, id),
             Packet::Ack(id) => self.take_acknowledgement(site, id),
             _ => self.take_other(site, from, to, packet),
         }
+        None
     }
 
     #[inline(never)]

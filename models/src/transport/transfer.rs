@@ -18,8 +18,7 @@ use crate::happening::{Killer, Trouble};
 use crate::profile::Reaction;
 use crate::site::Site;
 use crate::spec::{Point, Signal};
-use crate::table::Move;
-use crate::{Bytes, Machine, Observation, Rank, Subject};
+use crate::{Bytes, Observation, Rank};
 
 struct Driver<'a, 's, 'm> {
     site: &'a mut Site<'s>,
@@ -207,7 +206,7 @@ impl Commands for Driver<'_, '_, '_> {
     #[inline(always)]
     fn push(&mut self, command: Command) {
         match command {
-            Command::Moved(moved) => self.moved(moved),
+            Command::Moved(moved) => self.site.cx.message_moved(&self.record.envelope, moved),
             Command::Passed(side, point) => self.pass(side, point),
             Command::Tell(control) => self.tell(control),
             Command::Copy { piece, is_eager, is_last } => self.copy(piece, is_eager, is_last),
@@ -238,12 +237,6 @@ impl Driver<'_, '_, '_> {
     #[inline(always)]
     fn rank(&self, side: Side) -> Rank {
         if side == Side::Sender { self.record.envelope.from } else { self.record.envelope.to }
-    }
-
-    #[inline(always)]
-    fn moved(&mut self, moved: Move) {
-        let Envelope { from, to, .. } = self.record.envelope;
-        self.site.cx.moved(Subject::Pair(from, to), Machine::Message, moved);
     }
 
     #[inline(always)]

@@ -189,7 +189,11 @@ impl World<'_> {
             }
             _ => return self.handle_other(*event),
         };
-        mpi.engine.transports.receive(site, from, to, packet);
+        match mpi.engine.transports.receive(site, from, to, packet) {
+            Some(id) if site.cx.notices.is_empty() => mpi.envelope_arrived(site, to, id),
+            Some(id) => site.cx.notify(Notice::Envelope(to, id)),
+            None => {}
+        }
     }
 
     #[inline(never)]

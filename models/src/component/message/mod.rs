@@ -57,7 +57,7 @@ impl Protocol {
     /// The sender of such a message pins it before it starts.
     #[inline]
     pub fn is_fetched(&self, size: Bytes) -> bool {
-        self.rdma && size > self.channel.eager_limit && self.cma_for(size).is_none()
+        size > self.channel.eager_limit && self.rdma && self.cma_for(size).is_none()
     }
 
     /// A message that fits in one cell goes through the queue that was made at the start.
