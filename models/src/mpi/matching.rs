@@ -75,6 +75,10 @@ impl Engine<'_> {
         receive: Receive,
         is_probe: bool,
     ) {
+        // A rank mostly goes on to send to those that it receives from.
+        self.transports.prefetch_port(pattern.peer);
+        site.os.prefetch(pattern.peer);
+        site.cx.monitors.delivery.prefetch(pattern.peer);
         let is_deferring = self.chooser.note_receive(site, instance.rank, pattern, receive.request);
         if is_deferring || is_probe {
             return self.post_with_care(site, instance, pattern, receive, is_probe);

@@ -48,8 +48,13 @@ impl Transports<'_> {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, rank: Rank, message: MessageId) {
+    pub fn prefetch_port(&self, rank: Rank) {
         self.endpoints.ports.prefetch(rank);
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, rank: Rank, message: MessageId) {
+        self.prefetch_port(rank);
         self.messages.prefetch(message);
     }
 
