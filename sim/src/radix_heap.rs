@@ -53,12 +53,13 @@ pub struct RadixHeap<E> {
     /// For each such time that is occupied, its first and last event.
     lists: [(u32, u32); WINDOW],
     listed: Occupied<{ WINDOW / WORD }>,
-    /// Level after level, so an earlier bucket has a lower place. An occupied one holds the index of its vector.
-    buckets: [u16; LEVELS * BUCKETS],
+    /// The first that is listed, or [`WINDOW`] if none is.
+    earliest: usize,
+    /// Level after level, so an earlier bucket has a lower place.
+    buckets: Vec<Vec<Entry<E>>>,
     occupied: Occupied<{ LEVELS * BUCKETS / WORD }>,
-    vectors: Vec<Vec<Entry<E>>>,
     /// Empty vectors. Each level has its own, or all would grow to the size that the highest needs.
-    spare: [Vec<u16>; LEVELS],
+    spare: [Vec<Vec<Entry<E>>>; LEVELS],
     len: usize,
 }
 
@@ -104,9 +105,9 @@ impl<E: Copy> RadixHeap<E> {
             vacant: END,
             lists: [(0, 0); _],
             listed: Occupied::NONE,
-            buckets: [0; _],
+            earliest: WINDOW,
+            buckets: vec![Vec::new(); LEVELS * BUCKETS],
             occupied: Occupied::NONE,
-            vectors: Vec::new(),
             spare: Default::default(),
             len: 0,
         }
@@ -125,8 +126,8 @@ impl<E: Copy> RadixHeap<E> {
     /// The earliest event, if that is within the window. The one after it is asked into the cache.
     #[inline(always)]
     pub fn upcoming(&self) -> Option<&E> {
-        let digit = self.listed.first()?;
-        let entry = self.window.get(self.lists[digit % WINDOW].0 as usize)?;
+        let digit = self.earliest;
+        let entry = self.window.get(self.lists.get(digit)?.0 as usize)?;
         let later = self.lists[self.listed.next_in_word(digit) % WINDOW].0;
         let next = select_unpredictable(entry.next() == END, later, entry.next());
         prefetch(&self.window, next as usize, size_of::<Entry<E>>());
@@ -151,10 +152,10 @@ impl<E: Copy> RadixHeap<E> {
 
     #[inline(always)]
     pub fn pop(&mut self) -> Option<(Time, &E)> {
-        let digit = match self.listed.first() {
-            Some(digit) => digit,
-            None => self.advance()?,
-        };
+        if self.earliest >= WINDOW {
+            self.advance()?;
+        }
+        let digit = self.earliest;
         let first = &mut self.lists[digit % WINDOW].0;
         let entry = &mut self.window[*first as usize];
         let popped = mem::replace(first, entry.next());
@@ -162,6 +163,7 @@ impl<E: Copy> RadixHeap<E> {
         self.len -= 1;
         if *first == END {
             self.listed.remove_first(digit);
+            self.earliest = self.listed.first().unwrap_or(WINDOW);
         }
         Some((Time(self.now.0 >> WINDOW_BITS << WINDOW_BITS | digit as u64), &entry.event))
     }
@@ -205,19 +207,16 @@ impl<E: Copy> RadixHeap<E> {
                 level as usize * BUCKETS + (digits >> (level * DIGIT_BITS)) as usize % BUCKETS
             }
         };
-        if self.occupied.insert(place) {
-            return self.open_bucket(place);
+        if self.buckets[place].is_empty() {
+            self.open_bucket(place);
         }
-        &mut self.vectors[usize::from(self.buckets[place])]
+        &mut self.buckets[place]
     }
 
     #[inline(never)]
-    fn open_bucket(&mut self, place: usize) -> &mut Vec<Entry<E>> {
-        self.buckets[place] = self.spare[place / BUCKETS].pop().unwrap_or_else(|| {
-            self.vectors.push(Vec::new());
-            self.vectors.len() as u16 - 1
-        });
-        &mut self.vectors[usize::from(self.buckets[place])]
+    fn open_bucket(&mut self, place: usize) {
+        self.occupied.insert(place);
+        self.buckets[place] = self.spare[place / BUCKETS].pop().unwrap_or_default();
     }
 
     #[inline(always)]
@@ -229,15 +228,15 @@ impl<E: Copy> RadixHeap<E> {
             false => self.window[*last as usize].key = index.into(),
         }
         *last = index;
+        self.earliest = self.earliest.min(digit);
     }
 
-    /// Moves the window to the earliest event, and gives its lowest digit.
+    /// Moves the window to the earliest event, if there is one.
     #[inline(never)]
-    fn advance(&mut self) -> Option<usize> {
+    fn advance(&mut self) -> Option<()> {
         let place = self.occupied.first()?;
         self.occupied.remove_first(place);
-        let index = self.buckets[place];
-        let mut earliest = mem::take(&mut self.vectors[usize::from(index)]);
+        let mut earliest = mem::take(&mut self.buckets[place]);
         self.window.clear();
         self.vacant = END;
         if place < BUCKETS {
@@ -255,9 +254,8 @@ impl<E: Copy> RadixHeap<E> {
             }
         }
         if earliest.capacity() <= LARGEST_KEPT {
-            self.vectors[usize::from(index)] = earliest;
+            self.spare[place / BUCKETS].push(earliest);
         }
-        self.spare[place / BUCKETS].push(index);
-        self.listed.first()
+        Some(())
     }
 }
