@@ -167,6 +167,12 @@ impl<T: Copy + Default, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue
         }
     }
 
+    /// The oldest items, as far as they are at hand.
+    #[inline]
+    pub fn first_few(&mut self) -> impl Iterator<Item = T> {
+        self.store.slots_mut().iter().take(self.len.min(8)).map(|&(_, item)| item)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }

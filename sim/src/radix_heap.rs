@@ -186,10 +186,9 @@ impl<E: Copy> RadixHeap<E> {
         if !self.is_in_window(at) || index == END {
             return None;
         }
+        self.vacant = self.window[index as usize].next();
         self.link(at, index);
-        let entry = &mut self.window[index as usize];
-        self.vacant = entry.next();
-        Some(entry)
+        Some(&mut self.window[index as usize])
     }
 
     /// The vector onto which an event at this time must be pushed next.
@@ -223,11 +222,12 @@ impl<E: Copy> RadixHeap<E> {
     fn link(&mut self, at: Time, index: u32) {
         let digit = at.0 as usize % WINDOW;
         let (first, last) = &mut self.lists[digit];
-        match self.listed.insert(digit) {
-            true => *first = index,
-            false => self.window[*last as usize].key = index.into(),
+        let is_new = self.listed.insert(digit);
+        *first = select_unpredictable(is_new, index, *first);
+        let before = select_unpredictable(is_new, index, mem::replace(last, index));
+        if let Some(entry) = self.window.get_mut(before as usize) {
+            entry.key = index.into();
         }
-        *last = index;
         self.earliest = self.earliest.min(digit);
     }
 
@@ -243,8 +243,8 @@ impl<E: Copy> RadixHeap<E> {
             mem::swap(&mut self.window, &mut earliest);
             self.now = Time(self.window[0].key);
             for index in 0..self.window.len() {
-                let at = Time(mem::replace(&mut self.window[index].key, END.into()));
-                self.link(at, index as u32);
+                self.link(Time(self.window[index].key), index as u32);
+                self.window[index].key = END.into();
             }
         } else {
             self.now = earliest.iter().fold(Time::NEVER, |least, entry| least.min(Time(entry.key)));

@@ -37,6 +37,11 @@ impl Engine<'_> {
 
     #[inline(never)]
     pub(super) fn collect_all(&mut self, site: &mut Site, instance: &mut Instance) {
+        // The receives that follow a wait will take these.
+        for message in instance.unexpected.first_few() {
+            self.transports.prefetch(instance.rank, message);
+            site.cx.monitors.prefetch(instance.rank, message);
+        }
         self.copy_named(instance.rank);
         for index in 0..self.named.len() {
             self.collect(site, instance, index);
