@@ -145,7 +145,7 @@ impl<E: Copy> RadixHeap<E> {
             None => {
                 let vector = self.vector_for(at);
                 vector.push(entry);
-                prefetch(vector, vector.len() + 1, 1);
+                prefetch(vector, vector.len(), 2 * size_of::<Entry<E>>());
             }
         }
     }
@@ -218,6 +218,8 @@ impl<E: Copy> RadixHeap<E> {
         self.buckets[place] = self.spare[place / BUCKETS].pop().unwrap_or_default();
     }
 
+    /// Whether the list is new cannot be foreseen, so there is no branch: a list's first entry is linked to itself, and
+    /// the caller then sets its key.
     #[inline(always)]
     fn link(&mut self, at: Time, index: u32) {
         let digit = at.0 as usize % WINDOW;

@@ -106,3 +106,43 @@ fn a_kept_descriptor_breaks_no_leaks() {
     assert_eq!(broken(&[taken, given, Finalized(Rank(0))]), ["no-leaks"]);
     assert!(broken(&[taken, given, given, Finalized(Rank(0))]).is_empty());
 }
+
+#[test]
+fn order_is_judged_alike_however_many_messages_wait() {
+    for (count, first) in (2..12).flat_map(|count| [(count, 0), (count, u32::MAX - 2)]) {
+        let serials: Vec<_> = (0..count).map(|number| first.wrapping_add(number)).collect();
+        let judge = |order: &[u32]| {
+            let sends = serials.iter().map(|&serial| Sent(message(serial, 0)));
+            broken(&sends.chain(order.iter().map(|&serial| matched(serial, 0))).collect::<Vec<_>>())
+        };
+        assert!(judge(&serials).is_empty());
+        for place in 0..serials.len() - 1 {
+            let (mut swapped, mut skipped, mut doubled) = (serials.clone(), serials.clone(), serials.clone());
+            swapped.swap(place, place + 1);
+            skipped.remove(place);
+            doubled.insert(place, serials[place]);
+            assert_eq!(judge(&swapped), ["in-order"]);
+            assert_eq!(judge(&skipped), ["exactly-once"]);
+            assert_eq!(judge(&doubled), ["exactly-once"]);
+        }
+    }
+}
+
+#[test]
+fn a_message_sent_after_a_match_stays_behind_those_that_still_wait() {
+    for count in 2..12 {
+        let mut start: Vec<_> = (0..count).map(|serial| Sent(message(serial, 0))).collect();
+        start.extend([matched(0, 0), Sent(message(count, 0))]);
+        let judge = |order: Vec<u32>| {
+            broken(
+                &start
+                    .iter()
+                    .copied()
+                    .chain(order.into_iter().map(|serial| matched(serial, 0)))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        assert!(judge((1..=count).collect()).is_empty());
+        assert_eq!(judge([count].into_iter().chain(1..count).collect()), ["in-order"]);
+    }
+}
