@@ -21,7 +21,6 @@ pub struct Unmatched {
     /// No slot is filled while a receiver has a queue, so all in its queue are newer than those in its slots.
     queue_of: Dense<Rank, Option<QueueId>>,
     queues: Slab<QueueId, Messages<Serial, SLOTS>>,
-    /// Serials wrap, so a message's age is counted back from this one.
     newest: Serial,
 }
 
@@ -39,10 +38,22 @@ impl Slots {
         (0..SLOTS).fold(0, |bits, slot| bits | u32::from(self.senders[slot] == sender) << slot)
     }
 
+    /// A bit for each slot whose message was sent no later than this one.
+    #[inline(never)]
+    fn up_to(&self, serial: Serial, newest: Serial) -> u32 {
+        let is_as_old = |slot: usize| age(self.messages[slot].0, newest) >= age(serial, newest);
+        (0..SLOTS).fold(0, |bits, slot| bits | u32::from(is_as_old(slot)) << slot)
+    }
+
     fn entries(&self) -> impl Iterator<Item = (Pattern, Serial)> {
         let all = self.senders.into_iter().zip(self.messages);
         all.map(|(peer, (serial, tag, context))| (Pattern { peer, tag, context }, serial))
     }
+}
+
+/// Serials wrap, so they are compared by how far back they lie.
+fn age(serial: Serial, newest: Serial) -> u32 {
+    newest.0.wrapping_sub(serial.0)
 }
 
 #[inline(always)]
@@ -84,11 +95,14 @@ impl Unmatched {
         self.queues[queue].push(Pattern { peer, tag, context }, serial);
     }
 
-    /// Removes a message if one look shows it to be its sender's oldest, and says whether it did.
+    /// Removes a message if it is in a slot and is its sender's oldest, and says whether it did.
     #[inline(always)]
     pub fn remove_if_first(&mut self, &Envelope { serial, from, to, .. }: &Envelope) -> bool {
         let slots = &mut self.oldest[to];
-        let theirs = slots.of(from);
+        let mut theirs = slots.of(from);
+        if !theirs.is_power_of_two() {
+            theirs &= slots.up_to(serial, self.newest);
+        }
         let is_first = theirs.is_power_of_two() && slots.messages[first(theirs)].0 == serial;
         if is_first {
             slots.senders[first(theirs)] = NOBODY;
@@ -115,7 +129,7 @@ impl Unmatched {
     /// The message that a receive from one sender ought to take.
     pub fn oldest(&mut self, to: Rank, wanted: Pattern) -> Option<Serial> {
         let fitting = self.oldest[to].entries().filter(|&(pattern, _)| wanted.accepts(pattern));
-        let in_slots = fitting.max_by_key(|(_, serial)| self.newest.0.wrapping_sub(serial.0));
+        let in_slots = fitting.max_by_key(|&(_, serial)| age(serial, self.newest));
         in_slots.or_else(|| self.queues[self.queue_of[to]?].peek(wanted)).map(|(_, serial)| serial)
     }
 
