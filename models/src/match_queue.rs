@@ -123,25 +123,40 @@ impl<T: Copy + Default, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue
     /// Removes the oldest match.
     #[inline(always)]
     pub fn take(&mut self, wanted: Pattern) -> Option<(Pattern, T)> {
+        self.take_if(wanted, |_| true)
+    }
+
+    /// Removes the oldest match, if that one passes the test.
+    #[inline(always)]
+    pub fn take_if(&mut self, wanted: Pattern, test: impl Fn(&(Pattern, T)) -> bool) -> Option<(Pattern, T)> {
         if self.len == 0 {
             return None;
         }
         let Some(few) = self.store.slots_mut().get_mut(..self.len) else {
             let (Pattern { peer, tag, context }, item) =
-                self.take_indexed(wanted.peer, wanted.tag, wanted.context)?;
+                self.take_indexed(wanted.peer, wanted.tag, wanted.context, test)?;
             return Some((Pattern { peer, tag, context }, item));
         };
         let mut place = 0;
         while !Self::matches(few.get(place)?.0, wanted) {
             place += 1;
         }
+        few.get(place).filter(|entry| test(entry))?;
         self.len -= 1;
         close_gap(few, place)
     }
 
     #[cold]
-    fn take_indexed(&mut self, peer: Rank, tag: Tag, context: ContextId) -> Option<(Pattern, T)> {
-        self.remove_indexed(|indexed| indexed.oldest(Pattern { peer, tag, context }))
+    fn take_indexed(
+        &mut self,
+        peer: Rank,
+        tag: Tag,
+        context: ContextId,
+        test: impl Fn(&(Pattern, T)) -> bool,
+    ) -> Option<(Pattern, T)> {
+        self.remove_indexed(|indexed| {
+            indexed.oldest(Pattern { peer, tag, context }).filter(|age| test(&indexed.by_age[age]))
+        })
     }
 
     pub fn peek(&mut self, wanted: Pattern) -> Option<(Pattern, T)> {

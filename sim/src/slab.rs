@@ -37,7 +37,7 @@ impl<I: Id, T> Slab<I, T> {
             self.grow();
         }
         let slot = &mut self.slots[id.index()];
-        let Slot::Vacant(next) = *slot else { unreachable!("only a vacant slot is listed as one") };
+        let Slot::Vacant(next) = *slot else { unreachable!("a used slot is listed as vacant") };
         (self.vacant, *slot) = (next, Slot::Used(make(id)));
         (id, &mut self[id])
     }
@@ -84,7 +84,7 @@ impl<I: Id, T> Index<I> for Slab<I, T> {
 
     #[inline(always)]
     fn index(&self, id: I) -> &T {
-        let Slot::Used(item) = &self.slots[id.index()] else { unreachable!("the id names a live item") };
+        let Slot::Used(item) = &self.slots[id.index()] else { unreachable!("the id names a vacant slot") };
         item
     }
 }
@@ -92,7 +92,9 @@ impl<I: Id, T> Index<I> for Slab<I, T> {
 impl<I: Id, T> IndexMut<I> for Slab<I, T> {
     #[inline(always)]
     fn index_mut(&mut self, id: I) -> &mut T {
-        let Slot::Used(item) = &mut self.slots[id.index()] else { unreachable!("the id names a live item") };
+        let Slot::Used(item) = &mut self.slots[id.index()] else {
+            unreachable!("the id names a vacant slot")
+        };
         item
     }
 }

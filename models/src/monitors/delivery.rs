@@ -30,13 +30,16 @@ impl Ledger {
 
     #[inline(always)]
     pub fn matched(&mut self, envelope: &Envelope, wanted: Tag) {
-        if !self.unmatched.remove_if_first(envelope) {
+        if !(wanted.accepts(envelope.tag) && self.unmatched.remove_if_first(envelope)) {
             self.matched_among_several(envelope.to, Pattern::of(envelope), envelope.serial, wanted);
         }
     }
 
     #[inline(never)]
     fn matched_among_several(&mut self, to: Rank, pattern: Pattern, serial: Serial, wanted: Tag) {
+        if self.unmatched.dequeue_if_first(to, (pattern, serial), wanted) {
+            return;
+        }
         let (from, oldest) = (pattern.peer, self.unmatched.oldest(to, Pattern { tag: wanted, ..pattern }));
         if !self.unmatched.remove(to, pattern, serial) {
             self.repeated.get_or_insert(Breach::MatchedTwice { from, to });

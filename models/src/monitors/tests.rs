@@ -108,6 +108,16 @@ fn a_kept_descriptor_breaks_no_leaks() {
 }
 
 #[test]
+fn a_match_with_another_tag_than_was_sent_or_wanted_is_a_breach() {
+    assert_eq!(broken(&[Sent(message(0, 0)), matched(0, 1)]), ["exactly-once"]);
+    let crossed = |serial, wanted| Matched { envelope: message(serial, serial), wanted: Tag(wanted) };
+    assert_eq!(
+        broken(&[Sent(message(0, 0)), Sent(message(1, 1)), crossed(0, 1), crossed(1, 0)]),
+        ["in-order"]
+    );
+}
+
+#[test]
 fn order_is_judged_alike_however_many_messages_wait() {
     for (count, first) in (2..12).flat_map(|count| [(count, 0), (count, u32::MAX - 2)]) {
         let serials: Vec<_> = (0..count).map(|number| first.wrapping_add(number)).collect();

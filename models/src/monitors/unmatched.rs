@@ -3,7 +3,7 @@
 //! Every message comes and goes here, and a scan that ends at another place each time costs a mispredicted branch. So
 //! a receiver's oldest few lie in fixed slots, which are all compared at once. The rest wait in a queue behind them.
 
-use rankfall_sim::{Dense, Slab, id};
+use rankfall_sim::{Dense, id};
 
 use crate::Rank;
 use crate::event::{ContextId, Envelope, Serial};
@@ -16,11 +16,15 @@ const NOBODY: Rank = Rank::ANY;
 
 id! { struct QueueId(u32); }
 
+type Queue = Messages<Serial, SLOTS>;
+
 pub struct Unmatched {
     oldest: Dense<Rank, Slots>,
     /// No slot is filled while a receiver has a queue, so all in its queue are newer than those in its slots.
     queue_of: Dense<Rank, Option<QueueId>>,
-    queues: Slab<QueueId, Messages<Serial, SLOTS>>,
+    queues: Dense<QueueId, Queue>,
+    /// Empty queues, which keep their room.
+    spare: Vec<QueueId>,
     newest: Serial,
 }
 
@@ -51,7 +55,7 @@ impl Slots {
     }
 }
 
-/// Serials wrap, so they are compared by how far back they lie.
+/// Serials wrap, so they are compared by how far back they lie. That holds until 2³² more messages have been sent.
 fn age(serial: Serial, newest: Serial) -> u32 {
     newest.0.wrapping_sub(serial.0)
 }
@@ -67,7 +71,8 @@ impl Unmatched {
         Self {
             oldest: Dense::from_fn(ranks, vacant),
             queue_of: Dense::from_fn(ranks, |_| None),
-            queues: Slab::default(),
+            queues: Dense::default(),
+            spare: Vec::new(),
             newest: Serial::default(),
         }
     }
@@ -91,23 +96,32 @@ impl Unmatched {
     /// A pattern comes in its parts, so that it can stay in registers.
     #[inline(never)]
     fn enqueue(&mut self, to: Rank, peer: Rank, tag: Tag, context: ContextId, serial: Serial) {
-        let queue = *self.queue_of[to].get_or_insert_with(|| self.queues.insert(Messages::default()));
+        let queue = *self.queue_of[to]
+            .get_or_insert_with(|| self.spare.pop().unwrap_or_else(|| self.queues.push(Queue::default())));
         self.queues[queue].push(Pattern { peer, tag, context }, serial);
     }
 
     /// Removes a message if it is in a slot and is its sender's oldest, and says whether it did.
     #[inline(always)]
-    pub fn remove_if_first(&mut self, &Envelope { serial, from, to, .. }: &Envelope) -> bool {
+    pub fn remove_if_first(&mut self, &Envelope { serial, from, to, context, tag, .. }: &Envelope) -> bool {
         let slots = &mut self.oldest[to];
         let mut theirs = slots.of(from);
-        if !theirs.is_power_of_two() {
+        if theirs.count_ones() > 1 {
             theirs &= slots.up_to(serial, self.newest);
         }
-        let is_first = theirs.is_power_of_two() && slots.messages[first(theirs)].0 == serial;
+        let is_first = theirs.is_power_of_two() && slots.messages[first(theirs)] == (serial, tag, context);
         if is_first {
             slots.senders[first(theirs)] = NOBODY;
         }
         is_first
+    }
+
+    /// The same for one whose sender has none in a slot, if it is the oldest in the queue that has a wanted tag.
+    #[inline(always)]
+    pub fn dequeue_if_first(&mut self, to: Rank, message: (Pattern, Serial), wanted: Tag) -> bool {
+        let wanted = Pattern { tag: wanted, ..message.0 };
+        self.oldest[to].of(wanted.peer) == 0
+            && self.dequeue(to, |queue| queue.take_if(wanted, |&oldest| oldest == message).is_some())
     }
 
     /// Says whether it was there. `pattern` is the message's own.
@@ -117,10 +131,15 @@ impl Unmatched {
             self.oldest[to].senders[slot] = NOBODY;
             return true;
         }
+        self.dequeue(to, |queue| queue.remove(pattern, |&sent| sent == serial).is_some())
+    }
+
+    #[inline(always)]
+    fn dequeue(&mut self, to: Rank, remove: impl FnOnce(&mut Queue) -> bool) -> bool {
         let Some(queue) = self.queue_of[to] else { return false };
-        let was_there = self.queues[queue].remove(pattern, |&sent| sent == serial).is_some();
+        let was_there = remove(&mut self.queues[queue]);
         if self.queues[queue].is_empty() {
-            self.queues.remove(queue);
+            self.spare.push(queue);
             self.queue_of[to] = None;
         }
         was_there

@@ -50,7 +50,7 @@ struct Cursor {
     comm: CommId,
     doing: Doing,
     /// Its requests, oldest first. Its present call names those from `named_from` on.
-    open: SmallVec<[RequestId; 8]>,
+    open: SmallVec<[RequestId; 4]>,
     named_from: u32,
     /// How many of those are over.
     ended: u32,
