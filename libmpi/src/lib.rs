@@ -1,0 +1,19 @@
+//! The MPI library that real programs load, and the protocol that it speaks with the simulator.
+//!
+//! This crate is internal: any release may change it. Depend on `rankfall`.
+//!
+//! The build script compiles these sources a second time, with `--cfg loaded`, into the shared library. It calls the
+//! compiler itself, so nothing here may use another crate.
+
+#[cfg(all(feature = "carried", runs_programs))]
+pub mod host;
+#[cfg(all(any(loaded, test), runs_programs))]
+pub mod library;
+#[cfg(runs_programs)]
+pub mod pages;
+pub mod protocol;
+pub mod reduction;
+#[cfg(runs_programs)]
+pub mod sys;
+
+include!(concat!(env!("OUT_DIR"), "/names.rs"));

@@ -1,0 +1,146 @@
+//! The way into the library and out again: one thread at a time, and every error to its handler.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_int;
+use std::io::Write;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::abi::{Arguments, Binding, store};
+use super::error::{Error, Owner, Raised, Result};
+use super::os::clock;
+use super::{Serialized, link};
+use crate::protocol::{Function, Order};
+use crate::sys;
+
+static LOCK: Mutex<()> = Mutex::new(());
+/// The thread that was last inside, or at first the one that loaded the library.
+static MPI_THREAD: AtomicUsize = AtomicUsize::new(0);
+static CALL: Serialized<RefCell<Call>> = Serialized(RefCell::new(Call::NONE));
+
+thread_local! {
+    /// A callback may call MPI in turn.
+    static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
+}
+
+struct Call {
+    function: Option<Function>,
+    /// Whose error handler applies.
+    owner: Option<Owner>,
+    /// Whether the simulator has been told of it.
+    is_announced: bool,
+}
+
+impl Call {
+    const NONE: Self = Self { function: None, owner: None, is_announced: false };
+}
+
+unsafe extern "C" {
+    safe fn pthread_self() -> usize;
+}
+
+pub fn thread() -> usize {
+    pthread_self()
+}
+
+pub fn is_mpi_thread() -> bool {
+    MPI_THREAD.load(Relaxed) == thread()
+}
+
+pub fn claim_thread() {
+    MPI_THREAD.store(thread(), Relaxed);
+}
+
+pub fn locked<T>(work: impl FnOnce() -> T) -> T {
+    if IS_INSIDE.get() {
+        return work();
+    }
+    let _guard = LOCK.lock();
+    claim_thread();
+    IS_INSIDE.set(true);
+    let result = work();
+    IS_INSIDE.set(false);
+    result
+}
+
+/// For what the C library is asked. It is skipped in other threads, and in callbacks and signal handlers within a call.
+pub fn between_calls(work: fn()) {
+    if is_mpi_thread() && !IS_INSIDE.get() && link::is_open() {
+        locked(work);
+    }
+}
+
+pub type Body = fn(&mut Arguments) -> Result<()>;
+
+/// `words` are the arguments as they were passed. A Fortran call has its strings' `lengths` besides.
+pub fn call(function: u16, binding: Binding, body: Body, words: &[usize], lengths: &[usize]) -> c_int {
+    let outcome = locked(|| {
+        let outer = CALL.replace(Call { function: Some(Function(function)), ..Call::NONE });
+        link::reach(Function(function));
+        let result = body(&mut Arguments::new(binding, words, lengths));
+        // The tool interface has no error handlers.
+        let raise = |error: Error| match function_name().starts_with("MPI_T_") {
+            true => Raised::returned(error.code),
+            false => owner().raise(error),
+        };
+        let outcome = result.map_err(raise);
+        CALL.replace(Call { is_announced: false, ..outer });
+        outcome
+    });
+    // A handler may jump out of the call, so it runs with no lock held and nothing left to drop.
+    outcome.map_or_else(|raised| raised.deliver(), |()| 0)
+}
+
+pub fn call_from_fortran(function: u16, body: Body, words: &[usize], code: usize, lengths: &[usize]) {
+    let result = call(function, Binding::Fortran, body, words, lengths);
+    if code != 0 {
+        store(code, 4, result.into());
+    }
+}
+
+pub fn function_name() -> &'static str {
+    CALL.borrow().function.and_then(Function::name).unwrap_or("MPI")
+}
+
+pub fn owner() -> Owner {
+    let named = CALL.borrow().owner.clone();
+    named.unwrap_or_else(|| Owner::by_default(function_name()))
+}
+
+/// The first object that a call names has its errors.
+pub fn offer_owner(owner: impl FnOnce() -> Owner) {
+    CALL.borrow_mut().owner.get_or_insert_with(owner);
+}
+
+pub fn set_owner(owner: Owner) {
+    let mut call = CALL.borrow_mut();
+    (call.owner, call.is_announced) = (Some(owner), false);
+}
+
+/// What has to precede the call's first order.
+pub fn announcement() -> Option<Order> {
+    let function = {
+        let mut call = CALL.borrow_mut();
+        call.function.filter(|_| !std::mem::replace(&mut call.is_announced, true))?
+    };
+    Some(Order::Enter { function, returns_errors: !owner().is_fatal() })
+}
+
+/// `MPI_Wtime`, which is the first of the functions.
+pub fn seconds() -> f64 {
+    if link::has_watches() {
+        call(0, Binding::C, |_| Ok(()), &[], &[]);
+    }
+    clock::read() as f64 / 1e9
+}
+
+pub fn unsupported(name: &str) -> ! {
+    locked(|| link::stop(format!("called {name}, which rankfall does not support")))
+}
+
+/// For what goes wrong where there is no simulator to tell.
+pub fn die(error: &Error) -> ! {
+    _ = writeln!(std::io::stderr(), "{}: {}", function_name(), error.detail);
+    link::flush_output();
+    sys::_exit(1)
+}

@@ -1,0 +1,279 @@
+//! The rank's end of the channel to the simulator.
+
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::ffi::c_void;
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
+
+use super::error::{Error, Result, class};
+use super::os::{self, clock, frames};
+use super::{Serialized, entry, operation, polling, window};
+use crate::pages::{Channel, Header, Pages, Side};
+use crate::protocol::{Envelope, Failure, Function, Note, Order, PAGES_VARIABLE, Welcome, Wire, read_bytes};
+use crate::sys;
+
+/// A rank that never waits lets the simulator catch up after so many orders.
+const MOST_QUEUED: u32 = 1024;
+
+pub type Link = Channel<Turn>;
+
+struct State {
+    link: RefCell<Option<Link>>,
+    welcome: OnceCell<Welcome>,
+    /// The time that the simulator knows the rank to have reached.
+    charged: Cell<u64>,
+    queued: Cell<u32>,
+}
+
+static STATE: Serialized<State> = Serialized(State {
+    link: RefCell::new(None),
+    welcome: OnceCell::new(),
+    charged: Cell::new(0),
+    queued: Cell::new(0),
+});
+/// Whether the process is between `MPI_Init` and `MPI_Finalize`. A child that it forks is not.
+static IS_OPEN: AtomicBool = AtomicBool::new(false);
+static HAS_WATCHES: AtomicBool = AtomicBool::new(false);
+
+pub struct Turn {
+    rank: u32,
+}
+
+impl Side for Turn {
+    fn publish(&self, header: &Header, length: u32) {
+        header.ordered.store(length, Relaxed);
+    }
+
+    fn pass(&mut self, pages: &Pages) -> io::Result<u32> {
+        let (header, has_turn) = (pages.header(), &pages.slots()[self.rank as usize].has_turn);
+        header.running.store(0, SeqCst);
+        sys::futex_wake(&header.running);
+        while has_turn.swap(0, SeqCst) == 0 {
+            sys::futex_wait(has_turn, 0, None);
+        }
+        Ok(header.noted.load(SeqCst))
+    }
+}
+
+/// What the simulator has said besides the outcomes of operations.
+#[derive(Default)]
+pub struct Answer {
+    pub found: Option<Envelope>,
+    pub failure: Option<Failure>,
+    pub dead: Vec<u32>,
+    pub is_revoked: bool,
+    now: u64,
+}
+
+pub fn open_pages(path: &str) -> io::Result<Pages> {
+    Pages::map(&File::options().read(true).write(true).open(path)?)
+}
+
+/// For a rank that was just forked, and whose first note is waiting.
+pub fn adopt(pages: Pages, rank: u32) -> RefMut<'static, Link> {
+    let noted = pages.header().noted.load(SeqCst);
+    STATE.link.borrow_mut().insert(Channel::new(pages, Turn { rank })).expect(noted);
+    link()
+}
+
+/// A process that a rank has executed maps the pages anew.
+fn link() -> RefMut<'static, Link> {
+    let connect = || {
+        let pages = std::env::var(PAGES_VARIABLE).ok().and_then(|path| open_pages(&path).ok());
+        let link = pages
+            .zip(os::identity())
+            .map(|(pages, identity)| Channel::new(pages, Turn { rank: identity.rank }));
+        let outside =
+            "this MPI library works only under `rankfall mpirun`, and with the variables that it sets";
+        link.unwrap_or_else(|| entry::die(&Error::new(class::OTHER, outside)))
+    };
+    RefMut::map(STATE.link.borrow_mut(), |link| link.get_or_insert_with(connect))
+}
+
+/// The stream fails only when something has written over it, and the simulator will say so.
+pub fn intact<T>(result: io::Result<T>) -> T {
+    result.unwrap_or_else(|_| {
+        // SAFETY: whoever has borrowed the link never runs again.
+        if let Some(link) = unsafe { &*STATE.link.as_ptr() } {
+            link.pages.header().canary.store(0, SeqCst);
+        }
+        sys::_exit(1)
+    })
+}
+
+pub fn is_open() -> bool {
+    IS_OPEN.load(Relaxed)
+}
+
+pub fn has_watches() -> bool {
+    HAS_WATCHES.load(Relaxed)
+}
+
+pub fn welcome() -> Option<&'static Welcome> {
+    STATE.welcome.get()
+}
+
+/// What a call needs of the job. It fails outside `MPI_Init` and `MPI_Finalize`.
+pub fn job() -> Result<&'static Welcome> {
+    let when = if welcome().is_some() { "after MPI_Finalize" } else { "before MPI_Init" };
+    welcome().filter(|_| is_open()).ok_or_else(|| Error::new(class::OTHER, format!("it was called {when}")))
+}
+
+unsafe extern "C" {
+    static stdout: *mut c_void;
+    safe fn __register_atfork(
+        before: usize,
+        in_parent: usize,
+        in_child: extern "C" fn(),
+        object: usize,
+    ) -> i32;
+}
+
+pub fn open() -> &'static Welcome {
+    const BY_LINES: i32 = 1;
+    extern "C" fn fall_silent() {
+        IS_OPEN.store(false, Relaxed);
+    }
+    std::panic::set_hook(Box::new(|panic| eprintln!("rankfall's MPI library has a bug: {panic}")));
+    flush_output();
+    // SAFETY: it is the C library's own stream. Real libraries too see to it that a line is out before a rank dies.
+    unsafe { sys::setvbuf(stdout, std::ptr::null_mut(), BY_LINES, 0) };
+    __register_atfork(0, 0, fall_silent, 0);
+    STATE.charged.set(os::identity().map_or(0, |identity| identity.started));
+    ask(&Order::Init);
+    IS_OPEN.store(true, Relaxed);
+    welcome().unwrap_or_else(|| intact(Err(io::ErrorKind::InvalidData.into())))
+}
+
+pub fn close() {
+    ask(&Order::Finalize);
+    IS_OPEN.store(false, Relaxed);
+}
+
+pub fn flush_output() {
+    // SAFETY: a null stream stands for all of them.
+    unsafe { sys::fflush(std::ptr::null_mut()) };
+}
+
+/// An order after which the simulator never passes the turn back.
+pub fn last(order: &Order) -> ! {
+    flush_output();
+    loop {
+        ask(order);
+    }
+}
+
+pub fn stop(reason: String) -> ! {
+    last(&Order::Stop { reason })
+}
+
+pub fn reach(function: Function) {
+    if has_watches() && is_open() && welcome().is_some_and(|welcome| welcome.watched.contains(&function)) {
+        queue(&Order::Reach, |_| Ok(()));
+        sync();
+    }
+}
+
+/// Lets the simulation catch up with the rank's clock.
+pub fn give_way() {
+    charge();
+    clock::catch_up(sync().now);
+}
+
+/// The time that the simulator has yet to be told of, which the caller now tells it.
+pub fn take_uncharged() -> u64 {
+    clock::peek().saturating_sub(STATE.charged.replace(clock::peek().max(STATE.charged.get())))
+}
+
+fn charge() {
+    if let nanos @ 1.. = take_uncharged() {
+        write(&Order::Elapse { nanos }, |_| Ok(()));
+    }
+}
+
+/// Writes an order with its data, and nothing else.
+pub fn write(order: &Order, data: impl FnOnce(&mut Link) -> io::Result<()>) {
+    let link = &mut *link();
+    intact(order.put(link).and_then(|()| data(link)).and_then(|()| link.flush()));
+}
+
+/// Writes an order of the present call.
+pub fn queue(order: &Order, data: impl FnOnce(&mut Link) -> io::Result<()>) {
+    charge();
+    entry::announcement().iter().for_each(|enter| write(enter, |_| Ok(())));
+    write(order, data);
+    STATE.queued.set(STATE.queued.get() + 1);
+}
+
+/// For an order that needs no answer.
+pub fn tell(order: &Order, data: impl FnOnce(&mut Link) -> io::Result<()>) {
+    note_progress();
+    queue(order, data);
+    if STATE.queued.get() >= MOST_QUEUED || welcome().is_some_and(|welcome| welcome.is_in_step) {
+        sync();
+    }
+}
+
+pub fn ask(order: &Order) -> Answer {
+    ask_with(order, |_| Ok(()))
+}
+
+pub fn ask_with(order: &Order, data: impl FnOnce(&mut Link) -> io::Result<()>) -> Answer {
+    note_progress();
+    queue(order, data);
+    await_answer()
+}
+
+fn note_progress() {
+    polling::note_progress();
+    clock::note_progress();
+}
+
+pub fn await_answer() -> Answer {
+    let answer = sync();
+    STATE.charged.set(answer.now);
+    clock::catch_up(answer.now);
+    operation::collect_abandoned();
+    answer
+}
+
+/// The clock is left as it is, so that it shows the same whether or not the rank is in step.
+pub fn sync() -> Answer {
+    let mut answer = Answer::default();
+    let done = || write(&Order::Sync, |_| Ok(()));
+    let data = |length| intact(read_bytes(&mut *link(), length));
+    STATE.queued.set(0);
+    done();
+    loop {
+        let note = intact(Note::get(&mut *link()));
+        match note {
+            Note::Done { ticket, outcome, length } => {
+                intact(operation::end(ticket, outcome, length, &mut link()))
+            }
+            Note::Found { envelope } => answer.found = Some(envelope),
+            Note::Failed { failure } => answer.failure = Some(failure),
+            Note::Health { dead, is_revoked } => (answer.dead, answer.is_revoked) = (dead, is_revoked),
+            Note::Welcome { welcome } => {
+                HAS_WATCHES.store(!welcome.watched.is_empty(), Relaxed);
+                _ = STATE.welcome.set(welcome);
+            }
+            Note::Reduce { ticket, length } => {
+                let (left, mut right) = (data(length), data(length));
+                operation::reduce(ticket, &left, &mut right);
+                write(&Order::Reduced { length }, |link| link.write_all(&right));
+                done();
+            }
+            Note::Serve { context, source, length } => {
+                window::serve(context, source, &data(length));
+                done();
+            }
+            Note::Locate => {
+                write(&Order::Frames { frames: frames::callers() }, |_| Ok(()));
+                done();
+            }
+            Note::Birth { .. } => intact(Err(io::ErrorKind::InvalidData.into())),
+            Note::Resume { now } => return Answer { now, ..answer },
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Paths that would give the real machine away: the random devices, and `/proc` by a simulated number.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::fs::File;
+use std::io::Write;
+
+use super::{interpose, names, random};
+use crate::pages::{memory_file, path_of};
+
+/// A random device ends after this much.
+const RANDOM_BYTES: usize = 1 << 20;
+
+pub fn bytes_of<'a>(text: *const c_char) -> &'a [u8] {
+    if text.is_null() {
+        return &[];
+    }
+    // SAFETY: the caller's string ends in a NUL, and lasts as long as its call.
+    unsafe { CStr::from_ptr(text) }.to_bytes()
+}
+
+fn redirected<T>(path: *const c_char, open: impl FnOnce(*const c_char) -> T) -> T {
+    let bytes = bytes_of(path);
+    let device = matches!(bytes, b"/dev/urandom" | b"/dev/random").then(random_device).flatten();
+    match device.as_ref().map(path_of).or_else(|| in_proc(bytes)).and_then(|other| CString::new(other).ok()) {
+        Some(other) => open(other.as_ptr()),
+        None => open(path),
+    }
+}
+
+fn random_device() -> Option<File> {
+    let (mut file, mut bytes) = (memory_file(c"random").ok()?, vec![0; RANDOM_BYTES]);
+    random::fill(&mut bytes);
+    file.write_all(&bytes).ok().map(|()| file)
+}
+
+fn in_proc(path: &[u8]) -> Option<String> {
+    let inside = str::from_utf8(path.strip_prefix(b"/proc/")?).ok()?;
+    let (pid, rest) = inside.split_at(inside.find('/').unwrap_or(inside.len()));
+    Some(format!("/proc/{}{rest}", names::real_pid_of(pid.parse().ok()?)?))
+}
+
+// On the supported processors, an optional argument is passed as a fixed one is.
+interpose! {
+    fn open(path: *const c_char, flags: c_int, mode: u32) -> c_int => |real, _| {
+        redirected(path, |path| real(path, flags, mode))
+    }
+
+    fn open64(path: *const c_char, flags: c_int, mode: u32) -> c_int => |real, _| {
+        redirected(path, |path| real(path, flags, mode))
+    }
+
+    fn openat(folder: c_int, path: *const c_char, flags: c_int, mode: u32) -> c_int => |real, _| {
+        redirected(path, |path| real(folder, path, flags, mode))
+    }
+
+    fn fopen(path: *const c_char, mode: *const c_char) -> usize => |real, _| {
+        redirected(path, |path| real(path, mode))
+    }
+
+    fn fopen64(path: *const c_char, mode: *const c_char) -> usize => |real, _| {
+        redirected(path, |path| real(path, mode))
+    }
+
+    fn opendir(path: *const c_char) -> usize => |real, _| {
+        redirected(path, real)
+    }
+
+    fn readlink(path: *const c_char, target: usize, room: usize) -> isize => |real, _| {
+        redirected(path, |path| real(path, target, room))
+    }
+}

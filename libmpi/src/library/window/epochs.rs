@@ -1,0 +1,192 @@
+//! A window as its rank reaches others through it: which epochs are open, and what is not yet complete in them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use super::Window;
+use super::target::{ANSWER, Demand};
+use crate::library::error::{Error, Result, class, ensure};
+use crate::library::link::{self, Link};
+use crate::library::messages::Address;
+use crate::library::operation::{self, Operation};
+use crate::library::polling;
+use crate::protocol::{Order, Unit, Wire};
+
+/// The tags of post-start-complete-wait.
+const POSTED: u32 = 1;
+const COMPLETED: u32 = 2;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lock {
+    Held,
+    /// The program has promised that nobody else wants it.
+    Unchecked,
+}
+
+/// Targets are named by their processes.
+#[derive(Default)]
+pub struct Epochs {
+    pub is_fenced: bool,
+    locks: BTreeMap<u32, Lock>,
+    /// Each target is locked only when it is first reached.
+    all_locked: Option<Lock>,
+    /// The targets of `MPI_Win_start`, each with its post if that has yet to be waited for.
+    started: Option<BTreeMap<u32, Option<Operation>>>,
+    /// What `MPI_Win_wait` waits for.
+    pub posted: Option<Vec<Operation>>,
+    /// Those that have not confirmed what was sent to them.
+    unconfirmed: BTreeSet<u32>,
+    fetches: BTreeMap<u32, Vec<Operation>>,
+}
+
+impl Epochs {
+    pub fn is_passive(&self) -> bool {
+        self.all_locked.is_some() || !self.locks.is_empty()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.is_passive() || self.started.is_some() || self.posted.is_some()
+    }
+}
+
+impl Window {
+    pub fn demand(
+        &self,
+        target: u32,
+        demand: &Demand,
+        size: usize,
+        data: impl FnOnce(&mut Link) -> io::Result<()>,
+    ) {
+        let mut header = Vec::new();
+        _ = demand.put(&mut header);
+        let message = self.scope.message(Address::new(target, ANSWER), size, Unit::Byte);
+        link::tell(&Order::Active { message, header: header.len() as u64 }, |link| {
+            link.write_all(&header)?;
+            data(link)
+        });
+    }
+
+    fn ask(&self, target: u32, demand: &Demand) -> Operation {
+        let answer = self.scope.receive_bytes(Address::new(target, ANSWER));
+        self.demand(target, demand, 0, |_| Ok(()));
+        answer
+    }
+
+    /// Waits until an epoch lets the rank reach the target.
+    pub fn open_access(&self, target: u32) -> Result<()> {
+        let mut epochs = self.epochs.borrow_mut();
+        if epochs.locks.contains_key(&target) {
+            return Ok(());
+        }
+        if let Some(lock) = epochs.all_locked {
+            drop(epochs);
+            return self.acquire(target, false, lock);
+        }
+        let is_fenced = epochs.is_fenced;
+        match epochs.started.as_mut().and_then(|started| started.get_mut(&target)) {
+            Some(post) => operation::finish(post.take().as_slice()),
+            None if is_fenced => Ok(()),
+            None => Err(Error::new(class::RMA_SYNC, "no epoch is open on the target")),
+        }
+    }
+
+    pub fn note_access(&self, target: u32, fetch: Option<&Operation>) {
+        let mut epochs = self.epochs.borrow_mut();
+        epochs.unconfirmed.insert(target);
+        fetch.inspect(|&fetch| epochs.fetches.entry(target).or_default().push(fetch.clone()));
+    }
+
+    fn acquire(&self, target: u32, is_exclusive: bool, lock: Lock) -> Result<()> {
+        if lock == Lock::Held {
+            operation::finish(&[self.ask(target, &Demand::Lock { is_exclusive })])?;
+        }
+        self.epochs.borrow_mut().locks.insert(target, lock);
+        Ok(())
+    }
+
+    pub fn lock(&self, target: u32, is_exclusive: bool, lock: Lock) -> Result<()> {
+        let is_locked = |epochs: &Epochs| epochs.all_locked.is_some() || epochs.locks.contains_key(&target);
+        ensure!(!is_locked(&self.epochs.borrow()), RMA_SYNC, "the target is already locked");
+        self.acquire(target, is_exclusive, lock)
+    }
+
+    /// `at_once` are the targets that the rank can reach with plain loads and stores.
+    pub fn lock_all(&self, lock: Lock, mut at_once: impl Iterator<Item = u32>) -> Result<()> {
+        ensure!(!self.epochs.borrow().is_passive(), RMA_SYNC, "the window is already locked");
+        self.epochs.borrow_mut().all_locked = Some(lock);
+        at_once.try_for_each(|target| self.acquire(target, false, lock))
+    }
+
+    /// `None` stands for all the targets, here and below.
+    pub fn unlock(&self, target: Option<u32>) -> Result<()> {
+        let mut epochs = self.epochs.borrow_mut();
+        let is_locked = target.map_or(epochs.all_locked.is_some(), |it| {
+            epochs.all_locked.is_none() && epochs.locks.contains_key(&it)
+        });
+        ensure!(is_locked, RMA_SYNC, "it is not locked");
+        epochs.all_locked = None;
+        let released = epochs.locks.extract_if(among(target), |_, _| true);
+        let held: Vec<_> =
+            released.filter(|&(_, lock)| lock == Lock::Held).map(|(target, _)| target).collect();
+        held.iter().for_each(|target| _ = epochs.unconfirmed.remove(target));
+        drop(epochs);
+        self.confirm(target, held.into_iter().map(|target| self.ask(target, &Demand::Unlock)).collect())
+    }
+
+    pub fn flush(&self, target: Option<u32>) -> Result<()> {
+        self.confirm(target, Vec::new())
+    }
+
+    fn confirm(&self, target: Option<u32>, mut answers: Vec<Operation>) -> Result<()> {
+        let unconfirmed: Vec<_> =
+            self.epochs.borrow_mut().unconfirmed.extract_if(among(target), |_| true).collect();
+        answers.extend(unconfirmed.into_iter().map(|target| self.ask(target, &Demand::Flush)));
+        self.finish_fetches(target, answers.clone())?;
+        let have_missed = answers.iter().any(|answer| !answer.take_data().is_empty());
+        ensure!(!have_missed, RMA_RANGE, "an access lay outside the target's window");
+        Ok(())
+    }
+
+    /// With nothing to wait for, it still lets other ranks run.
+    pub fn finish_fetches(&self, target: Option<u32>, mut others: Vec<Operation>) -> Result<()> {
+        others.extend(
+            self.epochs.borrow_mut().fetches.extract_if(among(target), |_, _| true).flat_map(|(_, all)| all),
+        );
+        if others.is_empty() {
+            polling::idle();
+        }
+        operation::finish(&others)
+    }
+
+    pub fn post(&self, origins: &[u32], is_checked: bool) -> Result<()> {
+        ensure!(self.epochs.borrow().posted.is_none(), RMA_SYNC, "the window is already posted");
+        let completions =
+            origins.iter().map(|&origin| self.scope.receive_bytes(Address::new(origin, COMPLETED)));
+        self.epochs.borrow_mut().posted = Some(completions.collect());
+        for &origin in origins.iter().filter(|_| is_checked) {
+            self.scope.send_bytes(Address::new(origin, POSTED), &[]).abandon();
+        }
+        Ok(())
+    }
+
+    pub fn start(&self, targets: &[u32], is_checked: bool) -> Result<()> {
+        ensure!(self.epochs.borrow().started.is_none(), RMA_SYNC, "an access epoch is already open");
+        let post = |&target: &u32| {
+            (target, is_checked.then(|| self.scope.receive_bytes(Address::new(target, POSTED))))
+        };
+        self.epochs.borrow_mut().started = Some(targets.iter().map(post).collect());
+        Ok(())
+    }
+
+    pub fn complete(&self) -> Result<()> {
+        let started = self.epochs.borrow_mut().started.take();
+        let started = started.ok_or_else(|| Error::new(class::RMA_SYNC, "no access epoch is open"))?;
+        self.confirm(None, started.values().flatten().cloned().collect())?;
+        let tell = |&target: &u32| self.scope.send_bytes(Address::new(target, COMPLETED), &[]);
+        operation::finish(&started.keys().map(tell).collect::<Vec<_>>())
+    }
+}
+
+fn among(target: Option<u32>) -> std::ops::RangeInclusive<u32> {
+    target.map_or(0..=u32::MAX, |target| target..=target)
+}

@@ -1,0 +1,104 @@
+//! What is needed of the C library on 64-bit Linux.
+
+use std::ffi::{c_char, c_int, c_long, c_uint, c_ulong, c_void};
+use std::io;
+use std::sync::atomic::AtomicU32;
+use std::time::Duration;
+
+pub const SIGKILL: c_int = 9;
+pub const SIGCHLD: c_int = 17;
+pub const PR_SET_PDEATHSIG: c_int = 1;
+pub const PR_SET_CHILD_SUBREAPER: c_int = 36;
+pub const WNOHANG: c_int = 1;
+pub const O_CLOEXEC: c_int = 0o2_000_000;
+const SYS_FUTEX: c_long = if cfg!(target_arch = "x86_64") { 202 } else { 98 };
+
+pub type SignalSet = [u64; 16];
+pub type CpuSet = [u64; 16];
+
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Timespec {
+    pub seconds: i64,
+    pub nanos: i64,
+}
+
+#[repr(C)]
+pub struct PollFd {
+    pub fd: c_int,
+    pub events: i16,
+    pub returned: i16,
+}
+
+unsafe extern "C" {
+    pub safe fn _exit(status: c_int) -> !;
+    pub safe fn __errno_location() -> *mut c_int;
+    pub safe fn personality(persona: c_ulong) -> c_int;
+    pub safe fn sched_getcpu() -> c_int;
+    pub safe fn setsid() -> c_int;
+    pub fn close(fd: c_int) -> c_int;
+    pub fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
+    pub fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char) -> *mut c_void;
+    pub fn dup2(old: c_int, new: c_int) -> c_int;
+    pub fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
+    pub fn fflush(stream: *mut c_void) -> c_int;
+    pub fn fork() -> c_int;
+    pub fn free(address: *mut c_void);
+    pub fn kill(pid: c_int, signal: c_int) -> c_int;
+    pub fn memalign(alignment: usize, size: usize) -> *mut c_void;
+    pub fn memfd_create(name: *const c_char, flags: c_uint) -> c_int;
+    pub fn mmap(
+        at: *mut c_void,
+        length: usize,
+        access: c_int,
+        flags: c_int,
+        fd: c_int,
+        offset: i64,
+    ) -> *mut c_void;
+    pub fn munmap(address: *mut c_void, length: usize) -> c_int;
+    pub fn poll(fds: *mut PollFd, count: c_ulong, timeout: c_int) -> c_int;
+    pub fn prctl(option: c_int, ...) -> c_int;
+    pub fn sched_getaffinity(pid: c_int, size: usize, set: *mut CpuSet) -> c_int;
+    pub fn sched_setaffinity(pid: c_int, size: usize, set: *const CpuSet) -> c_int;
+    pub fn sched_setscheduler(pid: c_int, policy: c_int, priority: *const c_int) -> c_int;
+    pub fn setvbuf(stream: *mut c_void, buffer: *mut c_char, mode: c_int, size: usize) -> c_int;
+    pub fn signalfd(fd: c_int, mask: *const SignalSet, flags: c_int) -> c_int;
+    pub fn sigprocmask(how: c_int, set: *const SignalSet, old: *mut SignalSet) -> c_int;
+    pub fn syscall(number: c_long, ...) -> c_long;
+    pub fn waitid(kind: c_int, id: c_uint, info: *mut [u64; 16], options: c_int) -> c_int;
+    pub fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
+}
+
+impl From<Duration> for Timespec {
+    fn from(time: Duration) -> Self {
+        Self { seconds: time.as_secs().min(i64::MAX as u64) as i64, nanos: time.subsec_nanos().into() }
+    }
+}
+
+/// For the calls that give -1 and set `errno`.
+pub fn checked(result: c_int) -> io::Result<c_int> {
+    if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// The kernel's, whatever `getpid` has been made to say.
+pub fn real_pid() -> c_int {
+    const SYS_GETPID: c_long = if cfg!(target_arch = "x86_64") { 39 } else { 172 };
+    // SAFETY: the call takes no arguments.
+    unsafe { syscall(SYS_GETPID) as c_int }
+}
+
+/// Sleeps while the word holds `value`, until a wake, a signal or the timeout. Says whether it was the timeout.
+pub fn futex_wait(word: &AtomicU32, value: u32, timeout: Option<Duration>) -> bool {
+    const WAIT: c_long = 0;
+    let timeout = timeout.map(Timespec::from);
+    let timeout = timeout.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+    // SAFETY: both pointers outlive the call, which only reads them.
+    let result = unsafe { syscall(SYS_FUTEX, word.as_ptr(), WAIT, c_long::from(value), timeout) };
+    result == -1 && io::Error::last_os_error().kind() == io::ErrorKind::TimedOut
+}
+
+pub fn futex_wake(word: &AtomicU32) {
+    const WAKE: c_long = 1;
+    // SAFETY: the kernel uses the address only as a key.
+    unsafe { syscall(SYS_FUTEX, word.as_ptr(), WAKE, 1 as c_long) };
+}
