@@ -16,6 +16,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rerun-if-changed={folder}");
     }
     println!("cargo::rustc-env=RANKFALL_SOURCE_DIGEST={}", source::digest(&root)?);
+    println!("cargo::rustc-check-cfg=cfg(runs_programs)");
+    if env::var_os("DEP_RANKFALL_LIBMPI_CARRIED").is_some() && env::var_os("CARGO_FEATURE_CLI").is_some() {
+        println!("cargo::rustc-cfg=runs_programs");
+    }
     list_scenarios(&root.join("scenarios"))
 }
 

@@ -6,7 +6,7 @@ use std::{fs, io};
 use walkdir::WalkDir;
 
 /// A packaged crate has only the first, and pins the releases of the others.
-pub const FOLDERS: [&str; 4] = ["src", "stacks/src", "models/src", "sim/src"];
+pub const FOLDERS: [&str; 5] = ["src", "libmpi/src", "stacks/src", "models/src", "sim/src"];
 /// Commands that no search uses.
 const UNRELATED: [&str; 3] = ["src/diagnose", "src/import", "src/replay"];
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use rankfall_models::OverBudget;
+use rankfall_models::CutShort;
 
 use crate::text::{escape, shorten};
 
@@ -106,19 +106,21 @@ impl Excerpt {
     }
 }
 
-pub(crate) fn over_budget(cause: OverBudget) -> Error {
-    Error::new(ErrorKind::Budget, why_over_budget(cause))
+pub(crate) fn cut_short(cause: CutShort) -> Error {
+    let kind = if matches!(cause, CutShort::Program(_)) { ErrorKind::Input } else { ErrorKind::Budget };
+    Error::new(kind, why_cut_short(cause))
 }
 
-pub(crate) fn why_over_budget(cause: OverBudget) -> String {
+pub(crate) fn why_cut_short(cause: CutShort) -> String {
     match cause {
-        OverBudget::Events { limit, time } => {
+        CutShort::Program(why) => why,
+        CutShort::Events { limit, time } => {
             format!("the run passed --max-events ({limit}) at {time} of simulated time")
         }
-        OverBudget::Memory { needed, limit } => {
+        CutShort::Memory { needed, limit } => {
             format!("the run needs about {needed}, which is past --max-memory ({limit})")
         }
-        OverBudget::Allocation { needed } => {
+        CutShort::Allocation { needed } => {
             format!(
                 "the run needs about {needed}, which this process cannot get; lower --max-memory to match"
             )

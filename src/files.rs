@@ -40,6 +40,19 @@ pub fn make_folder(path: &Path) -> Result<(), Error> {
         .map_err(|cause| Error::input(format!("cannot make the folder {}: {}", path.display(), cause.kind())))
 }
 
+/// A slip in a path should not cost a long run.
+#[cfg(feature = "cli")]
+pub fn vet_place(path: &Path) -> Result<(), Error> {
+    match path.parent().filter(|&folder| folder != Path::new("") && !folder.is_dir()) {
+        Some(folder) => Err(Error::input(format!(
+            "cannot write {}: there is no folder {}",
+            path.display(),
+            folder.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// A failure leaves what was at `path` as it was.
 pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
     replace(path, contents.as_ref())

@@ -81,7 +81,7 @@ mod text;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
-pub use cli::command;
+pub use cli::{command, mpirun_command};
 pub use error::{Error, ErrorKind};
 pub use program::rust::{Comm, Message, MpiError, Rank, Request, Status};
 /// The release of proptest whose traits [`FaultPlans`] implements.

@@ -18,7 +18,7 @@ fn main() -> Result<()> {
         println!("cargo::rerun-if-changed={folder}");
     }
     let functions = signatures::read("src/library/calls".as_ref())?;
-    fs::write(out.join("names.rs"), entry_points::names(&functions))?;
+    fs::write(out.join("names.rs"), entry_points::names(&functions) + &tables::error_classes())?;
     fs::write(out.join("exports.rs"), entry_points::exports(&functions))?;
     fs::write(out.join("tables.rs"), tables::rust())?;
     fs::write(out.join("mpi.h"), header::text(&functions))?;
@@ -30,6 +30,7 @@ fn main() -> Result<()> {
         println!("cargo::rustc-cfg=runs_programs");
         if env::var_os("CARGO_FEATURE_CARRIED").is_some() {
             link::build(&out, &target)?;
+            println!("cargo::metadata=carried=yes");
         }
     }
     Ok(())

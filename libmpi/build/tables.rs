@@ -45,8 +45,12 @@ pub fn unsupported() -> impl Iterator<Item = &'static str> {
 }
 
 impl Constant {
+    fn numbers(&self) -> [i32; 3] {
+        self.values.map(|value| value.map_or(i32::MIN, |value| value as i32))
+    }
+
     fn rust(&self) -> String {
-        format!("Constant({:?})", self.values.map(|value| value.map_or(i32::MIN, |value| value as i32)))
+        format!("Constant({:?})", self.numbers())
     }
 }
 
@@ -57,16 +61,6 @@ pub fn rust() -> String {
         let (module, name) =
             name.strip_prefix("ERR_").map_or((&mut others, name), |class| (&mut classes, class));
         *module += &format!("pub const {name}: Constant = {};\n", constant.rust());
-    }
-    let mut texts = String::new();
-    for line in lines(include_str!("../tables/errors.txt")) {
-        let [name, mpich, open_mpi] = line.split(" | ").collect::<Vec<_>>()[..] else {
-            panic!("{line} lacks a text")
-        };
-        let code =
-            constants().find(|constant| constant.name == name).expect("each class is a constant").rust();
-        texts +=
-            &format!("Class {{ name: {name:?}, code: {code}, texts: {:?} }},\n", [mpich, mpich, open_mpi]);
     }
     let (mut kinds, all) = (String::new(), handles().collect::<Vec<_>>());
     for kind in self::kinds() {
@@ -82,7 +76,7 @@ pub fn rust() -> String {
     }
     format!(
         "pub mod constant {{ use super::*; {others} }}\npub mod class {{ use super::*; {classes} }}\n\
-         pub mod predefined {{ use super::*; {kinds} }}\npub static CLASSES: &[Class] = &[{texts}];\n"
+         pub mod predefined {{ use super::*; {kinds} }}\n"
     )
 }
 
@@ -99,4 +93,17 @@ pub fn symbols() -> String {
         format!("super::abi::data!({bytes}: {symbol});\n")
     };
     handles().map(symbol).collect()
+}
+
+pub fn error_classes() -> String {
+    let class = |line: &str| {
+        let [name, mpich, open_mpi] = line.split(" | ").collect::<Vec<_>>()[..] else {
+            panic!("{line} lacks a text")
+        };
+        let codes =
+            constants().find(|constant| constant.name == name).expect("each class is a constant").numbers();
+        format!("ErrorClass {{ name: {name:?}, codes: {codes:?}, texts: {:?} }},\n", [mpich, mpich, open_mpi])
+    };
+    let classes: String = lines(include_str!("../tables/errors.txt")).map(class).collect();
+    format!("pub static ERROR_CLASSES: &[ErrorClass] = &[{classes}];\n")
 }

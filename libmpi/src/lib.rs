@@ -16,4 +16,17 @@ pub mod reduction;
 #[cfg(runs_programs)]
 pub mod sys;
 
+/// With its code and its text in each [`Abi`](protocol::Abi).
+pub struct ErrorClass {
+    pub name: &'static str,
+    pub codes: [i32; 3],
+    pub texts: [&'static str; 3],
+}
+
+impl ErrorClass {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        ERROR_CLASSES.iter().find(|class| class.name == name)
+    }
+}
+
 include!(concat!(env!("OUT_DIR"), "/names.rs"));

@@ -4,7 +4,7 @@ use rankfall_sim::{Delay, Span};
 
 use crate::data::BuffersId;
 use crate::event::{CommId, RequestId};
-use crate::spec::{Algorithm, CollectiveKind, Datatype, Tag};
+use crate::spec::{Algorithm, CollectiveKind, Datatype, Signal, Tag};
 use crate::{Bytes, Rank, StepId};
 
 /// Peers are named by their rank in the world. A call on requests takes them from `Program::requests`.
@@ -26,6 +26,9 @@ pub enum Call {
     Probe(Transfer),
     Iprobe(Transfer, Poll),
 
+    /// A nonblocking send that the peer's program [serves](crate::Program::serve).
+    Active(Transfer),
+
     Wait,
     /// With the number of its requests.
     Waitall(u32),
@@ -41,15 +44,43 @@ pub enum Call {
     Shrink(CommId),
     /// On the least of the values, which for flags is their AND.
     Agree(CommId, u64),
+    Ishrink(CommId),
+    /// On the bitwise AND of the values. Only a death that some survivor has not acknowledged is reported.
+    Iagree(CommId, u64),
 
     /// Not a call of MPI, nor is any below: it marks where the rank is.
     Reach(StepId),
+    /// The rank is about to call the function of this name.
+    Enter(&'static str),
+    /// The program's own half of the library has found an error, whose handler is fatal.
+    Reject(ErrorClass),
     Compute(Delay),
     /// Touches the memory, then stays outside MPI for that long.
     Allocate(Bytes, Span),
     Exit(i32),
+    Crash(Signal),
     /// Stands for an endless loop of calls that fail.
     Spin,
+}
+
+/// A call as the program's own source has it.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub function: &'static str,
+    /// The nearest to the whole of what the function does.
+    pub call: Call,
+    /// Such as `solver.c:31`.
+    pub place: Option<String>,
+    /// What was wrong with a call that was rejected.
+    pub complaint: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ErrorClass {
+    /// Such as `MPI_ERR_COUNT`.
+    pub name: &'static str,
+    /// By [`Numbering`](crate::profile::Numbering).
+    pub numbers: [u8; 2],
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +123,7 @@ pub struct Collective {
     pub root: Root,
     /// One of [`CollectiveKind::algorithms`]; `None` leaves the choice to the stack.
     pub algorithm: Option<Algorithm>,
-    /// Whether the root of a gather or scatter has a part of its own size and place for each member.
+    /// Whether there is a part of its own size and place for each member. `count` is then the rank's own.
     pub varies: bool,
     /// Whether a reduction may swap its operands.
     pub commutes: bool,
@@ -167,9 +198,10 @@ impl Call {
     /// `None` for what is not a call of MPI.
     pub fn mpi_name(&self) -> Option<&'static str> {
         Some(match self {
-            Self::Reach(_) | Self::Compute(_) | Self::Allocate(..) | Self::Exit(_) | Self::Spin => {
+            Self::Reach(_) | Self::Enter(_) | Self::Reject(_) | Self::Compute(_) | Self::Allocate(..) => {
                 return None;
             }
+            Self::Exit(_) | Self::Crash(_) | Self::Spin => return None,
             Self::Init => "MPI_Init",
             Self::Finalize => "MPI_Finalize",
             Self::Abort(_) => "MPI_Abort",
@@ -182,6 +214,7 @@ impl Call {
             Self::Sendrecv(..) => "MPI_Sendrecv",
             Self::Probe(_) => "MPI_Probe",
             Self::Iprobe(..) => "MPI_Iprobe",
+            Self::Active(_) => "MPI_Rput",
             Self::Wait => "MPI_Wait",
             Self::Waitall(_) => "MPI_Waitall",
             Self::Waitany(_) => "MPI_Waitany",
@@ -193,6 +226,8 @@ impl Call {
             Self::Revoke(_) => "MPI_Comm_revoke",
             Self::Shrink(_) => "MPI_Comm_shrink",
             Self::Agree(..) => "MPI_Comm_agree",
+            Self::Ishrink(_) => "MPI_Comm_ishrink",
+            Self::Iagree(..) => "MPI_Comm_iagree",
         })
     }
 
@@ -206,6 +241,8 @@ impl Call {
         self.mpi_name().unwrap_or(match self {
             Self::Allocate(..) => "allocate",
             Self::Exit(_) => "exit",
+            Self::Crash(_) => "crash",
+            Self::Enter(function) => function,
             _ => "compute",
         })
     }
@@ -213,7 +250,9 @@ impl Call {
     /// What it sends, if that is all that it does.
     pub fn sent(&self) -> Option<&Transfer> {
         match self {
-            Self::Send(it) | Self::Ssend(it) | Self::Isend(it) | Self::Issend(it) => Some(it),
+            Self::Send(it) | Self::Ssend(it) | Self::Isend(it) | Self::Issend(it) | Self::Active(it) => {
+                Some(it)
+            }
             _ => None,
         }
     }
@@ -236,6 +275,7 @@ impl Call {
     pub fn comm(&self) -> Option<CommId> {
         match *self {
             Self::Revoke(comm) | Self::Shrink(comm) | Self::Agree(comm, _) => Some(comm),
+            Self::Ishrink(comm) | Self::Iagree(comm, _) => Some(comm),
             _ => self.transfer().map(|it| it.comm).or(self.collective().map(|it| it.comm)),
         }
     }
@@ -252,5 +292,7 @@ fn names(kind: CollectiveKind) -> (&'static str, &'static str) {
         CollectiveKind::Scatterv => ("MPI_Scatterv", "MPI_Iscatterv"),
         CollectiveKind::Allgather => ("MPI_Allgather", "MPI_Iallgather"),
         CollectiveKind::Alltoall => ("MPI_Alltoall", "MPI_Ialltoall"),
+        CollectiveKind::Scan => ("MPI_Scan", "MPI_Iscan"),
+        CollectiveKind::Exscan => ("MPI_Exscan", "MPI_Iexscan"),
     }
 }

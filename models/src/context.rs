@@ -12,7 +12,7 @@ use crate::planted::{Bug, Planted};
 use crate::profile::Profile;
 use crate::spec::{Point, Spec};
 use crate::table::Move;
-use crate::{Call, FaultId, Machine, Observation, Rank, Recorder, StepId, Subject, Transition};
+use crate::{Call, Caller, FaultId, Machine, Observation, Rank, Recorder, StepId, Subject, Transition};
 
 pub struct Context<'m> {
     pub spec: &'m Spec,
@@ -21,6 +21,8 @@ pub struct Context<'m> {
     pub queue: Queue<Scheduled>,
     pub notices: Vec<Notice>,
     pub causes: Causes<Happening>,
+    /// For the happenings of a real program's calls.
+    pub callers: BTreeMap<CauseId, Caller>,
     pub monitors: Monitors,
     /// A fault is about to fire, so no rank may act before it has.
     pub fault_due: bool,
@@ -40,6 +42,7 @@ struct Watch {
 pub enum Place {
     Step(StepId),
     Point(Point),
+    Function(&'static str),
 }
 
 impl<'m> Context<'m> {
@@ -51,6 +54,7 @@ impl<'m> Context<'m> {
             queue: Queue::default(),
             notices: Vec::with_capacity(16),
             causes: Causes::default(),
+            callers: BTreeMap::new(),
             monitors: Monitors::new(spec),
             fault_due: false,
             watches: BTreeMap::new(),
@@ -153,7 +157,19 @@ impl<'m> Context<'m> {
         self.watches.entry((rank, place)).or_default().faults.entry(nth).or_default().push((id, delay));
     }
 
-    fn count_pass(&mut self, rank: Rank, place: Place) {
+    /// The function of this name, if a fault waits for the rank there. ULFM's begin with `MPIX` or `MPI`.
+    pub fn watched_function(&self, rank: Rank, name: &str) -> Option<&'static str> {
+        let mut watched = self
+            .watches
+            .range((rank, Place::Function(""))..)
+            .take_while(|((watched, _), _)| *watched == rank);
+        let stem = |name: &str| name.split_once('_').map(|(_, stem)| stem.to_owned());
+        watched.find_map(|(&(_, place), _)| {
+            if let Place::Function(it) = place { Some(it).filter(|it| stem(it) == stem(name)) } else { None }
+        })
+    }
+
+    pub fn count_pass(&mut self, rank: Rank, place: Place) {
         let Some(watch) = self.watches.get_mut(&(rank, place)) else { return };
         watch.passes += 1;
         let due = watch.faults.remove(&watch.passes).unwrap_or_default();

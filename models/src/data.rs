@@ -26,11 +26,14 @@ impl PayloadId {
 pub enum Buffer {
     Send,
     Receive,
-    /// In a collective whose parts vary: the root's part for the member with this number.
+    /// In a collective whose parts vary: the part of the member with this number. A scatter's root has them to send,
+    /// and anywhere else they are received.
     Part(u32),
     /// Scratch space, of which a schedule may touch only a few ranges, far apart.
     Work,
     Incoming,
+    /// In an all-to-all whose parts vary: what is sent to the member with this number.
+    Outgoing(u32),
 }
 
 /// Counted in items.
@@ -78,7 +81,7 @@ pub trait Memory {
     }
 
     /// It comes as soon as a message is matched. The program must not look before its request is complete.
-    fn unpack(&mut self, payload: PayloadId, buffers: BuffersId, into: Buffer, start: u64) {}
+    fn unpack(&mut self, payload: PayloadId, buffers: BuffersId, into: Range) {}
 
     fn copy(&mut self, buffers: BuffersId, from: Range, into: Range) {}
 
@@ -86,5 +89,10 @@ pub trait Memory {
 
     fn part(&self, root: Rank, buffers: BuffersId, member: u32) -> Part {
         Part::default()
+    }
+
+    /// The items of a buffer, if the ranks at both ends know them. Of parts that vary, the empty ones are not sent.
+    fn length(&self, buffers: BuffersId, buffer: Buffer) -> Option<u64> {
+        None
     }
 }

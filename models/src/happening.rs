@@ -2,7 +2,7 @@
 
 use rankfall_sim::{CauseId, Span};
 
-use crate::call::Call;
+use crate::call::{Call, ErrorClass};
 use crate::component::{Component, UcxOffer};
 use crate::errno::Errno;
 use crate::event::Stream;
@@ -213,6 +213,7 @@ pub enum Trouble {
         room: Bytes,
     },
     InvalidRank,
+    Rejected(ErrorClass),
     PeerFailed {
         peer: Rank,
     },

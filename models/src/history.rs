@@ -1,12 +1,14 @@
 //! All that is kept of a finished run. It holds typed happenings, and no words.
 
+use std::collections::BTreeMap;
+
 use rankfall_sim::{CauseId, Causes, Dense, Time};
 
 use crate::faults::Fault;
 use crate::happening::{Happening, Killer};
 use crate::launcher::Ending;
 use crate::wait_graph::Waits;
-use crate::{Choices, End, FaultId, Inputs, Outcome, Rank, Stats, Transitions, Usage};
+use crate::{Caller, Choices, End, FaultId, Inputs, Outcome, Rank, RankSet, Stats, Transitions, Usage};
 
 #[derive(Clone, Debug)]
 pub struct History {
@@ -22,8 +24,13 @@ pub struct History {
     pub unfired: Vec<FaultId>,
     pub transitions: Transitions,
     pub causes: Causes<Happening>,
+    /// For the happenings of a real program's calls.
+    pub callers: BTreeMap<CauseId, Caller>,
     pub printed: Vec<CauseId>,
     pub rank_ends: Dense<Rank, End>,
+    /// Of those that ended badly: who did so before `MPI_Init`, and who after `MPI_Finalize`.
+    pub uninitialized: RankSet,
+    pub finalized: RankSet,
     pub launcher_end: Option<Ending>,
     /// The last link of the chain, if anything went wrong.
     pub last: Option<CauseId>,

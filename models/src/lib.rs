@@ -44,7 +44,9 @@ pub mod units;
 mod wait_graph;
 mod world;
 
-pub use call::{Call, Collective, Completion, Failure, Poll, Reply, Root, Status, Transfer};
+pub use call::{
+    Call, Caller, Collective, Completion, ErrorClass, Failure, Poll, Reply, Root, Status, Transfer,
+};
 pub use choice::{Answer, Buffering, Choice, Choices, Question};
 pub use component::carrier::{Carrier, Command, Input, Sealed};
 pub use event::{CommId, ContextId, DatagramId, Envelope, RequestId, Serial};
@@ -54,7 +56,7 @@ pub use machine::{Machine, Subject, Transition, Transitions};
 pub use mpi::{Communicators, Groups, Need, Program, Waiter};
 pub use names::Vocabulary;
 pub use observation::{Observation, Recorder};
-pub use outcome::{Budget, CauseKind, End, Outcome, OverBudget, Resource, Stats, Usage};
+pub use outcome::{Budget, CauseKind, CutShort, End, Outcome, Resource, Stats, Usage};
 pub use planted::Bug;
 pub use property::{Action, Breach, Owner, Property, Verdict, Verdicts};
 pub use run::run;

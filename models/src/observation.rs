@@ -18,6 +18,8 @@ pub enum Observation {
         call: Call,
         at: Time,
     },
+    /// The call that follows is part of this function.
+    Within(Rank, &'static str),
     /// MPI left something open, and this is how it went. For a receive it comes just before its `Matched`.
     Chose(Question, Choice),
     Sent(Envelope),

@@ -65,7 +65,7 @@ vocabulary! {
         PmiMismatch = "pmi-mismatch",
         /// Ranks of one node were in different namespaces
         NamespaceIsolation = "namespace-isolation",
-        /// The program deadlocked, truncated a message, exited early or aborted
+        /// The program deadlocked, made a wrong call, crashed, exited early or aborted
         ProgramError = "program-error",
     }
 }
@@ -153,9 +153,20 @@ impl Default for Budget {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OverBudget {
-    Events { limit: u64, time: Time },
-    Memory { needed: Bytes, limit: Bytes },
-    Allocation { needed: Bytes },
+/// Why a run has no result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CutShort {
+    Events {
+        limit: u64,
+        time: Time,
+    },
+    Memory {
+        needed: Bytes,
+        limit: Bytes,
+    },
+    Allocation {
+        needed: Bytes,
+    },
+    /// In the words of [`Program::failure`](crate::Program::failure).
+    Program(String),
 }

@@ -170,7 +170,7 @@ mod tests {
     }
 
     fn waits(rank: u32, need: Need, peers: &[u32]) -> Waiter {
-        Waiter { ranks: set(&[rank]), call: "", need, peers: set(peers), from_any: Vec::new() }
+        Waiter { ranks: set(&[rank]), call: "", place: None, need, peers: set(peers), from_any: Vec::new() }
     }
 
     /// Of four ranks. Those that `waiters` lacks are stopped.

@@ -10,6 +10,8 @@ use rankfall_models::{Budget, Buffering, Bytes, Vocabulary};
 use serde::{Deserialize, Serialize};
 
 use super::output;
+use super::program::ProgramArgs;
+use crate::program::Place;
 use crate::scenario::{BUILT_INS, BuiltIn, whole};
 use crate::text::{nearest, quote};
 use crate::{Error, Scenario, files};
@@ -18,31 +20,47 @@ use crate::{Error, Scenario, files};
 #[derive(clap::Args, Serialize, Deserialize)]
 pub struct ScenarioArgs {
     /// A scenario file, the name of a built-in scenario, or - for standard input
-    #[arg(value_hint = ValueHint::FilePath)]
-    scenario: PathBuf,
+    #[arg(value_hint = ValueHint::FilePath, required_unless_present = "ranks")]
+    scenario: Option<PathBuf>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    program: ProgramArgs,
     #[command(flatten)]
     #[serde(flatten)]
     changes: Changes,
     /// Stands in for the file, which keeps only its name.
     #[arg(skip)]
     #[serde(skip)]
-    copy: Option<String>,
+    text: Option<String>,
 }
 
 impl ScenarioArgs {
     /// With its changes, but not yet checked.
     pub fn open(&self) -> Result<Scenario, Error> {
-        let copy = self.copy.clone().map(|text| Scenario::unchecked(&self.scenario.to_string_lossy(), text));
-        Ok(self.changes.apply(copy.map_or_else(|| open(&self.scenario), Ok)?))
+        self.open_at(Place::Scratch)
+    }
+
+    /// `place` is where a real program would run.
+    pub fn open_at(&self, place: Place) -> Result<Scenario, Error> {
+        Ok(self.changes.apply(self.program.apply(self.unchanged()?, self.scenario.is_none(), place)?))
+    }
+
+    fn unchanged(&self) -> Result<Scenario, Error> {
+        match (&self.scenario, &self.text) {
+            (Some(name), Some(text)) => Ok(Scenario::unchecked(&name.to_string_lossy(), text.clone())),
+            (Some(name), None) => open(name),
+            (None, _) => self.program.alone(),
+        }
     }
 
     /// Gives the file's text, and from now on opens that.
     pub fn read_once(&mut self) -> Result<String, Error> {
-        Ok(self.copy.insert(open(&self.scenario)?.definition().text().into()).clone())
+        self.program.settle()?;
+        Ok(self.text.insert(self.unchanged()?.definition().text().into()).clone())
     }
 
     pub fn read_from(&mut self, copy: String) {
-        self.copy = Some(copy);
+        self.text = Some(copy);
     }
 
     /// Checked, with its warnings printed.
@@ -85,13 +103,18 @@ pub struct Changes {
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Change {
+pub enum Change {
     Set(String, String),
     Env(String, String),
     Unset(String),
 }
 
 impl Changes {
+    #[cfg(runs_programs)]
+    pub fn new(variant: Option<String>, overrides: Vec<Change>) -> Self {
+        Self { variant, overrides }
+    }
+
     pub fn apply(&self, scenario: Scenario) -> Scenario {
         let scenario = self.variant.iter().fold(scenario, |scenario, name| scenario.variant(name));
         self.overrides.iter().fold(scenario, |scenario, change| match change {

@@ -38,6 +38,11 @@ fn write_out(mut stream: impl Write, text: &str) -> Result<(), Error> {
     }
 }
 
+#[cfg(runs_programs)]
+pub fn print_aside(text: &str) {
+    _ = anstream::stderr().write_all(text.as_bytes());
+}
+
 pub fn warn(warnings: impl IntoIterator<Item = impl AsRef<str>>) {
     for warning in warnings {
         let warning = shorten(warning.as_ref(), 500);

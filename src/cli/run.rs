@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 
 use clap::ValueHint;
+use rankfall_models::{Budget, Observation};
+use rankfall_sim::Time;
 
 use super::options::{BudgetArgs, BufferingArgs, ScenarioArgs};
 use super::{Status, output};
-use crate::error::over_budget;
+use crate::error::cut_short;
+use crate::program::Place;
 use crate::report::Detail;
 use crate::report::page::{BAD, PLAIN};
-use crate::{Error, files, replay};
+use crate::{Error, Report, Scenario, files, replay};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,7 +20,8 @@ Examples:
   rankfall run recv-disconnect --seed 7 --full
   rankfall run recv-disconnect --html replay.html
   rankfall run disconnect-above-ten-nodes --set cluster.nodes=10
-  rankfall run mine.toml --unset fault --env FI_PROVIDER=tcp --json";
+  rankfall run mine.toml --unset fault --env FI_PROVIDER=tcp --json
+  rankfall run cluster.toml --html page.html -- ./solver in.dat";
 
 /// Run a job once: its log as the real stack prints it, then what really happened
 #[derive(clap::Args)]
@@ -34,34 +38,32 @@ pub struct Args {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
-    /// Also write a page that replays the run in a browser
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    html: Option<PathBuf>,
-    /// Also write a trace that Perfetto opens
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    trace: Option<PathBuf>,
+    #[command(flatten)]
+    replays: Replays,
     #[command(flatten)]
     buffering: BufferingArgs,
     #[command(flatten)]
     budget: BudgetArgs,
 }
 
+#[derive(clap::Args)]
+pub struct Replays {
+    /// Also write a page that replays the run in a browser
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub(super) html: Option<PathBuf>,
+    /// Also write a trace that Perfetto opens
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub(super) trace: Option<PathBuf>,
+}
+
 impl Args {
     pub(super) fn run(self) -> Result<Status, Error> {
-        let scenario = self.buffering.apply(self.scenario.load()?);
-        let checked = scenario.checked()?;
-        let inputs = checked.inputs(self.seed.unwrap_or(checked.seed));
-        let report =
-            scenario.attempt(&checked.model, inputs, self.budget.budget(), None).map_err(over_budget)?;
-        let unmet = checked.unmet(&report.run);
-        if let Some(path) = &self.html {
-            files::write_whole(path, replay::html(&report, self.budget.budget())?)?;
-        }
-        if let Some(path) = &self.trace {
-            let trace = replay::trace(&report, self.budget.budget())?;
-            files::write_whole(path, trace.json)?;
-            output::warn(trace.left_out);
-        }
+        let place = if self.json { Place::HereAside } else { Place::Here };
+        let scenario = self.buffering.apply(self.scenario.open_at(place)?);
+        output::warn(&scenario.checked()?.warnings);
+        let report = once(&scenario, self.seed, &self.replays, self.budget.budget())?;
+        let unmet = scenario.checked()?.unmet(&report.run);
+        self.replays.write(&report, self.budget.budget())?;
         if self.json {
             output::print_json(&report.json())?;
         } else {
@@ -74,5 +76,47 @@ impl Args {
             output::print_page(&page)?;
         }
         Ok(if unmet.is_empty() { Status::Done } else { Status::Failed })
+    }
+}
+
+pub(super) fn once(
+    scenario: &Scenario,
+    seed: Option<u64>,
+    replays: &Replays,
+    budget: Budget,
+) -> Result<Report, Error> {
+    let checked = scenario.checked()?;
+    let (model, inputs) = (&checked.model, checked.inputs(seed.unwrap_or(checked.seed)));
+    let mut paths = replays.html.iter().chain(&replays.trace).peekable();
+    if paths.peek().is_none() || model.may_run_again() {
+        return scenario.attempt(model, inputs, budget, None).map_err(cut_short);
+    }
+    paths.try_for_each(|path| files::vet_place(path))?;
+    let most = budget.memory.min(Budget::default().memory).0 as usize / size_of::<(Time, Observation)>();
+    let mut observations = Vec::new();
+    let mut keep = |time, observation: &Observation| {
+        observations.extend((observations.len() < most).then_some((time, *observation)))
+    };
+    let mut report = scenario.attempt(model, inputs, budget, Some(&mut keep)).map_err(cut_short)?;
+    if observations.len() == most {
+        output::warn([
+            "the run is too long to keep whole, so its replay has the calls and messages of only its start",
+        ]);
+    }
+    report.notes.observations = Some(observations);
+    Ok(report)
+}
+
+impl Replays {
+    pub(super) fn write(&self, report: &Report, budget: Budget) -> Result<(), Error> {
+        if let Some(path) = &self.html {
+            files::write_whole(path, replay::html(report, budget)?)?;
+        }
+        if let Some(path) = &self.trace {
+            let trace = replay::trace(report, budget)?;
+            files::write_whole(path, trace.json)?;
+            output::warn(trace.left_out);
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! `rankfall sweep`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -94,13 +94,7 @@ impl PlanArgs {
 impl ResultArgs {
     /// A slip in a path should not cost a long sweep.
     pub(super) fn vet(&self) -> Result<(), Error> {
-        for path in self.csv.iter().chain(&self.plot) {
-            let folder = path.parent().filter(|&folder| folder != Path::new("") && !folder.is_dir());
-            if let Some(folder) = folder {
-                let [path, folder] = [path.as_path(), folder].map(Path::display);
-                return Err(Error::input(format!("cannot write {path}: there is no folder {folder}")));
-            }
-        }
+        self.csv.iter().chain(&self.plot).try_for_each(|path| files::vet_place(path))?;
         let ending = self.plot.as_ref().and_then(|path| path.extension()?.to_str()).map(str::to_lowercase);
         match ending.as_deref() {
             Some(ending @ ("png" | "pdf" | "jpg" | "jpeg" | "eps")) => {

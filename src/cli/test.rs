@@ -9,7 +9,9 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::junit::{self, Case};
 use super::options::{self, BudgetArgs, BufferingArgs, Changes, JobsArgs, positive};
+use super::program::ProgramArgs;
 use super::{Status, output};
+use crate::program::Place;
 use crate::report::JSON_FORMAT;
 use crate::report::page::{BAD, GOOD, NOTICE, PLAIN};
 use crate::scenario::{BUILT_INS, BuiltIn};
@@ -21,7 +23,8 @@ const EXAMPLES: &str = "\
 Examples:
   rankfall test
   rankfall test incidents
-  rankfall test mine.toml scenarios/ --seeds 100 --junit results.xml";
+  rankfall test mine.toml scenarios/ --seeds 100 --junit results.xml
+  rankfall test -n 8 --seeds 1000 -- ./solver";
 
 /// Hold scenarios and their variants to their expectations, over many seeds
 ///
@@ -47,6 +50,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
     #[command(flatten)]
+    program: ProgramArgs,
+    #[command(flatten)]
     changes: Changes,
     #[command(flatten)]
     buffering: BufferingArgs,
@@ -65,6 +70,8 @@ impl Args {
         let pool = self.jobs.pool()?;
         let mut cases = Vec::new();
         for (name, opened) in self.gather()? {
+            let opened =
+                opened.and_then(|it| self.program.apply(it, self.is_of_a_program_alone(), Place::Scratch));
             for scenario in
                 with_variants(opened.map(|scenario| self.buffering.apply(self.changes.apply(scenario))))
             {
@@ -82,11 +89,18 @@ impl Args {
         Ok(cases.iter().map(|case| case.status).max().unwrap_or(Status::Done))
     }
 
+    fn is_of_a_program_alone(&self) -> bool {
+        self.scenarios.is_empty() && self.program.is_given()
+    }
+
     fn gather(&self) -> Result<Vec<Named>, Error> {
         let built_ins = |wanted: &dyn Fn(&str) -> bool| -> Vec<_> {
             let members = BUILT_INS.iter().filter(|built_in| wanted(built_in.group));
             members.map(|built_in| (built_in.name.to_owned(), Ok(built_in.scenario()))).collect()
         };
+        if self.is_of_a_program_alone() {
+            return self.program.alone().map(|scenario| vec![(scenario.name().into(), Ok(scenario))]);
+        }
         if self.scenarios.is_empty() {
             return Ok(built_ins(&|group| group != BuiltIn::BENCH));
         }

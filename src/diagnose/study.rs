@@ -133,7 +133,7 @@ fn samples_of(scenario: &Scenario) -> Result<Vec<Sample>, Error> {
         for seed in (0..seeds).map(|offset| checked.seed.wrapping_add(offset)) {
             let run = model
                 .run(checked.inputs(seed), Budget::default(), Extras::default())
-                .map_err(crate::error::over_budget)?;
+                .map_err(crate::error::cut_short)?;
             let lines = run.log().lines;
             let Some(cause) = run.cause_kind().filter(|_| !lines.is_empty()) else { continue };
             let blocks = lines.chunk_by(|a, b| a.block == b.block);

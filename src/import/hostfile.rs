@@ -52,6 +52,20 @@ pub(super) fn read(file: &File, facts: &mut Facts) -> Result<(), Error> {
     Ok(())
 }
 
+/// Each host that a launcher is given by this file, with its slots.
+#[cfg(runs_programs)]
+pub fn hosts_in(path: &std::path::Path) -> Result<Vec<(String, Option<u32>)>, Error> {
+    let (mut hosts, mut excluded) = (Vec::new(), std::collections::BTreeSet::new());
+    for (place, line) in lines(&File::read(path)?) {
+        match Entry::parse(&line, &place)? {
+            Entry { hosts: name, excludes: true, .. } => _ = excluded.insert(name.to_owned()),
+            Entry { hosts: name, slots, .. } => hosts.push((name.to_owned(), slots)),
+        }
+    }
+    hosts.retain(|(name, _)| !excluded.contains(name));
+    Ok(hosts)
+}
+
 /// Without comments, and without the spaces that people put round `=`.
 fn lines(file: &File) -> impl Iterator<Item = (Place, String)> {
     file.lines().filter_map(|(place, line)| {

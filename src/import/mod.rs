@@ -23,6 +23,11 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use self::facts::{Facts, Place};
+#[cfg(runs_programs)]
+pub use self::{
+    batch::mpirun::per_node as ranks_per_node_in, batch::mpirun::values as launcher_values,
+    hostfile::hosts_in,
+};
 use crate::text::{escape, quote};
 use crate::{Error, Scenario, files};
 

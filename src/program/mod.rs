@@ -1,18 +1,42 @@
 //! Programs that users bring, as sources of calls for the simulator.
 
 pub mod guard;
+#[cfg(runs_programs)]
+pub mod process;
 pub mod rust;
 
 use std::any::Any;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
-use rankfall_sim::Span;
+use rankfall_models::Observation;
+use rankfall_models::spec::Job;
+use rankfall_sim::{Span, Time};
+use rankfall_stacks::Processes;
 
 /// What Rust gives a process that panics.
 pub const PANIC_STATUS: u8 = 101;
+
+/// The user's leave to run a scenario's command, and the means to.
+pub(crate) trait Permit: Send + Sync {
+    fn processes(self: Arc<Self>, job: &Job, copies: Vec<PathBuf>) -> Result<Arc<dyn Processes>, String>;
+}
+
+/// Where a real program's ranks run.
+#[cfg(feature = "cli")]
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Place {
+    /// In the current folder unless there is something to copy, and with the command's own input and output.
+    Here,
+    /// The same, but standard output is kept for a result, so theirs goes to standard error.
+    HereAside,
+    /// In a folder that is fresh for each run, with no input and no output.
+    Scratch,
+}
 
 /// What the user's code did in one run.
 #[derive(Default)]
@@ -28,6 +52,9 @@ pub(crate) struct Notes {
     pub gave_up: Option<String>,
     /// The ranks that are taken to poll for ever, with how often each has.
     pub polling: BTreeMap<rankfall_models::Rank, u64>,
+    /// All that happened in a run which cannot be made again, if a replay needs it.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub observations: Option<Vec<(Time, Observation)>>,
 }
 
 pub(crate) struct Record {

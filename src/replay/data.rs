@@ -23,11 +23,11 @@ const MOST_ENTRIES: usize = 12_000;
 pub fn replay(report: &Report, budget: Budget) -> Result<Value, Error> {
     let (run, spec) = (&report.run, report.run.model.spec());
     let most = if spec.job.ranks as usize > MOST_RANKS { MOST_RANKS_IF_FOLDED } else { MOST_RANKS };
-    let focus = focus::choose(run, most, budget)?;
+    let focus = focus::choose(report, most, budget)?;
     let nodes = cluster::nodes(run, &focus);
     let mut recorder = Recorder::new(run, &focus, Some(&nodes), MOST_ENTRIES);
     let mut conditions = Conditions::new(run, &focus);
-    repeat(run, budget, |now, observation| {
+    repeat(report, budget, |now, observation| {
         recorder.observe(now, observation);
         conditions.observe(now, observation);
     })?;

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rankfall_models::{Budget, Observation, Rank};
 use rankfall_sim::Time;
-use rankfall_stacks::{Link, Run};
+use rankfall_stacks::Link;
 
 use super::repeat;
 use super::steps::story;
-use crate::Error;
+use crate::{Error, Report};
 
 pub type Focus = BTreeSet<Rank>;
 
 const PARTNERS: usize = 2;
 
 /// Every rank, if there are no more than `most`.
-pub fn choose(run: &Run, most: usize, budget: Budget) -> Result<Focus, Error> {
-    let spec = run.model.spec();
+pub fn choose(report: &Report, most: usize, budget: Budget) -> Result<Focus, Error> {
+    let (run, spec) = (&report.run, report.run.model.spec());
     let last = Rank(spec.job.ranks - 1);
     if spec.job.ranks as usize <= most {
         return Ok((0..=last.0).map(Rank).collect());
@@ -44,7 +44,7 @@ pub fn choose(run: &Run, most: usize, budget: Budget) -> Result<Focus, Error> {
         }
     }
 
-    let partners = partners(run, &leads, budget)?;
+    let partners = partners(report, &leads, budget)?;
     let neighbours = by_importance.iter().flat_map(|rank| {
         let beside = [rank.0.saturating_sub(1), last.0.min(rank.0 + 1)].map(Rank);
         beside.into_iter().chain(partners.get(rank).into_iter().flatten().copied())
@@ -61,12 +61,12 @@ pub fn choose(run: &Run, most: usize, budget: Budget) -> Result<Focus, Error> {
 
 /// The last few that each rank exchanged a message with before its time, latest first.
 fn partners(
-    run: &Run,
+    report: &Report,
     leads: &BTreeMap<Rank, Time>,
     budget: Budget,
 ) -> Result<BTreeMap<Rank, VecDeque<Rank>>, Error> {
     let mut partners = BTreeMap::<Rank, VecDeque<Rank>>::new();
-    repeat(run, budget, |now, observation| {
+    repeat(report, budget, |now, observation| {
         let Observation::Sent(envelope) = observation else { return };
         for (rank, partner) in [(envelope.from, envelope.to), (envelope.to, envelope.from)] {
             let Some(&until) = leads.get(&rank) else { continue };

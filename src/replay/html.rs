@@ -51,6 +51,9 @@ pub fn html(report: &Report, budget: Budget) -> Result<String, Error> {
 }
 
 fn on_reference(report: &Report, budget: Budget) -> Result<Report, Error> {
+    if !report.run.model.may_run_again() {
+        return Err(Error::input("a real program is run only once"));
+    }
     let scenario = report.scenario.clone().with_override(Override::set("job.stack", REFERENCE));
     let run = scenario.checked()?.run(report.run.seed, budget)?;
     Ok(Report::new(scenario, run))

@@ -37,7 +37,8 @@ pub struct Slice {
 
 #[derive(Clone, Copy)]
 pub enum Activity {
-    Call(Call),
+    /// With the function that it is part of, if that is a real program's.
+    Call(Call, Option<&'static str>),
     /// So many calls that were not kept.
     Folded(u64),
 }
@@ -83,6 +84,7 @@ pub struct Recorder<'r> {
     kept: Recording,
     /// The step that each rank has come to, until its first call there.
     reached: BTreeMap<Rank, StepId>,
+    functions: BTreeMap<Rank, &'static str>,
     open_calls: BTreeMap<Rank, Slice>,
     under_way: BTreeMap<Serial, Message>,
     open_stays: BTreeMap<(Subject, Machine), Stay>,
@@ -108,6 +110,7 @@ impl<'r> Recorder<'r> {
             room,
             kept: Recording::default(),
             reached: BTreeMap::new(),
+            functions: BTreeMap::new(),
             open_calls: BTreeMap::new(),
             under_way: BTreeMap::new(),
             open_stays: BTreeMap::new(),
@@ -121,6 +124,8 @@ impl<'r> Recorder<'r> {
             Observation::Called { rank, call: Call::Reach(step), .. } if shows(rank) => {
                 self.reached.insert(rank, step);
             }
+            Observation::Called { call: Call::Enter(_), .. } => {}
+            Observation::Within(rank, function) if shows(rank) => _ = self.functions.insert(rank, function),
             Observation::Called { rank, call, at } if shows(rank) => {
                 if let Some(step) = self.reached.remove(&rank).filter(|_| !matches!(call, Call::Finalize)) {
                     self.kept.steps.entry(step).or_insert((at, rank, call));
@@ -164,7 +169,10 @@ impl<'r> Recorder<'r> {
     fn start_call(&mut self, now: Time, rank: Rank, call: Call, at: Time) {
         let ended = self.open_calls.get(&rank).map(|&open| Slice { to: at.max(open.from), ..open });
         let (from, ordinal) = ended.map_or((at, 0), |ended| (ended.to, ended.ordinal + 1));
-        self.open_calls.insert(rank, Slice { from, to: from, activity: Activity::Call(call), ordinal });
+        self.open_calls.insert(
+            rank,
+            Slice { from, to: from, activity: Activity::Call(call, self.functions.remove(&rank)), ordinal },
+        );
         match ended {
             Some(slice) if slice.ordinal == 0 || self.moments.within(slice.from, slice.to) => {
                 self.kept.add(Entry::Slice(rank, slice));
@@ -238,7 +246,7 @@ impl Recording {
 impl Activity {
     pub fn name(&self) -> String {
         match self {
-            Self::Call(call) => call.label().into(),
+            Self::Call(call, function) => function.unwrap_or(call.label()).into(),
             Self::Folded(calls) => count(*calls, "call"),
         }
     }
@@ -254,9 +262,9 @@ impl Activity {
             Transfer::NOBODY => "no such rank".into(),
             _ => format!("rank {peer}"),
         };
-        let Self::Call(call) = *self else { return "left out".into() };
+        let Self::Call(call, _) = *self else { return "left out".into() };
         match call {
-            Call::Send(it) | Call::Ssend(it) | Call::Isend(it) | Call::Issend(it) => {
+            Call::Send(it) | Call::Ssend(it) | Call::Isend(it) | Call::Issend(it) | Call::Active(it) => {
                 format!("of {} to {}", it.size, who(it.peer))
             }
             Call::Recv(it) | Call::Irecv(it) => format!("of {} from {}", it.size, who(it.peer)),

@@ -106,8 +106,10 @@ impl<'r> Steps<'r> {
         let steps = recording.steps.iter().filter(|_| links.is_empty());
         for (&id, &(time, rank, call)) in steps.take(LONGEST_PATH) {
             let name = spec.steps[id].name.as_deref().map_or_else(|| (id.0 + 1).to_string(), quote);
-            let text =
-                format!("Rank {rank} begins the program's step {name}: {}.", Activity::Call(call).phrase());
+            let text = format!(
+                "Rank {rank} begins the program's step {name}: {}.",
+                Activity::Call(call, None).phrase()
+            );
             let step = Step::new(Kind::Link, time.min(run.time), &text);
             chain.push(self.push(Step { rank: Some(rank.0), ..step }));
         }

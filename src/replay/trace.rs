@@ -26,11 +26,11 @@ pub struct Trace {
 
 pub fn trace(report: &Report, budget: Budget) -> Result<Trace, Error> {
     let (run, spec) = (&report.run, report.run.model.spec());
-    let mut focus = focus::choose(run, MOST_RANKS, budget)?;
+    let mut focus = focus::choose(report, MOST_RANKS, budget)?;
     let others = (0..spec.job.ranks).map(Rank).filter(|rank| !focus.contains(rank));
     focus.extend(others.take(MOST_RANKS - focus.len()).collect::<Vec<_>>());
     let mut recorder = Recorder::new(run, &focus, None, MOST_ENTRIES);
-    repeat(run, budget, |now, observation| recorder.observe(now, observation))?;
+    repeat(report, budget, |now, observation| recorder.observe(now, observation))?;
     let recording = recorder.finish();
 
     let writer = Writer { run, focus: &focus, recording: &recording };
@@ -134,7 +134,7 @@ impl Writer<'_> {
         let (from, length) = (micros(slice.from.0), micros((last_instant(slice) - slice.from).0));
         let call = slice.activity.phrase();
         let (category, name) = match slice.activity {
-            Activity::Call(_) => ("call", slice.activity.name()),
+            Activity::Call(..) => ("call", slice.activity.name()),
             Activity::Folded(_) => ("folded", call.clone()),
         };
         let rest = json!({ "cat": category, "ts": from, "dur": length, "args": { "call": call } });
@@ -189,7 +189,7 @@ impl Writer<'_> {
         let ranks = self.run.model.spec().job.ranks;
         let folded = self.recording.calls.values().flatten().map(|slice| match slice.activity {
             Activity::Folded(calls) => calls,
-            Activity::Call(_) => 0,
+            Activity::Call(..) => 0,
         });
         let (calls, messages) = (folded.sum::<u64>(), self.recording.messages_left_out);
         let mut notes = Vec::new();

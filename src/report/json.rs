@@ -47,6 +47,7 @@ impl Report {
             "waiting": each(run.waiting(), |wait| json!({
                 "ranks": wait.ranks.to_string(),
                 "call": wait.call,
+                "place": wait.place,
                 "peers": wait.peers.to_string(),
                 "text": wait.text,
             })),

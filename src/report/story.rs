@@ -27,9 +27,21 @@ impl Detail {
 
 impl Report {
     pub(crate) fn tell(&self, page: &mut Page, detail: Detail) {
-        let run = &self.run;
         self.introduce(page);
         self.show_log(page, detail);
+        self.show_truth(page, detail);
+        self.show_variants(page, detail);
+    }
+
+    /// For a reader who has seen the log go by.
+    #[cfg(runs_programs)]
+    pub(crate) fn explain(&self, page: &mut Page) {
+        self.introduce(page);
+        self.show_truth(page, Detail::Screen);
+    }
+
+    fn show_truth(&self, page: &mut Page, detail: Detail) {
+        let run = &self.run;
         self.show_chain(page, detail);
         let waits: Vec<_> = run.waiting().into_iter().map(|wait| wait.text).collect();
         list(page, "Who waits for whom", &waits, detail.shown(waits.len(), 4));
@@ -39,7 +51,6 @@ impl Report {
         self.show_properties(page);
         let unfired: Vec<_> = run.unfired.iter().map(|&fault| self.unfired(fault)).collect();
         list(page, "Faults that never fired", &unfired, detail.shown(unfired.len(), 3));
-        self.show_variants(page, detail);
     }
 
     pub(crate) fn unfired(&self, fault: FaultId) -> String {

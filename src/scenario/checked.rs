@@ -21,7 +21,7 @@ use super::values::Text;
 use super::variants::{self, Variant};
 use super::{Allowance, Definition, choice, cluster, fault, job, step};
 use crate::Error;
-use crate::error::over_budget;
+use crate::error::cut_short;
 
 pub struct Checked {
     pub title: Option<String>,
@@ -59,6 +59,10 @@ impl Checked {
         let larger = LazyCell::new(|| before_resizing(scenario));
         let worlds = || larger.iter().map(|(model, _)| World(model.spec().job.ranks)).collect();
         let (model, hosts) = compile(file, &worlds, &mut warnings)?;
+        let model = match &model.spec().job {
+            job if job.command.is_empty() => model,
+            job => model.clone().with_processes(scenario.processes(job, &file.job)),
+        };
         warnings.extend_from_slice(model.warnings());
         let faults = faults(file, &model, &hosts, &|| &larger)?;
         for (index, fault) in faults.iter().enumerate() {
@@ -106,7 +110,7 @@ impl Checked {
 
     /// One run, with the scenario's own faults.
     pub fn run(&self, seed: u64, budget: Budget) -> Result<Run, Error> {
-        self.model.run(self.inputs(seed), budget, Extras::default()).map_err(over_budget)
+        self.model.run(self.inputs(seed), budget, Extras::default()).map_err(cut_short)
     }
 
     /// The safety properties that a run broke, and how, but for those that an expectation names.
@@ -140,6 +144,11 @@ fn compile(
 ) -> Result<(Model, Directory), Problem> {
     let hosts = Directory::new(&file.cluster)?;
     let job = job::check(&file.job, hosts.nodes)?;
+    if !job.command.is_empty() && !file.step.is_empty() {
+        return Err(
+            Key::of("job.command").wrong("a command takes the place of the steps, and there are both")
+        );
+    }
     let spec = Spec {
         time_limit: file.time_limit.map_or(Delay::exactly(Span::secs(24 * 3600)), |limit| limit.0),
         deadline: file.check.deadline.map_or(Span::secs(600), |deadline| deadline.0),

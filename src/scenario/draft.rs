@@ -31,7 +31,8 @@ impl<'a> Draft<'a> {
         };
         let variant = scenario.variant.as_deref().map(find).transpose()?;
         let own = variant.map(|index| overrides::of_variant(&document, index)).unwrap_or_default();
-        let changes = own.iter().chain(&scenario.overrides).filter(|change| keep(change));
+        let program = scenario.program.overrides(&document);
+        let changes = own.iter().chain(&program).chain(&scenario.overrides).filter(|change| keep(change));
         let trail = Trail::apply(&mut document, changes)
             .map_err(|(problem, origin)| from_origin(source, problem, &origin))?;
         Ok((Self { scenario, variant, trail }, document))

@@ -1,15 +1,49 @@
 //! `[[fault]]`, checked.
 
+use rankfall_libmpi::FUNCTIONS;
+use rankfall_libmpi::protocol::Function;
 use rankfall_models::faults::{self, Buffer, Degradation, Effect, Fault, FaultKind, Trigger};
-use rankfall_models::spec::Limits;
+use rankfall_models::spec::{Limits, Point};
 use rankfall_models::{Bytes, NetworkId, Rank, StepId};
 use rankfall_sim::Delay;
 
 use super::file::{self, given};
 use super::problem::{Key, Problem};
 use super::targets::Targets;
-use super::values::{Parsed, Text};
+use super::values::{Grammar, Parsed, Text, word};
 use super::{job, network};
+use crate::text::{quote, suggest};
+
+/// What `on` names.
+#[derive(Clone, Copy)]
+pub enum Moment {
+    Point(Point),
+    Function(&'static str),
+}
+
+#[cfg(feature = "cli")]
+impl Moment {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Point(point) => rankfall_models::Vocabulary::name(point),
+            Self::Function(function) => function,
+        }
+    }
+}
+
+impl Grammar for Moment {
+    fn parse(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_ascii_uppercase();
+        if !name.starts_with("MPI") {
+            return word(text).map(Self::Point);
+        }
+        // A large-count form is the same function, and ULFM's go by two names.
+        let name = name.strip_suffix("_C").unwrap_or(&name);
+        let function = Function::named(name).or_else(|| Function::named(&name.replacen("MPI_", "MPIX_", 1)));
+        let unknown = || format!("unknown function {}\n{}", quote(text), suggest(text, FUNCTIONS));
+        function.and_then(Function::name).map(Self::Function).ok_or_else(unknown)
+    }
+}
 
 /// What a kind of fault takes, besides the keys that say when.
 pub fn keys(kind: FaultKind) -> Vec<&'static str> {
@@ -84,9 +118,11 @@ impl Reader<'_> {
         if given.nth.is_some() {
             self.key.require("on", given.on, "`nth`")?;
         }
+        let nth = given.nth.map_or(1, |nth| nth.0);
         Ok(match (given.at, given.on, &given.step) {
             (Some(time), ..) => Trigger::At(time.0),
-            (_, Some(point), _) => Trigger::On { point: point.0, nth: given.nth.map_or(1, |nth| nth.0) },
+            (_, Some(Parsed(Moment::Point(point))), _) => Trigger::On { point, nth },
+            (_, Some(Parsed(Moment::Function(function))), _) => Trigger::Call { function, nth },
             (.., Some(_)) => Trigger::Step(self.step()?),
             _ => Trigger::BeforeLaunch,
         })
@@ -124,7 +160,11 @@ impl Reader<'_> {
 
     fn buffer(&self) -> Result<Buffer, Problem> {
         Ok(Buffer {
-            step: self.step()?,
+            step: if self.given.step.is_none() && self.targets.has_command() {
+                StepId::default()
+            } else {
+                self.step()?
+            },
             peer: self.rank("peer", &self.given.peer)?,
             offset: self.given.offset.map_or(Bytes::ZERO, |offset| offset.0),
         })

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use rankfall_models::faults::FaultKind;
 use rankfall_models::spec::{
     Algorithm, Datatype, ErrorMode, FirewallAction, LauncherChoice, MAX_NODES, MAX_RANKS, Medium, OnError,
-    Point, Signal, UcxRelease,
+    Signal, UcxRelease,
 };
 use rankfall_models::{Bandwidth, Buffering, Bytes, CauseKind, Odds, Outcome, Property};
 use rankfall_sim::{Delay, Span};
@@ -17,6 +17,7 @@ use toml_edit::DocumentMut;
 
 use super::allowance::Allowance;
 use super::expect::Runs;
+use super::fault::Moment;
 use super::network::Topology;
 use super::problem::{Flaw, Key, Problem};
 use super::step::{Displacement, OpName};
@@ -135,6 +136,10 @@ tables! {
         pub env: BTreeMap<String, Text>,
         /// Values that replace the stack's; see `rankfall list policies`.
         pub policy: Dotted,
+        /// A real MPI program and its arguments, in place of the steps. It is run only with --exec.
+        pub command: Several<Text>,
+        /// The files and folders that the command's scratch folder holds.
+        pub copy: Several<Text>,
     }
 
     /// One step of the program.
@@ -181,7 +186,7 @@ tables! {
         /// It strikes when `rank` reaches this step.
         pub step: Option<Text>,
         /// It strikes when `rank` passes this protocol point.
-        pub on: Option<Word<Point>>,
+        pub on: Option<Parsed<Moment>>,
         /// Which passing of the point, from 1.
         pub nth: Option<Count<1, { u64::MAX }>>,
         /// Added to its moment.

@@ -35,6 +35,7 @@ pub fn check(job: &file::Job, nodes: u32) -> Result<Job, Problem> {
         memory_per_rank: MAX_MEMORY.admit(&key, "memory_per_rank", job.memory_per_rank, Bytes::mib(64))?,
         env: environment(&key.join("env"), &job.env)?,
         policy: policy(&key.join("policy"), &job.policy)?,
+        command: job.command.0.iter().map(|word| word.0.clone()).collect(),
     })
 }
 

@@ -6,6 +6,7 @@ use rankfall_sim::{Delay, Span};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::fault::Moment;
 use super::file::File;
 use super::problem::Key;
 use super::ranks::World;
@@ -85,5 +86,6 @@ serialize! {
     [] Parsed<Delay>: |Delay { low, high }| [low.0, high.0];
     [] Parsed<Odds>: |Odds(parts)| f64::from(*parts) / f64::from(Odds::CERTAIN.0);
     [] Parsed<Bandwidth>: |speed| speed.bits();
+    [] Parsed<Moment>: |moment| moment.name();
     [] Parsed<Signal>: |signal| signal.name();
 }

@@ -22,6 +22,7 @@ mod outline;
 mod overrides;
 mod path;
 mod problem;
+mod program;
 mod ranks;
 #[cfg(feature = "cli")]
 mod schema;
@@ -43,6 +44,7 @@ pub(crate) use self::expect::{Expectation, Miss, Runs};
 pub(crate) use self::outline::Outline;
 use self::overrides::Origin;
 pub(crate) use self::overrides::Override;
+pub(crate) use self::program::{GivenProgram, command_line};
 #[cfg(feature = "cli")]
 pub(crate) use self::schema::json_schema;
 use self::source::Source;
@@ -50,6 +52,7 @@ use self::variants::Split;
 pub(crate) use self::write::{fault_table, number};
 pub(crate) use self::{fault::keys as fault_keys, job::stack_named, ranks::is, step::OpName, values::whole};
 use crate::Error;
+use crate::program::Permit;
 use crate::text::shell_word;
 
 /// A scenario's text, with a variant and overrides. Cloning one is cheap.
@@ -59,6 +62,8 @@ pub(crate) struct Definition {
     split: Arc<OnceLock<Option<Split>>>,
     variant: Option<String>,
     overrides: Vec<Override>,
+    program: GivenProgram,
+    permit: Option<Arc<dyn Permit>>,
     checked: Arc<OnceLock<Result<Checked, Error>>>,
 }
 
@@ -66,7 +71,18 @@ impl Definition {
     /// `name` stands for it in messages and in commands to paste.
     pub fn new(name: &str, text: impl Into<Cow<'static, str>>) -> Self {
         let source = Arc::new(Source { name: name.into(), text: text.into() });
-        Self { source, split: Arc::default(), variant: None, overrides: Vec::new(), checked: Arc::default() }
+        let (split, variant, overrides, program, permit, checked) = Default::default();
+        Self { source, split, variant, overrides, program, permit, checked }
+    }
+
+    /// Another text, whose command may be run if this one's may.
+    pub fn rewritten(&self, name: &str, text: String) -> Self {
+        Self { permit: self.permit.clone(), ..Self::new(name, text) }
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn with_program(self, program: GivenProgram, permit: Arc<dyn Permit>) -> Self {
+        Self { program, permit: Some(permit), checked: Arc::default(), ..self }
     }
 
     pub fn with_variant(self, name: &str) -> Self {
@@ -105,7 +121,14 @@ impl Definition {
 
     /// What follows `rankfall run` to name this scenario with its changes, quoted for a shell.
     pub fn arguments(&self) -> String {
-        [vec![shell_word(self.name())], self.flags()].concat().join(" ")
+        let name = (!self.program.is_alone).then(|| shell_word(self.name()));
+        let exec = (self.permit.is_some() && self.program.command.is_empty()).then(|| "--exec".into());
+        name.into_iter()
+            .chain(self.flags())
+            .chain(self.program.flags())
+            .chain(exec)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// The variant and the overrides as flags, each with its argument.

@@ -41,7 +41,7 @@ impl Override {
         Self::new(key, value, Origin::Flag(format!("{flag} {}", shell_word(argument))))
     }
 
-    fn new(key: &str, value: Option<Value>, origin: Origin) -> Self {
+    pub(super) fn new(key: &str, value: Option<Value>, origin: Origin) -> Self {
         Self { key: key.trim().replace('"', ""), value, origin }
     }
 

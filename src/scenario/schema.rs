@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rankfall_models::spec::Signal;
+use rankfall_models::spec::{Point, Signal};
 use rankfall_models::{Bandwidth, Bytes, Odds, Property, Vocabulary};
 use rankfall_sim::{Delay, Span};
 use rankfall_stacks::profiles;
@@ -12,6 +12,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
 use super::allowance::Allowance;
+use super::fault::Moment;
 use super::file::File;
 use super::values::{Count, Dotted, Parsed, Quota, Several, Text, Word, names};
 
@@ -79,6 +80,10 @@ schemas! {
     [] Parsed<Span> => |_| { "type": ["string", "integer"], "examples": ["10m"] }
     [] Parsed<Quota> => |_| { "type": ["string", "integer"], "examples": [1024, "unlimited"] }
     [] Parsed<Signal> => |_| { "type": ["string", "integer"], "examples": names::<Signal>().collect::<Vec<_>>() }
+    [] Parsed<Moment> => |_| {
+        "type": "string",
+        "anyOf": [{ "enum": names::<Point>().collect::<Vec<_>>() }, { "pattern": "^MPIX?_[A-Za-z0-9_]+$" }]
+    }
     [] Parsed<bool> => |_| { "type": "boolean" }
     [] Parsed<Allowance> => |_| {
         "type": "string",

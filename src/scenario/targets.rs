@@ -40,6 +40,10 @@ impl<'a> Targets<'a> {
     }
 
     /// By name, or by its number from 1.
+    pub fn has_command(&self) -> bool {
+        !self.model.spec().job.command.is_empty()
+    }
+
     pub fn step(&self, key: &Key, name: &str) -> Result<StepId, Problem> {
         let count = self.model.spec().steps.len() as u32;
         let numbered = name.trim().parse().ok().filter(|number| (1..=count).contains(number));

@@ -57,7 +57,7 @@ impl Definition {
     /// Checks the chosen variant in a text that has no other. `None` leaves it to the whole text, which alone can
     /// place an error on its line, or take a flag that changes a variant.
     pub(super) fn check_variant_alone(&self) -> Option<Checked> {
-        let name = self.variant.as_deref().filter(|_| self.overrides.is_empty())?;
+        let name = self.variant.as_deref().filter(|_| self.overrides.is_empty() && self.permit.is_none())?;
         let split = self.split.get_or_init(|| Split::of(&self.source)).as_ref()?;
         let text = format!("{}\n{}", split.without_variants, split.tables.get(name)?);
         let checked = Checked::new(&Self::new(self.name(), text).with_variant(name)).ok()?;

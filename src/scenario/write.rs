@@ -20,7 +20,7 @@ impl Definition {
     pub fn to_document(&self) -> Result<DocumentMut, Error> {
         let checked = self.checked()?;
         let (draft, mut document) = Draft::new(self, |_| true)?;
-        if self.flags().is_empty() {
+        if self.flags().is_empty() && self.program.ranks.is_none() {
             return Ok(document);
         }
         document.remove("expect");
@@ -77,7 +77,8 @@ pub fn fault_table(fault: &Fault, model: &Model) -> Table {
     let takes = |key| fault.effect.takes(key);
     writer.put("kind", kind.name());
     if takes(faults::Key::Rank)
-        || fault.rank.0 != 0 && matches!(fault.trigger, Trigger::Step(_) | Trigger::On { .. })
+        || fault.rank.0 != 0
+            && matches!(fault.trigger, Trigger::Step(_) | Trigger::On { .. } | Trigger::Call { .. })
     {
         writer.put("rank", i64::from(fault.rank.0));
     }
@@ -109,11 +110,14 @@ impl Writer<'_> {
             Trigger::BeforeLaunch | Trigger::Never => {}
             Trigger::At(time) => self.put("at", exact_delay(time)),
             Trigger::Step(step) => self.step(step),
-            Trigger::On { point, nth } => {
-                self.put("on", point.name());
-                self.maybe("nth", (nth != 1).then(|| number(nth)));
-            }
+            Trigger::On { point, nth } => self.moment(point.name(), nth),
+            Trigger::Call { function, nth } => self.moment(function, nth),
         }
+    }
+
+    fn moment(&mut self, name: &str, nth: u64) {
+        self.put("on", name);
+        self.maybe("nth", (nth != 1).then(|| number(nth)));
     }
 
     fn effect(&mut self, effect: &Effect) {

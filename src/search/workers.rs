@@ -2,7 +2,7 @@
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use rankfall_models::{Budget, Bytes, Extras, Inputs, OverBudget};
+use rankfall_models::{Budget, Bytes, CutShort, Extras, Inputs};
 use rankfall_stacks::{Model, Run};
 
 /// Runs that go on at once stay within one budget's memory together, and each ends as it would alone.
@@ -29,7 +29,7 @@ impl Workers {
         model: &Model,
         inputs: Inputs,
         keep: impl Fn(Run) -> T + Sync,
-    ) -> Result<T, OverBudget> {
+    ) -> Result<T, CutShort> {
         self.within(model, |budget| model.run(inputs, budget, Extras::default()).map(&keep))
     }
 
@@ -38,15 +38,15 @@ impl Workers {
     pub fn within<T: Send>(
         &self,
         model: &Model,
-        mut work: impl FnMut(Budget) -> Result<T, OverBudget> + Send,
-    ) -> Result<T, OverBudget> {
+        mut work: impl FnMut(Budget) -> Result<T, CutShort> + Send,
+    ) -> Result<T, CutShort> {
         let share = Bytes(self.budget.memory.0 / self.threads.current_num_threads() as u64);
         let mut wanted = share.max(model.footprint() * 2).max(Bytes::mib(1));
         loop {
             let lease = self.lease(wanted.min(self.budget.memory));
             let mut attempt = || work(Budget { memory: lease.size, ..self.budget });
             match if lease.size > share { on_a_new_thread(attempt) } else { attempt() } {
-                Err(OverBudget::Memory { needed, .. }) if lease.size < self.budget.memory => {
+                Err(CutShort::Memory { needed, .. }) if lease.size < self.budget.memory => {
                     wanted = needed.max(wanted) * 2;
                 }
                 result => return result,

@@ -9,14 +9,14 @@ use std::fmt::{self, Display};
 use std::path::Path;
 use std::sync::Arc;
 
-use rankfall_models::{Budget, Inputs, Observation, OverBudget, Property, Recorder, Vocabulary};
+use rankfall_models::{Budget, CutShort, Inputs, Observation, Property, Recorder, Vocabulary};
 use rankfall_stacks::Model;
 use toml_edit::DocumentMut;
 
 pub use self::property::Judgement;
 pub use self::transport::{Packet, Transport, Wire};
 use self::user_code::UserCode;
-use crate::error::over_budget;
+use crate::error::cut_short;
 use crate::report::Answers;
 use crate::scenario::{BUILT_INS, BuiltIn, Checked, Definition, Override};
 use crate::text::{quote, suggest};
@@ -147,7 +147,7 @@ impl Scenario {
     /// When a change made the scenario invalid, or the run passed the default limits on events or memory.
     pub fn run(&self, seed: u64) -> Result<Report, Error> {
         let checked = self.checked()?;
-        self.attempt(&checked.model, checked.inputs(seed), Budget::default(), None).map_err(over_budget)
+        self.attempt(&checked.model, checked.inputs(seed), Budget::default(), None).map_err(cut_short)
     }
 
     /// [Runs](Self::run) the job with the scenario's own `seed`, which repeats a saved failure.
@@ -169,7 +169,16 @@ impl Scenario {
 
     /// Another file in its place, with no variant or override.
     pub(crate) fn rewritten(&self, name: &str, text: String) -> Self {
-        Self { code: self.code.clone(), ..Self::unchecked(name, text) }
+        Self { code: self.code.clone(), definition: self.definition.rewritten(name, text) }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn with_program(
+        self,
+        program: crate::scenario::GivenProgram,
+        permit: Arc<dyn crate::program::Permit>,
+    ) -> Self {
+        Self { definition: self.definition.with_program(program, permit), ..self }
     }
 
     /// One run with other inputs than the file's. `model` is this scenario's, already compiled.
@@ -179,7 +188,7 @@ impl Scenario {
         inputs: Inputs,
         budget: Budget,
         mut recorder: Option<Recorder<'_>>,
-    ) -> Result<Report, OverBudget> {
+    ) -> Result<Report, CutShort> {
         let mut answers = Answers::awaiting(&inputs.choices.made);
         let (run, notes) = if inputs.choices.made.is_empty() {
             self.code.run(model, inputs, budget, recorder)?

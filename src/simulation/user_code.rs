@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use rankfall_models::spec::Spec;
-use rankfall_models::{Budget, Carrier, Extras, Inputs, OverBudget, Program, Recorder};
+use rankfall_models::{Budget, Carrier, CutShort, Extras, Inputs, Program, Recorder};
 use rankfall_stacks::{Model, Run};
 
 use super::{property, transport};
@@ -40,7 +40,7 @@ impl UserCode {
         inputs: Inputs,
         budget: Budget,
         recorder: Option<Recorder<'_>>,
-    ) -> Result<(Run, Notes), OverBudget> {
+    ) -> Result<(Run, Notes), CutShort> {
         let notes = Notebook::default();
         // A check may run the job again without a fault, and what is noted then belongs to no report.
         let (for_program, for_transport) = (Cell::new(notes.clone()), Cell::new(notes.clone()));
@@ -55,6 +55,7 @@ impl UserCode {
             program: program.as_ref().map(|make| make as _),
             carrier: carrier.as_ref().map(|make| make as _),
             recorder: recorder.map(|recorder| recorder as _),
+            ..Extras::default()
         };
         Ok((model.run(inputs, budget, extras)?, notes.take()))
     }

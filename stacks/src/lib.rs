@@ -11,5 +11,6 @@ mod wording;
 
 pub use error::SpecError;
 pub use model::Model;
+pub use run::Processes;
 pub use story::{Link, Phrase, Run, Scene, Wait};
 pub use wording::{Log, LogLine};

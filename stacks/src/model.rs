@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use rankfall_sim::Dense;
 
-use rankfall_models::profile::{Profile, ReadVariables};
+use rankfall_models::profile::{Family, Profile, ReadVariables};
 use rankfall_models::spec::{Environment, ErrorMode, LauncherChoice, LinkEnd, Network, OnError, Op, Spec};
 use rankfall_models::topology::{MOST_TRUNKS, Topology};
-use rankfall_models::{Bytes, NetworkId, NodeId, Setup, SwitchId};
+use rankfall_models::{Bytes, NetworkId, NodeId, Rank, Setup, SwitchId, Vocabulary};
 
-use crate::SpecError;
 use crate::profiles::{self, Release};
-use crate::wording::Words;
+use crate::wording::{Speaker, Words};
+use crate::{Processes, SpecError};
 
 /// Compiled once, and run many times from any thread.
 #[derive(Clone)]
-pub struct Model(Arc<Compiled>);
+pub struct Model(Arc<Compiled>, Option<Result<Arc<dyn Processes>, String>>);
 
 struct Compiled {
     setup: Setup,
@@ -32,6 +32,14 @@ impl Model {
             &spec.job.env,
             spec.job.launcher == LauncherChoice::Srun,
         )?);
+        if !spec.job.command.is_empty() {
+            // A real program reads its own variables.
+            warnings.retain(|warning| {
+                let name = warning.split([' ', '=']).next().unwrap_or_default();
+                !spec.job.env.contains_key(name)
+                    || Family::ALL.iter().any(|family| name.starts_with(family.name()))
+            });
+        }
         refuse_unsupported_errors(&spec, &profile)?;
         if spec.job.errors == ErrorMode::Ulfm && !spec.job.policy.contains_key("launcher.lease") {
             profile.launcher.lease = profile.launcher.ulfm_lease;
@@ -50,7 +58,31 @@ impl Model {
         let read_variables: ReadVariables =
             |profile, env, launcher| _ = profiles::apply(profile, env, launcher == LauncherChoice::Srun);
         let setup = Setup { spec, profile, read_variables, topologies };
-        Ok(Self(Arc::new(Compiled { setup, words, switch_names, warnings })))
+        Ok(Self(Arc::new(Compiled { setup, words, switch_names, warnings }), None))
+    }
+
+    /// With an error, no run can be made.
+    pub fn with_processes(self, processes: Result<Arc<dyn Processes>, String>) -> Self {
+        Self(self.0, Some(processes))
+    }
+
+    pub(crate) fn processes(&self) -> Result<Option<&dyn Processes>, String> {
+        self.1.as_ref().map(|processes| processes.as_deref().map_err(String::clone)).transpose()
+    }
+
+    /// A rank's pid as the log gives it, and the seconds since 1970 at the launch.
+    pub fn pid_and_date(&self, seed: u64, rank: Rank) -> (u64, u64) {
+        let (causes, callers) = Default::default();
+        let speaker = Speaker {
+            spec: self.spec(),
+            profile: self.profile(),
+            words: self.words(),
+            seed,
+            plan: &[],
+            causes: &causes,
+            callers: &callers,
+        };
+        (speaker.pid(rank), speaker.launched_at())
     }
 
     pub fn spec(&self) -> &Spec {

@@ -111,9 +111,8 @@ impl Host {
         &mut self.channel
     }
 
-    /// That of the rank which was last turned to.
-    pub fn channel(&mut self) -> &mut Channel<Turns> {
-        &mut self.channel
+    pub fn exit_of(&self, rank: u32) -> Option<Exit> {
+        Exit::from_word(self.channel.pages.slots()[rank as usize].exit.load(SeqCst))
     }
 
     /// Kills whatever is left of the run. After an error the host is of no more use.

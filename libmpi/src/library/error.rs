@@ -5,10 +5,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 pub use super::abi::class;
-use super::abi::{Binding, CLASSES, Callback, Constant, Handle, Object, Predefined, Value, abi, predefined};
+use super::abi::{Binding, Callback, Constant, Handle, Object, Predefined, Value, abi, predefined};
 use super::communicator::Comm;
 use super::{Serialized, entry, file, link};
 use crate::protocol::{Failure, Order};
+use crate::{ERROR_CLASSES, ErrorClass};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -56,10 +57,8 @@ impl From<Failure> for Error {
     }
 }
 
-pub struct Class {
-    pub name: &'static str,
-    pub code: Constant,
-    pub texts: [&'static str; 3],
+fn predefined_class(code: i32) -> Option<&'static ErrorClass> {
+    ERROR_CLASSES.iter().find(|class| code == Constant(class.codes))
 }
 
 /// A class or a code that the program has added.
@@ -85,7 +84,7 @@ pub fn describe(code: i32) -> Result<(i32, Vec<u8>)> {
         return Ok((added.class, added.text.clone()));
     }
     ensure!((0..=class::LASTCODE.get()).contains(&code), ARG, "{code} is no error code");
-    let class = CLASSES.iter().find(|class| code == class.code);
+    let class = predefined_class(code);
     Ok((code, class.map_or("Unknown error class", |class| class.texts[abi() as usize]).into()))
 }
 
@@ -175,10 +174,7 @@ impl Owner {
             Some((handler, _)) if let Handler::Returning = *handler => Raised::returned(error.code),
             _ if link::is_open() => {
                 let code = describe(error.code).map_or(error.code, |(class, _)| class);
-                let class = CLASSES
-                    .iter()
-                    .find(|class| code == class.code)
-                    .map_or("MPI_ERR_OTHER", |class| class.name);
+                let class = predefined_class(code).map_or("MPI_ERR_OTHER", |class| class.name);
                 link::last(&Order::Reject { class: class.into(), detail: error.detail.into() })
             }
             _ => entry::die(&error),

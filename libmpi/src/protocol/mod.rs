@@ -39,7 +39,7 @@ wire! {
         Send { start: Start, message: Message, is_synchronous: bool },
         Receive { start: Start, message: Message },
         /// A message for the peer's library, of which `header` bytes do not count towards its size.
-        Active { message: Message, header: u64 },
+        Active { start: Start, message: Message, header: u64 },
         Collective { start: Start, collective: Collective },
         /// With a time, it gives up after that, or at any news.
         Probe { message: Message, within: Option<u64> },

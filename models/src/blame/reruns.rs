@@ -21,12 +21,13 @@ pub struct Reruns<'j, 'a> {
     pub budget: Budget,
     pub program: Option<ProgramMaker<'a>>,
     pub carrier: Option<CarrierMaker<'a>>,
+    pub are_forbidden: bool,
     /// The cause and several properties ask for the same ones.
     pub made: RefCell<BTreeMap<Vec<FaultId>, Option<Rc<History>>>>,
 }
 
 impl Reruns<'_, '_> {
-    /// Its cause is unconfirmed. `None` if the job was still going when its budget ran out.
+    /// Its cause is unconfirmed. `None` if the job was still going when its budget ran out, or may not run again.
     pub fn with(&self, faults: &[FaultId]) -> Option<Rc<History>> {
         let mut faults = faults.to_vec();
         faults.sort_unstable();
@@ -87,6 +88,9 @@ impl Reruns<'_, '_> {
 
     /// The others stay in the plan and never fire, so that each fault keeps its number.
     fn simulate(&self, faults: &[FaultId], recorder: Option<Recorder>) -> Option<History> {
+        if self.are_forbidden {
+            return None;
+        }
         let mut plan: Vec<Fault> = self
             .inputs
             .faults
@@ -96,7 +100,7 @@ impl Reruns<'_, '_> {
         for &FaultId(id) in faults {
             plan[id as usize].trigger = self.inputs.faults[id as usize].trigger;
         }
-        let extras = Extras { program: self.program, carrier: self.carrier, recorder };
+        let extras = Extras { program: self.program, carrier: self.carrier, recorder, forbids_reruns: false };
         simulate(self.setup, Inputs { faults: &plan, ..self.inputs }, self.budget, extras)
             .ok()
             .map(|(run, _)| run)

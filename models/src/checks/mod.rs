@@ -65,8 +65,11 @@ impl Hindsight<'_, '_> {
 
     /// Whether the job failed, and completes with only those faults that pass the test.
     fn fails_but_completes_with(&self, test: impl Fn(&Fired) -> bool) -> bool {
-        let completes_with =
-            |faults: &[FaultId]| self.reruns.with(faults).is_none_or(|run| run.outcome == Outcome::Completed);
+        let completes_with = |faults: &[FaultId]| match self.reruns.are_forbidden {
+            // All that is known is that the chain starts at a fault.
+            true => faults.is_empty() && self.blamed().is_some(),
+            false => self.reruns.with(faults).is_none_or(|run| run.outcome == Outcome::Completed),
+        };
         let others = self.fired_where(test);
         // One whose time never came had no part in the failure.
         let is_timed = |id: &FaultId| matches!(self.run.plan[id.0 as usize].trigger, Trigger::At(_));

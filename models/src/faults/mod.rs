@@ -42,6 +42,11 @@ pub enum Trigger {
         point: Point,
         nth: u64,
     },
+    /// As the rank enters a function of MPI.
+    Call {
+        function: &'static str,
+        nth: u64,
+    },
     /// The target is outside a cluster that an override shrank, so its ids may be out of range.
     Never,
 }

@@ -88,7 +88,7 @@ impl Monitors {
                 self.progress.fault(now, heals);
                 self.fired.push(Fired { id, at: now, heals, after_bootstrap: self.has_bootstrapped });
             }
-            Observation::Chose(..) => {}
+            Observation::Chose(..) | Observation::Within(..) => {}
             Observation::Bootstrapped => self.has_bootstrapped = true,
         }
     }

@@ -12,6 +12,9 @@ impl AbortCodes {
             (Call::Init, NoDevices | NoProvider | NoPmi | QueryFailed(_)) => self.no_provider,
             (Call::Init, _) => self.init,
             (_, Trouble::InvalidRank) => self.invalid_rank,
+            (_, Trouble::Rejected(class)) => {
+                self.numbering.map_or(self.invalid_rank, |it| class.numbers[it as usize])
+            }
             (Call::Waitall(_), Trouble::Truncated { .. }) => self.truncated_among_several,
             (_, Trouble::Truncated { .. }) => self.truncated,
             (_, Trouble::PeerFailed { .. }) => self.process_failed,

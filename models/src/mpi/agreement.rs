@@ -21,6 +21,8 @@ use crate::spec::{Point, Tag};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Purpose {
     Agree,
+    /// Its least value is of the deaths that the voters have acknowledged.
+    Conjunction,
     Shrink,
 }
 
@@ -44,6 +46,7 @@ enum Content {
 #[derive(Clone, Copy)]
 struct Vote {
     least: u64,
+    flags: u64,
     /// Whether any knows that the communicator is revoked, which all then do.
     is_revoked: bool,
 }
@@ -84,7 +87,7 @@ pub struct Agreements {
 
 impl Agreement {
     fn new(comms: &Communicators, comm: CommId) -> Self {
-        let vote = Vote { least: u64::MAX, is_revoked: false };
+        let vote = Vote { least: u64::MAX, flags: u64::MAX, is_revoked: false };
         let voter = Voter { request: None, vote, decision: None, epoch: 0, heard: 0, has_sent: false };
         let mut tree: Vec<_> =
             comms.members(comm).filter(|&rank| !comms.is_declared(rank)).map(|rank| (rank, voter)).collect();
@@ -150,11 +153,28 @@ impl Agreements {
 
 impl Engine<'_> {
     pub(super) fn start_agree(&mut self, site: &mut Site, instance: &mut Instance, comm: CommId, value: u64) {
-        self.enter(site, instance, (comm, Purpose::Agree), value);
+        self.enter(site, instance, (comm, Purpose::Agree), (value, 0), Blocking::Yes);
     }
 
-    pub(super) fn start_shrink(&mut self, site: &mut Site, instance: &mut Instance, comm: CommId) {
-        self.enter(site, instance, (comm, Purpose::Shrink), 0);
+    pub(super) fn start_conjunction(
+        &mut self,
+        site: &mut Site,
+        instance: &mut Instance,
+        comm: CommId,
+        flags: u64,
+    ) {
+        let acknowledged = self.comms.acknowledged(comm, instance.rank).into();
+        self.enter(site, instance, (comm, Purpose::Conjunction), (acknowledged, flags), Blocking::No);
+    }
+
+    pub(super) fn start_shrink(
+        &mut self,
+        site: &mut Site,
+        instance: &mut Instance,
+        comm: CommId,
+        blocking: Blocking,
+    ) {
+        self.enter(site, instance, (comm, Purpose::Shrink), (0, 0), blocking);
     }
 
     fn enter(
@@ -162,10 +182,11 @@ impl Engine<'_> {
         site: &mut Site,
         instance: &mut Instance,
         (comm, purpose): (CommId, Purpose),
-        least: u64,
+        (least, flags): (u64, u64),
+        blocking: Blocking,
     ) {
         let pattern = Pattern { peer: instance.rank, tag: Tag(0), context: ContextId::control(comm) };
-        let request = instance.start(Request::new(Kind::Agreement, pattern, Blocking::Yes));
+        let request = instance.start(Request::new(Kind::Agreement, pattern, blocking));
         site.cx.pass(instance.rank, Point::InAgreement);
         // One that was given up for dead has no vote, and is about to be killed.
         if self.comms.is_declared(instance.rank) {
@@ -180,7 +201,11 @@ impl Engine<'_> {
         let agreement = open.entry(key).or_insert_with(|| Agreement::new(&self.comms, comm));
         if let Some(voter) = agreement.voter(instance.rank) {
             voter.request = Some(request);
-            voter.vote.add(Vote { least, is_revoked: self.comms.revocation(comm, instance.rank).is_some() });
+            voter.vote.add(Vote {
+                least,
+                flags,
+                is_revoked: self.comms.revocation(comm, instance.rank).is_some(),
+            });
         }
         self.cast(site, instance, key, None);
     }
@@ -256,8 +281,12 @@ impl Engine<'_> {
             unreachable!("nothing is decided before every survivor has voted")
         };
         (voter.decision, voter.has_sent) = (Some(decision), false);
-        if !instance.requests[request].is_over() {
-            (instance.reply, instance.last_error) = (decision.reply, decision.death);
+        match instance.requests[request] {
+            ended if ended.is_over() => {}
+            Request { is_freed: true, .. } => {
+                (instance.reply, instance.last_error) = (decision.reply, decision.death)
+            }
+            _ => self.program.decided(instance.rank, request, decision.reply, &self.comms),
         }
         site.cx.notify(Notice::Completed(instance.rank, request));
         match is_last {
@@ -272,14 +301,22 @@ impl Engine<'_> {
 
 impl Vote {
     fn add(&mut self, other: Self) {
-        *self = Self { least: self.least.min(other.least), is_revoked: self.is_revoked || other.is_revoked };
+        self.least = self.least.min(other.least);
+        self.flags &= other.flags;
+        self.is_revoked |= other.is_revoked;
     }
 }
 
-fn decide(comms: &mut Communicators, (comm, purpose, _): Key, Vote { least, is_revoked }: Vote) -> Decision {
-    let (failed, death) = comms.first_dead(comm).unzip();
+fn decide(
+    comms: &mut Communicators,
+    (comm, purpose, _): Key,
+    Vote { least, flags, is_revoked }: Vote,
+) -> Decision {
+    let agreed =
+        |value, (failed, death)| Decision { reply: Reply::Agreed { value, failed }, death, is_revoked };
     match purpose {
-        Purpose::Agree => Decision { reply: Reply::Agreed { value: least, failed }, death, is_revoked },
+        Purpose::Agree => agreed(least, comms.first_dead(comm).unzip()),
+        Purpose::Conjunction => agreed(flags, comms.nth_dead(comm, least as u32).unzip()),
         Purpose::Shrink => Decision { reply: Reply::Joined(comms.shrink(comm)), death: None, is_revoked },
     }
 }

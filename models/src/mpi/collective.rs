@@ -44,6 +44,13 @@ impl Running {
         let mut with_data = Round::new(Some((&mut work, after_wait)));
         let next = schedule.next(&mut with_data);
         (round.send, round.receive, *is_batching) = (with_data.send, with_data.receive, next == Next::Go);
+        if collective.varies {
+            let is_empty = |&mut (_, range): &mut (u32, Range)| {
+                memory.length(collective.buffers, range.buffer) == Some(0)
+            };
+            round.send.take_if(is_empty);
+            round.receive.take_if(is_empty);
+        }
         for local in work {
             match local {
                 Local::Copy { from, into } => memory.copy(collective.buffers, from, into),
@@ -183,6 +190,8 @@ impl Engine<'_> {
             let part = self.program.part(rank, collective.buffers, member);
             (count, buffer) =
                 (part.count, buffer.displaced(&mut site.cx, (rank, pattern.peer), part.displacement));
+        } else if let Buffer::Outgoing(_) = from.buffer {
+            count = self.program.length(collective.buffers, from.buffer).unwrap_or_default();
         } else if collective.kind == CollectiveKind::Scatterv {
             buffer.parts = count.checked_div(collective.count).unwrap_or(1) as u32;
         }

@@ -17,6 +17,8 @@ pub struct Communicators {
     declared: BTreeMap<Rank, CauseId>,
     /// Ranks that found no launcher, with why.
     alone: BTreeMap<Rank, CauseId>,
+    /// How many of a communicator's dead a rank has acknowledged.
+    acknowledged: BTreeMap<(CommId, Rank), u32>,
     has_failures: bool,
 }
 
@@ -28,7 +30,8 @@ struct Communicator {
     by_rank: Vec<u32>,
     /// In an intercommunicator, the place at which the second group starts.
     second_group: Option<u32>,
-    first_dead: Option<Rank>,
+    /// In the order in which they were declared.
+    dead: Vec<Rank>,
 }
 
 struct Revocation {
@@ -84,6 +87,7 @@ impl Communicators {
             revocations: BTreeMap::new(),
             declared: BTreeMap::new(),
             alone: BTreeMap::new(),
+            acknowledged: BTreeMap::new(),
             has_failures: false,
         }
     }
@@ -135,11 +139,15 @@ impl Communicators {
         self.add([first, second].concat(), Some(first.len() as u32))
     }
 
+    pub fn duplicate(&mut self, comm: CommId) -> CommId {
+        self.add(self.members(comm).collect(), self.all[comm].second_group)
+    }
+
     fn add(&mut self, members: Vec<Rank>, second_group: Option<u32>) -> CommId {
         let mut by_rank: Vec<u32> = (0..members.len() as u32).collect();
         by_rank.sort_unstable_by_key(|&place| members[place as usize]);
-        let first_dead = members.iter().copied().find(|&rank| self.is_declared(rank));
-        self.all.push(Communicator { members, by_rank, second_group, first_dead })
+        let dead = members.iter().copied().filter(|&rank| self.is_declared(rank)).collect();
+        self.all.push(Communicator { members, by_rank, second_group, dead })
     }
 
     /// A new one without those that were declared dead.
@@ -174,7 +182,7 @@ impl Communicators {
     }
 
     /// As far as this rank knows.
-    pub(super) fn revocation(&self, comm: CommId, rank: Rank) -> Option<CauseId> {
+    pub fn revocation(&self, comm: CommId, rank: Rank) -> Option<CauseId> {
         self.revocations.get(&comm).filter(|it| it.known_to.contains_key(&rank)).map(|it| it.cause)
     }
 
@@ -206,14 +214,35 @@ impl Communicators {
         self.declared.insert(rank, cause);
         for comm in self.all.ids() {
             if self.place(comm, rank).is_some() {
-                self.all[comm].first_dead.get_or_insert(rank);
+                self.all[comm].dead.push(rank);
             }
         }
     }
 
     /// The first member that was declared dead, and why.
     pub(super) fn first_dead(&self, comm: CommId) -> Option<(Rank, CauseId)> {
-        self.all[comm].first_dead.map(|rank| (rank, self.declared[&rank]))
+        self.nth_dead(comm, 0)
+    }
+
+    pub(super) fn nth_dead(&self, comm: CommId, nth: u32) -> Option<(Rank, CauseId)> {
+        self.dead(comm).get(nth as usize).map(|&rank| (rank, self.declared[&rank]))
+    }
+
+    pub fn dead(&self, comm: CommId) -> &[Rank] {
+        &self.all[comm].dead
+    }
+
+    /// From now on, the first so many no longer fail the rank's receives from anyone.
+    pub fn acknowledge(&mut self, comm: CommId, rank: Rank, count: u32) {
+        self.acknowledged.insert((comm, rank), count.min(self.dead(comm).len() as u32));
+    }
+
+    pub(super) fn acknowledged(&self, comm: CommId, rank: Rank) -> u32 {
+        self.acknowledged.get(&(comm, rank)).copied().unwrap_or_default()
+    }
+
+    pub(super) fn unacknowledged(&self, comm: CommId, rank: Rank) -> Option<(Rank, CauseId)> {
+        self.nth_dead(comm, self.acknowledged(comm, rank))
     }
 
     pub(super) fn declaration(&self, rank: Rank) -> Option<CauseId> {
@@ -237,9 +266,10 @@ impl Communicators {
         if let Some(revoked) = self.revocation(context.comm(), rank) {
             return Some((Trouble::Revoked, revoked));
         }
-        let (peer, death) = match context.is_collective() || peer == Rank::ANY {
-            true => self.first_dead(context.comm())?,
-            false => (peer, self.declaration(peer)?),
+        let (peer, death) = match peer {
+            _ if context.is_collective() => self.first_dead(context.comm())?,
+            Rank::ANY => self.unacknowledged(context.comm(), rank)?,
+            _ => (peer, self.declaration(peer)?),
         };
         Some((Trouble::PeerFailed { peer }, death))
     }

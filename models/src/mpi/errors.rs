@@ -7,7 +7,7 @@ use super::progress::Flow;
 use super::requests::{Kind, Request, State};
 use super::ulfm::stays_posted;
 use super::{Engine, Instance, Mpi};
-use crate::call::{Failure, Reply, Transfer};
+use crate::call::{Call, Caller, ErrorClass, Failure, Reply, Transfer};
 use crate::component::Component;
 use crate::event::{Notice, Pmi, RequestId};
 use crate::happening::{Happening, Trouble};
@@ -130,17 +130,29 @@ impl Engine<'_> {
 
     #[cold]
     pub(super) fn raise(&mut self, site: &mut Site, instance: &mut Instance, cause: CauseId) -> Flow {
-        if site.cx.spec.job.errors == ErrorMode::Fatal {
+        if !self.program.returns_errors(instance.rank).unwrap_or(site.cx.spec.job.errors != ErrorMode::Fatal)
+        {
             return self.abort_by_handler(site, instance, cause);
         }
         if let Reply::Started(id @ RequestId(..RequestId::MOST)) = instance.reply {
             instance.requests.free(id);
         }
-        let failed = site
-            .cx
-            .record(cause, Happening::CallFailed { rank: instance.rank, call: Box::new(instance.call) });
+        let (rank, call) = (instance.rank, instance.call);
+        let failed = site.cx.record(cause, Happening::CallFailed { rank, call: Box::new(call) });
+        let caller = self.program.function(rank).map(|function| Caller {
+            function,
+            call,
+            place: None,
+            complaint: None,
+        });
+        site.cx.callers.extend(caller.map(|caller| (failed, caller)));
         (instance.reply, instance.last_error) = (Reply::Failed(failure_of(site, cause)), Some(failed));
         Flow::Go
+    }
+
+    pub(super) fn reject(&mut self, site: &mut Site, instance: &mut Instance, class: ErrorClass) -> Flow {
+        let cause = transport::report(site, instance.rank, Trouble::Rejected(class), None, Reaction::Ignore);
+        self.abort_by_handler(site, instance, cause)
     }
 
     pub(super) fn abort_by_handler(
@@ -152,9 +164,14 @@ impl Engine<'_> {
         if !site.os.is_alive(instance.rank) {
             return Flow::Stop;
         }
-        let (call, (component, trouble)) = (instance.call, trouble_of(site, cause));
+        let (caller, (component, trouble)) =
+            (self.program.caller(instance.rank, instance.call), trouble_of(site, cause));
+        let call = caller.as_ref().map_or(instance.call, |caller| caller.call);
         let failed =
             site.cx.record(cause, Happening::CallFailed { rank: instance.rank, call: Box::new(call) });
+        site.cx
+            .callers
+            .extend(caller.into_iter().flat_map(|caller| [(cause, caller.clone()), (failed, caller)]));
         let code = site.cx.profile.library.abort_codes.of(&call, component, &trouble).into();
         let aborted =
             site.cx.record(failed, Happening::Aborted { rank: instance.rank, code, by_program: false });
@@ -169,6 +186,9 @@ impl Engine<'_> {
         let aborted = site
             .cx
             .record(instance.last_error, Happening::Aborted { rank: instance.rank, code, by_program: true });
+        site.cx
+            .callers
+            .extend(self.program.caller(instance.rank, Call::Abort(code)).map(|caller| (aborted, caller)));
         self.abort(site, instance, code, (aborted, aborted))
     }
 

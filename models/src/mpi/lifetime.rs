@@ -42,11 +42,11 @@ impl<'m> Mpi<'m> {
     /// A library's handler reports a signal before the process dies of it.
     pub fn dying(&mut self, site: &mut Site, rank: Rank) {
         let (End::Signalled(signal), Some(death)) = (site.os.end(rank), site.os.cause(rank)) else { return };
-        let is_fault = matches!(signal, Signal::Segv | Signal::Bus);
-        let by_ucx = is_fault && self.engine.transports.has_loaded_ucx(rank);
+        let by_ucx = signal.is_trap() && self.engine.transports.has_loaded_ucx(rank);
         let has_handler =
             site.cx.profile.library.catches_signals && self.ranks[rank].state != RankState::Starting;
-        if by_ucx || (has_handler && (is_fault || signal == Signal::Abrt)) {
+        if by_ucx || has_handler && matches!(signal, Signal::Segv | Signal::Bus | Signal::Fpe | Signal::Abrt)
+        {
             let caught = site.cx.record(death, Happening::Caught { rank, signal, by_ucx });
             site.cx.notify(Notice::Output(rank, caught));
         }
@@ -55,6 +55,16 @@ impl<'m> Mpi<'m> {
 
 impl<'m> Engine<'m> {
     pub(super) fn enter_init(&mut self, site: &mut Site, instance: &mut Instance) {
+        match self.program.begin(instance.rank, site.cx.now()) {
+            Call::Init => {}
+            Call::Compute(time) => {
+                self.stay_outside(site, instance, time.low, OnWake::EnterInit);
+                return;
+            }
+            Call::Exit(code) => return site.os.quit(&mut site.cx, instance.rank, code as u8, None),
+            Call::Crash(signal) => return site.os.crash(&mut site.cx, instance.rank, signal, None),
+            _ => return,
+        }
         instance.shift(site, RankState::Initializing);
         instance.since = site.cx.now();
         site.cx.observe(Observation::Called { rank: instance.rank, call: Call::Init, at: site.cx.now() });
@@ -129,6 +139,10 @@ impl<'m> Engine<'m> {
         instance.shift(site, RankState::Finalized);
         site.cx.observe(Observation::Finalized(instance.rank));
         site.cx.notify(Notice::Pmi(instance.rank, Pmi::Finalize));
-        site.os.exit_cleanly(&mut site.cx, instance.rank);
+        match self.program.finish(instance.rank, site.cx.now()) {
+            End::Exited(code @ 1..) => site.os.quit(&mut site.cx, instance.rank, code, instance.last_error),
+            End::Signalled(signal) => site.os.crash(&mut site.cx, instance.rank, signal, instance.last_error),
+            _ => site.os.exit_cleanly(&mut site.cx, instance.rank),
+        }
     }
 }

@@ -4,7 +4,7 @@ use rankfall_sim::id;
 
 use super::requests::Kind;
 use super::{Engine, Instance, Mpi};
-use crate::data::{Buffer, BuffersId, Range};
+use crate::data::{BuffersId, Range};
 use crate::event::{MessageId, RequestId};
 use crate::happening::Trouble;
 use crate::match_queue::Pattern;
@@ -37,8 +37,7 @@ impl Receive {
 #[derive(Clone, Copy)]
 pub struct Destination {
     buffers: BuffersId,
-    buffer: Buffer,
-    start: u64,
+    into: Range,
 }
 
 impl Mpi<'_> {
@@ -55,7 +54,7 @@ impl Mpi<'_> {
 impl Engine<'_> {
     #[inline(always)]
     pub(super) fn receive_into(&mut self, request: RequestId, buffers: BuffersId, into: Range) -> Receive {
-        let destination = Destination { buffers, buffer: into.buffer, start: into.start };
+        let destination = Destination { buffers, into };
         Receive {
             request,
             destination: match buffers {
@@ -218,9 +217,9 @@ impl Engine<'_> {
             request.error = Some(transport::report(site, instance.rank, trouble, None, Reaction::Ignore));
         }
         if let Some(destination) = receive.destination() {
-            let Destination { buffers, buffer, start } = self.destinations[destination];
+            let Destination { buffers, into } = self.destinations[destination];
             self.destinations.remove(destination);
-            self.program.unpack(envelope.payload, buffers, buffer, start);
+            self.program.unpack(envelope.payload, buffers, into);
         }
         if self.transports.accept(site, message, id) == Progress::Done {
             instance.count_done(id);

@@ -1,8 +1,9 @@
 //! The MPI library: it takes each rank's calls from a program, starts their requests, and waits for them.
 //!
-//! Not modelled: threads, one-sided calls, derived datatypes, and collectives that know about nodes.
+//! Datatypes and windows are the program's business. Not modelled: threads, and collectives that know about nodes.
 
 mod abort_code;
+mod active;
 mod agreement;
 mod choices;
 mod collective;
@@ -33,7 +34,7 @@ use crate::data::PayloadId;
 use crate::event::{CommId, MessageId, RequestId, Serial};
 use crate::site::Site;
 use crate::transport::Transports;
-use crate::{Choices, Rank};
+use crate::{Call, Choices, Rank};
 
 pub struct Mpi<'m> {
     ranks: Dense<Rank, Instance>,
@@ -55,6 +56,10 @@ pub struct Engine<'m> {
     chooser: choices::Chooser,
     /// A copy of the requests that a call names, kept for its capacity.
     named: Vec<RequestId>,
+    /// Whether a fault or a recorder wants to know which function each call belongs to.
+    attends_to_functions: bool,
+    /// The calls that wait while a fault has its chance.
+    held: BTreeMap<Rank, Call>,
     next_serial: Serial,
     /// Those that a program has a handle to.
     handles: usize,
@@ -83,6 +88,8 @@ impl<'m> Mpi<'m> {
             controls: Slab::default(),
             chooser: choices::Chooser::new(choices, ranks, site.cx.is_recording()),
             named: Vec::new(),
+            attends_to_functions: site.cx.is_recording(),
+            held: BTreeMap::new(),
             next_serial: Serial::default(),
             handles: 0,
             matched: 0,
@@ -93,8 +100,17 @@ impl<'m> Mpi<'m> {
     /// An estimate of the bytes that grow with the traffic.
     pub fn footprint(&self) -> usize {
         self.engine.transports.footprint()
+            + self.engine.program.footprint()
             + self.engine.handles * 256
             + self.engine.collectives.peak() * size_of::<collective::Running>()
+    }
+
+    pub fn attend_to_functions(&mut self) {
+        self.engine.attends_to_functions = true;
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        self.engine.program.failure()
     }
 
     pub fn unbounded_calls(&self) -> u64 {

@@ -6,6 +6,7 @@ use super::instance::{OnWake, RankState};
 use super::requests::{Blocking, Kind};
 use super::{Engine, Instance, Mpi};
 use crate::call::{Call, Poll, Reply, Transfer};
+use crate::context::Place;
 use crate::event::{Event, Notice, RequestId};
 use crate::site::Site;
 use crate::{Bytes, Observation, Rank};
@@ -109,7 +110,10 @@ impl<'m> Engine<'m> {
     #[inline(always)]
     fn start_call(&mut self, site: &mut Site, instance: &mut Instance) -> Flow {
         self.handles += usize::from(matches!(instance.reply, Reply::Started(RequestId(..RequestId::MOST))));
-        let call = self.program.next(instance.rank, &instance.reply, site.cx.now(), &mut self.comms);
+        let call = match self.attends_to_functions {
+            false => self.program.next(instance.rank, &instance.reply, site.cx.now(), &mut self.comms),
+            true => self.next_by_function(site, instance),
+        };
         let at = site.os.spend(&site.cx, instance.rank, instance.cost);
         (instance.reply, instance.since, instance.is_in_call) = (Reply::Done, at, true);
         site.cx.called(instance.rank, &call, at);
@@ -135,6 +139,24 @@ impl<'m> Engine<'m> {
         Flow::Go
     }
 
+    #[cold]
+    #[inline(never)]
+    fn next_by_function(&mut self, site: &mut Site, &Instance { rank, ref reply, .. }: &Instance) -> Call {
+        if let Some(call) = self.held.remove(&rank) {
+            return call;
+        }
+        let call = self.program.next(rank, reply, site.cx.now(), &mut self.comms);
+        match (self.program.function(rank), call.mpi_name()) {
+            (Some(function), Some(_)) => site.cx.observe(Observation::Within(rank, function)),
+            (None, Some(name)) if let Some(function) = site.cx.watched_function(rank, name) => {
+                self.held.insert(rank, call);
+                return Call::Enter(function);
+            }
+            _ => {}
+        }
+        call
+    }
+
     /// Those that are not made for each message.
     #[inline(never)]
     fn start_other_call(&mut self, site: &mut Site, instance: &mut Instance, call: &Call) -> Flow {
@@ -154,6 +176,8 @@ impl<'m> Engine<'m> {
                 self.start_receive(site, instance, Kind::Probe, &transfer, Blocking::Yes);
             }
 
+            Call::Active(transfer) => self.start_active(site, instance, &transfer),
+
             Call::Wait | Call::Waitall(_) | Call::Test(_) => self.await_all(instance),
             Call::Waitany(_) => self.await_any(site, instance),
             Call::Cancel => self.cancel(site, instance),
@@ -163,9 +187,13 @@ impl<'m> Engine<'m> {
             Call::Icollective(collective) => self.start_collective(site, instance, &collective, Blocking::No),
 
             Call::Revoke(comm) => self.revoke(site, instance, comm),
-            Call::Shrink(comm) => self.start_shrink(site, instance, comm),
+            Call::Shrink(comm) => self.start_shrink(site, instance, comm, Blocking::Yes),
+            Call::Ishrink(comm) => self.start_shrink(site, instance, comm, Blocking::No),
             Call::Agree(comm, value) => self.start_agree(site, instance, comm, value),
+            Call::Iagree(comm, flags) => self.start_conjunction(site, instance, comm, flags),
 
+            Call::Enter(function) => site.cx.count_pass(instance.rank, Place::Function(function)),
+            Call::Reject(class) => return self.reject(site, instance, class),
             Call::Reach(step) => {
                 instance.step = step;
                 site.cx.reach(instance.rank, step);
@@ -173,14 +201,18 @@ impl<'m> Engine<'m> {
             Call::Compute(time) => {
                 instance.draws = instance.draws.wrapping_add(1);
                 let span = site.cx.random.span(time, COMPUTE, instance.rank.into(), instance.draws.into());
-                return self.stay_outside(site, instance, span);
+                return self.stay_outside(site, instance, span, OnWake::Advance);
             }
             Call::Allocate(size, span) => {
                 site.os.touch(&mut site.cx, instance.rank, size);
-                return self.stay_outside(site, instance, span);
+                return self.stay_outside(site, instance, span, OnWake::Advance);
             }
             Call::Exit(code) => {
                 site.os.quit(&mut site.cx, instance.rank, code as u8, instance.last_error);
+                return Flow::Stop;
+            }
+            Call::Crash(signal) => {
+                site.os.crash(&mut site.cx, instance.rank, signal, instance.last_error);
                 return Flow::Stop;
             }
             Call::Spin => return Flow::Stop,
@@ -203,9 +235,15 @@ impl<'m> Engine<'m> {
         }
     }
 
-    fn stay_outside(&mut self, site: &mut Site, instance: &mut Instance, span: Span) -> Flow {
+    pub(super) fn stay_outside(
+        &mut self,
+        site: &mut Site,
+        instance: &mut Instance,
+        span: Span,
+        then: OnWake,
+    ) -> Flow {
         self.note_busy(site, site.os.clock(&site.cx, instance.rank) + span);
-        instance.sleep(site, span, OnWake::Advance);
+        instance.sleep(site, span, then);
         Flow::Stop
     }
 

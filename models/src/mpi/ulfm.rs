@@ -8,14 +8,14 @@ use super::agreement::Ballot;
 use super::requests::{Kind, Request};
 use super::{Engine, Instance, Mpi};
 use crate::call::Call;
-use crate::event::{CommId, ContextId, MessageId, Notice, RequestId};
+use crate::data::PayloadId;
+use crate::event::{CommId, ContextId, Envelope, MessageId, Notice, RequestId};
 use crate::happening::{Happening, Trouble};
 use crate::match_queue::Pattern;
-use crate::os::SendBuffer;
 use crate::profile::Reaction;
 use crate::site::Site;
 use crate::spec::Tag;
-use crate::transport::{self, Halted, Sending};
+use crate::transport::{self, Halted};
 use crate::{Bytes, Observation, Rank};
 
 /// A message that the receiver's library acts on as soon as it polls, with no receive.
@@ -23,6 +23,7 @@ use crate::{Bytes, Observation, Rank};
 pub enum Control {
     Revoke,
     Agreement(Ballot),
+    Active(PayloadId),
 }
 
 /// `MPI_ERR_PROC_FAILED_PENDING`: a survivor may yet answer a nonblocking receive from anyone.
@@ -93,7 +94,7 @@ impl Engine<'_> {
             let Request { kind, pattern, is_awaited, .. } = instance.requests[id];
             (kind, pattern.peer, is_awaited) == (Kind::Receive, Rank::ANY, true)
                 && !instance.requests[id].is_over()
-                && self.comms.first_dead(pattern.context.comm()).is_some()
+                && self.comms.unacknowledged(pattern.context.comm(), instance.rank).is_some()
         };
         matches!(instance.call, Call::Wait | Call::Waitall(_) | Call::Waitany(_) | Call::Test(_))
             && self
@@ -142,8 +143,7 @@ impl Engine<'_> {
             return;
         }
         let pattern = Pattern { peer, tag: Tag(0), context: ContextId::control(comm) };
-        let buffer = SendBuffer::of(instance.step);
-        let how = Sending { buffer, request: RequestId::COMPLETE, synchronous: false, may_hold_call: false };
+        let how = super::active::sending(instance, RequestId::COMPLETE);
         let payload = self.controls.insert(control);
         if let Err(Halted(cause)) = self.send(site, instance.rank, pattern, (Bytes::ZERO, payload), how) {
             site.cx.notify(Notice::Error(instance.rank, cause));
@@ -160,6 +160,7 @@ impl Engine<'_> {
         match control {
             Control::Revoke => self.revoke(site, instance, envelope.context.comm()),
             Control::Agreement(ballot) => self.take_ballot(site, instance, envelope.from, ballot),
+            Control::Active(payload) => self.serve(site, instance, &Envelope { payload, ..envelope }),
         }
         self.take_news(site, instance);
     }

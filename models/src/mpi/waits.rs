@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_sim::{CauseId, Time};
 
-use super::requests::Request;
+use super::requests::{Kind, Request};
 use super::{Mpi, RankState};
 use crate::site::Site;
 use crate::{Call, CommId, Rank, RankSet};
@@ -14,6 +14,8 @@ use crate::{Call, CommId, Rank, RankSet};
 pub struct Waiter {
     pub ranks: RankSet,
     pub call: &'static str,
+    /// Where the program's source has the call.
+    pub place: Option<String>,
     pub need: Need,
     pub peers: RankSet,
     /// For each receive from anyone, the communicator of which any member could end it.
@@ -35,7 +37,7 @@ pub enum Need {
 }
 
 impl Mpi<'_> {
-    pub fn waiters(&self, site: &Site) -> Vec<Waiter> {
+    pub fn waiters(&mut self, site: &Site) -> Vec<Waiter> {
         let is_awaited = |request: &Request| request.is_awaited && !request.is_over();
         let mut in_flight: Vec<(Rank, Rank)> = (self.engine.transports.open_requests())
             .filter(|&(rank, id, _)| {
@@ -54,23 +56,29 @@ impl Mpi<'_> {
                 (RankState::Waiting, call) => (call, Need::All),
                 _ => continue,
             };
-            let awaited = match (call, need) {
-                (Call::Agree(comm, _) | Call::Shrink(comm), _) => {
-                    (self.engine.agreements.awaited_by(rank, comm), Vec::new())
+            let agreement =
+                instance.requests.open().find(|(_, it)| it.kind == Kind::Agreement && it.is_awaited);
+            let awaited = match (agreement, need) {
+                (Some((_, request)), Need::All) => {
+                    (self.engine.agreements.awaited_by(rank, request.pattern.context.comm()), Vec::new())
                 }
                 (_, Need::All | Need::Any) => self.transfers_awaited_by(rank, &in_flight),
                 _ => Default::default(),
             };
-            alike.entry((call.mpi_name().unwrap_or_default(), need, awaited)).or_default().push(rank);
+            let caller = (need != Need::Abort).then(|| self.engine.program.caller(rank, call)).flatten();
+            let call =
+                caller.map_or((call.mpi_name().unwrap_or_default(), None), |it| (it.function, it.place));
+            alike.entry((call, need, awaited)).or_default().push(rank);
         }
-        let waiter = |((call, need, (peers, from_any)), ranks): ((_, _, (Vec<Rank>, _)), Vec<Rank>)| {
-            let peers = if need == Need::Fence {
-                self.absent_from_fence(&ranks)
-            } else {
-                peers.into_iter().collect()
+        let waiter =
+            |(((call, place), need, (peers, from_any)), ranks): (((_, _), _, (Vec<Rank>, _)), Vec<Rank>)| {
+                let peers = if need == Need::Fence {
+                    self.absent_from_fence(&ranks)
+                } else {
+                    peers.into_iter().collect()
+                };
+                Waiter { ranks: ranks.into_iter().collect(), call, place, need, peers, from_any }
             };
-            Waiter { ranks: ranks.into_iter().collect(), call, need, peers, from_any }
-        };
         alike.into_iter().map(waiter).collect()
     }
 
@@ -96,6 +104,10 @@ impl Mpi<'_> {
         };
         let others = self.ranks.ids().filter(|rank| present.binary_search(rank).is_err());
         others.filter(|&rank| !self.engine.comms.is_declared(rank) && !has_passed(rank)).collect()
+    }
+
+    pub fn state(&self, rank: Rank) -> RankState {
+        self.ranks[rank].state
     }
 
     /// When the rank made its present call.

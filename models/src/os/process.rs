@@ -81,6 +81,17 @@ impl Os {
         self.die(cx, rank, End::Exited(code), Killer::Itself, cause);
     }
 
+    /// A signal that the program has earned, or raised.
+    pub fn crash(&mut self, cx: &mut Context, rank: Rank, signal: Signal, cause: Option<CauseId>) {
+        self.die(
+            cx,
+            rank,
+            End::Signalled(signal),
+            if signal.is_trap() { Killer::Kernel } else { Killer::Itself },
+            cause,
+        );
+    }
+
     pub fn exit_cleanly(&mut self, cx: &mut Context, rank: Rank) {
         self.begin_exit(cx, rank, End::Exited(0));
     }

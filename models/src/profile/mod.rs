@@ -112,6 +112,15 @@ pub struct AbortCodes {
     pub send: u8,
     pub poll: u8,
     pub ucx: Option<u8>,
+    /// How it numbers the other classes of error. With none, they give what an invalid rank does.
+    pub numbering: Option<Numbering>,
+}
+
+vocabulary! {
+    pub enum Numbering {
+        Mpich = "mpich",
+        OpenMpi = "open-mpi",
+    }
 }
 
 vocabulary! {

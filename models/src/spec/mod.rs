@@ -46,6 +46,8 @@ pub struct Job {
     pub env: Environment,
     /// Values that replace the profile's, as text.
     pub policy: BTreeMap<String, String>,
+    /// A real program with its arguments, in place of the steps. Only reports read it.
+    pub command: Vec<String>,
 }
 
 vocabulary! {

@@ -151,6 +151,8 @@ vocabulary! {
         Scatterv = "scatterv",
         Allgather = "allgather",
         Alltoall = "alltoall",
+        Scan = "scan",
+        Exscan = "exscan",
     }
 }
 
@@ -182,6 +184,7 @@ impl CollectiveKind {
             Self::Scatterv => &[Linear, Binomial, FourNomial],
             Self::Allgather => &[RecursiveDoubling, Bruck, Ring, Linear],
             Self::Alltoall => &[Bruck, Scattered, Pairwise, Linear],
+            Self::Scan | Self::Exscan => &[RecursiveDoubling],
         }
     }
 }

@@ -45,19 +45,50 @@ vocabulary! {
         Stop = "STOP",
         Abrt = "ABRT",
         Bus = "BUS",
+        Hup = "HUP",
+        Int = "INT",
+        Quit = "QUIT",
+        Ill = "ILL",
+        Trap = "TRAP",
+        Fpe = "FPE",
+        Usr1 = "USR1",
+        Usr2 = "USR2",
+        Pipe = "PIPE",
+        Alrm = "ALRM",
+        Xcpu = "XCPU",
+        Xfsz = "XFSZ",
+        Sys = "SYS",
     }
 }
 
 impl Signal {
     pub fn number(self) -> u8 {
         match self {
+            Self::Hup => 1,
+            Self::Int => 2,
+            Self::Quit => 3,
+            Self::Ill => 4,
+            Self::Trap => 5,
             Self::Abrt => 6,
             Self::Bus => 7,
+            Self::Fpe => 8,
             Self::Kill => 9,
+            Self::Usr1 => 10,
             Self::Segv => 11,
+            Self::Usr2 => 12,
+            Self::Pipe => 13,
+            Self::Alrm => 14,
             Self::Term => 15,
             Self::Stop => 19,
+            Self::Xcpu => 24,
+            Self::Xfsz => 25,
+            Self::Sys => 31,
         }
+    }
+
+    /// Whether the kernel sends it for an instruction that cannot be carried out.
+    pub fn is_trap(self) -> bool {
+        matches!(self, Self::Segv | Self::Bus | Self::Fpe | Self::Ill)
     }
 }
 

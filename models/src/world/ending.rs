@@ -7,11 +7,12 @@ use rankfall_sim::CauseId;
 use super::{Halt, Inputs, World};
 use crate::happening::{Happening, Trouble};
 use crate::monitors::Monitors;
+use crate::mpi::RankState;
 use crate::spec::ErrorMode;
 use crate::{End, FaultId, History, Outcome, Rank, Stats};
 
 impl World<'_> {
-    pub(super) fn conclude(self, halt: Halt, inputs: Inputs) -> (History, Monitors) {
+    pub(super) fn conclude(mut self, halt: Halt, inputs: Inputs) -> (History, Monitors) {
         let (spec, ending) = (self.site.cx.spec, self.launcher.ending);
         let exit = ending.and_then(|ending| ending.status);
         let outcome = match (exit, halt) {
@@ -33,6 +34,11 @@ impl World<'_> {
             Outcome::Hung | Outcome::TimedOut => waits.obstacles.first().copied(),
         };
         let events = self.counted_events();
+        let failed_in = |state| {
+            let is_so = |&rank: &Rank| self.site.os.cause(rank).is_some() && self.mpi.state(rank) == state;
+            self.ranks().filter(is_so).collect()
+        };
+        let (uninitialized, finalized) = (failed_in(RankState::Starting), failed_in(RankState::Finalized));
         let (cx, os) = (self.site.cx, self.site.os);
         let run = History {
             seed: inputs.seed,
@@ -50,8 +56,11 @@ impl World<'_> {
                 .collect(),
             transitions: cx.monitors.transitions(),
             causes: cx.causes,
+            callers: cx.callers,
             printed: self.launcher.printed,
             rank_ends: (0..spec.job.ranks).map(|rank| os.end(Rank(rank))).collect(),
+            uninitialized,
+            finalized,
             launcher_end: ending,
             last,
             waits,

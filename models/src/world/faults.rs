@@ -7,6 +7,7 @@ use crate::context::Place;
 use crate::event::Event;
 use crate::faults::Trigger;
 use crate::happening::Happening;
+use crate::spec::Point;
 use crate::{FaultId, Observation};
 
 const MOMENT: Purpose = Purpose::named("fault time");
@@ -24,6 +25,12 @@ impl World<'_> {
                 Trigger::Step(step) => cx.watch(fault.rank, Place::Step(step), 1, id, delay),
                 Trigger::On { point, nth } => {
                     cx.watch(fault.rank, Place::Point(point), nth.max(1), id, delay)
+                }
+                Trigger::Call { function, nth } => {
+                    let is_init = function.starts_with("MPI_Init") && function != "MPI_Initialized";
+                    let place = if is_init { Place::Point(Point::InInit) } else { Place::Function(function) };
+                    cx.watch(fault.rank, place, nth.max(1), id, delay);
+                    self.mpi.attend_to_functions();
                 }
                 Trigger::Never => {}
             }

@@ -21,7 +21,7 @@ use crate::site::Site;
 use crate::spec::Spec;
 use crate::steps::Steps;
 use crate::transport::Transports;
-use crate::{Budget, Bytes, Carrier, History, Inputs, OverBudget, Program, Recorder, Setup};
+use crate::{Budget, Bytes, Carrier, CutShort, History, Inputs, Program, Recorder, Setup};
 
 /// Memory is estimated this often.
 const EVENTS_PER_AUDIT: u64 = 256;
@@ -38,6 +38,8 @@ pub struct Extras<'a, 'r> {
     pub program: Option<ProgramMaker<'a>>,
     pub carrier: Option<CarrierMaker<'a>>,
     pub recorder: Option<Recorder<'r>>,
+    /// The program changes the real world, so it must run only once.
+    pub forbids_reruns: bool,
 }
 
 struct World<'m> {
@@ -70,7 +72,7 @@ pub(crate) fn simulate(
     inputs: Inputs,
     budget: Budget,
     extras: Extras,
-) -> Result<(History, Monitors), OverBudget> {
+) -> Result<(History, Monitors), CutShort> {
     const LIMIT: Purpose = Purpose::named("time limit");
     let (spec, Inputs { seed, faults, .. }) = (&setup.spec, inputs);
     let recorder = extras.recorder.map(|recorder| recorder as _);
@@ -96,12 +98,13 @@ pub(crate) fn simulate(
     world.arm_faults();
     world.launcher.start(&mut world.site);
     let halt = world.run(budget)?;
+    world.mpi.failure().map_or(Ok(()), |why| Err(CutShort::Program(why)))?;
     world.audit_events(budget)?;
     Ok(world.conclude(halt, inputs))
 }
 
 impl World<'_> {
-    fn run(&mut self, budget: Budget) -> Result<Halt, OverBudget> {
+    fn run(&mut self, budget: Budget) -> Result<Halt, CutShort> {
         let mut horizon = self.time_limit;
         while let Some(&Scheduled { event, rank, .. }) = self.site.cx.queue.pop() {
             let now = self.site.cx.now();
@@ -136,29 +139,25 @@ impl World<'_> {
         self.events.max(self.mpi.unbounded_calls())
     }
 
-    fn audit_events(&self, budget: Budget) -> Result<(), OverBudget> {
+    fn audit_events(&self, budget: Budget) -> Result<(), CutShort> {
         match self.counted_events() > budget.events {
-            true => Err(OverBudget::Events { limit: budget.events, time: self.time }),
+            true => Err(CutShort::Events { limit: budget.events, time: self.time }),
             false => Ok(()),
         }
     }
 
     #[cold]
-    fn audit(&mut self, budget: Budget) -> Result<(), OverBudget> {
+    fn audit(&mut self, budget: Budget) -> Result<(), CutShort> {
         self.audit_events(budget)?;
         let cx = &self.site.cx;
         let growth = Bytes((cx.queue.footprint() + cx.causes.footprint() + self.mpi.footprint()) as u64);
         let needed = self.setup.footprint() + growth;
         if needed > budget.memory {
-            Err(OverBudget::Memory { needed, limit: budget.memory })
+            Err(CutShort::Memory { needed, limit: budget.memory })
         } else if growth > self.room_for {
             // Any of the vectors may be about to double.
             self.room_for = growth + Bytes(growth.0 / 8);
-            if can_allocate(growth) {
-                Ok(())
-            } else {
-                Err(OverBudget::Allocation { needed: needed + growth })
-            }
+            if can_allocate(growth) { Ok(()) } else { Err(CutShort::Allocation { needed: needed + growth }) }
         } else {
             Ok(())
         }

@@ -40,7 +40,7 @@ impl Walk<'_> {
 }
 
 impl World<'_> {
-    pub(super) fn waits(&self, outcome: Outcome, plan: &[Fault]) -> Waits {
+    pub(super) fn waits(&mut self, outcome: Outcome, plan: &[Fault]) -> Waits {
         if !matches!(outcome, Outcome::Hung | Outcome::TimedOut) {
             return Waits::default();
         }

@@ -1,6 +1,6 @@
 //! A batch script: its `#SBATCH` or `#PBS` lines, its variables and limits, and the line that starts the job.
 
-mod mpirun;
+pub(super) mod mpirun;
 mod pbs;
 mod request;
 mod sbatch;

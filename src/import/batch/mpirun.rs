@@ -51,7 +51,7 @@ pub(super) fn family(word: &str) -> Option<&'static str> {
 }
 
 /// An option's name, its values, and how many of the words after it those took.
-fn values<'a>(option: &'a str, rest: &'a [String]) -> (&'a str, Vec<&'a str>, usize) {
+pub fn values<'a>(option: &'a str, rest: &'a [String]) -> (&'a str, Vec<&'a str>, usize) {
     let name = option.trim_start_matches('-');
     let (name, joined) = name.split_once('=').map_or((name, None), |(name, value)| (name, Some(value)));
     let first = joined.or(rest.first().map(String::as_str));
@@ -98,7 +98,7 @@ fn apply(
 }
 
 /// The count in `ppr:COUNT:node`.
-fn per_node(mapping: &str) -> Option<&str> {
+pub fn per_node(mapping: &str) -> Option<&str> {
     let (count, unit) = mapping.strip_prefix("ppr:")?.split_once(':')?;
     unit.starts_with("node").then_some(count)
 }

@@ -15,7 +15,7 @@ mod task;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rankfall_models::data::{Buffer, BuffersId, Memory, PayloadId, Range, Side};
+use rankfall_models::data::{BuffersId, Memory, PayloadId, Range, Side};
 use rankfall_models::spec::Spec;
 use rankfall_models::{Call, CommId, Communicators, Completion, Program, Rank as RankId, Reply, RequestId};
 use rankfall_sim::{Dense, Span, Time};
@@ -119,8 +119,8 @@ impl Memory for Driver {
         self.job.store.borrow_mut().pack(buffers, from)
     }
 
-    fn unpack(&mut self, payload: PayloadId, buffers: BuffersId, into: Buffer, start: u64) {
-        self.job.store.borrow_mut().unpack(payload, buffers, into, start);
+    fn unpack(&mut self, payload: PayloadId, buffers: BuffersId, into: Range) {
+        self.job.store.borrow_mut().unpack(payload, buffers, into.buffer, into.start);
     }
 
     fn copy(&mut self, buffers: BuffersId, from: Range, into: Range) {

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use rankfall_models::faults::{Fault, Trigger};
-use rankfall_models::{
-    Budget, Buffering, Choice, Choices, Inputs, Outcome, OverBudget, Recorder, Vocabulary,
-};
+use rankfall_models::{Budget, Buffering, Choice, Choices, CutShort, Inputs, Outcome, Recorder, Vocabulary};
 use rankfall_stacks::Model;
 use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, KeyMut, Table, Value};
@@ -114,7 +112,7 @@ impl Case {
     /// A choice that cannot be granted holds its rank up for no reason that MPI gives, so nothing may be blamed on
     /// such a run. While the run goes wrong and has one, this makes it again: first with the answers that were
     /// really given, then without those choices.
-    pub fn run_as_granted(mut self, budget: Budget) -> Result<(Self, Report), OverBudget> {
+    pub fn run_as_granted(mut self, budget: Budget) -> Result<(Self, Report), CutShort> {
         let mut takes_answers = true;
         loop {
             let report = self.run(budget)?;
@@ -132,11 +130,11 @@ impl Case {
         }
     }
 
-    pub fn run(&self, budget: Budget) -> Result<Report, OverBudget> {
+    pub fn run(&self, budget: Budget) -> Result<Report, CutShort> {
         self.record(budget, None)
     }
 
-    pub fn record(&self, budget: Budget, recorder: Option<Recorder<'_>>) -> Result<Report, OverBudget> {
+    pub fn record(&self, budget: Budget, recorder: Option<Recorder<'_>>) -> Result<Report, CutShort> {
         let inputs = Inputs { seed: self.seed, faults: &self.faults, choices: &self.choices };
         self.job.scenario.attempt(&self.job.model, inputs, budget, recorder)
     }

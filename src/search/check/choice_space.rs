@@ -1,6 +1,6 @@
 //! The ways in which one job's open questions can be answered: one deviation from the clock, or several at random.
 
-use rankfall_models::{Budget, Buffering, Choice, OverBudget, Question};
+use rankfall_models::{Budget, Buffering, Choice, CutShort, Question};
 
 use super::Case;
 use super::decisions::{Decision, Decisions};
@@ -26,7 +26,7 @@ impl ChoiceSpace {
         survey: &Survey,
         varies_buffering: bool,
         budget: Budget,
-    ) -> Result<Self, OverBudget> {
+    ) -> Result<Self, CutShort> {
         let mut bufferings = vec![own.choices.buffering];
         if varies_buffering && survey.asks_buffering {
             bufferings.extend(
@@ -75,7 +75,7 @@ impl ChoiceSpace {
     }
 
     /// Adds several deviations to a case. It runs the job, to see which questions its seed and faults bring up.
-    pub fn combination(&self, case: &Case, random: &mut Random, budget: Budget) -> Result<Case, OverBudget> {
+    pub fn combination(&self, case: &Case, random: &mut Random, budget: Budget) -> Result<Case, CutShort> {
         let mut case = case.with_buffering(*random.pick(&self.bufferings));
         let varies_sends = self.bufferings.len() > 1 && random.one_in(2);
         let open = |case: &Case| {

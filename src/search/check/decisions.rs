@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_models::spec::Tag;
-use rankfall_models::{Answer, Budget, Choice, CommId, Envelope, Observation, OverBudget, Question, Rank};
+use rankfall_models::{Answer, Budget, Choice, CommId, CutShort, Envelope, Observation, Question, Rank};
 
 use super::Case;
 use crate::scenario::question_id;
@@ -30,7 +30,7 @@ pub struct Decisions {
 }
 
 impl Decisions {
-    pub fn of(case: &Case, budget: Budget) -> Result<Self, OverBudget> {
+    pub fn of(case: &Case, budget: Budget) -> Result<Self, CutShort> {
         let mut recording = Recording::default();
         case.record(budget, Some(&mut |_, observation| recording.take(observation)))?;
         let mut senders: BTreeMap<Pattern, Vec<(Rank, Traffic)>> = BTreeMap::new();

@@ -23,7 +23,7 @@ mod wording;
 use std::ops::Range;
 
 use rankfall_models::faults::FaultKind;
-use rankfall_models::{Budget, Buffering, Outcome, OverBudget, Owner, Vocabulary};
+use rankfall_models::{Budget, Buffering, CutShort, Outcome, Owner, Vocabulary};
 use rayon::prelude::*;
 
 pub(crate) use self::case::{Case, Job};
@@ -39,7 +39,7 @@ use self::swarm::Swarm;
 use self::systematic::Systematic;
 pub(crate) use self::tally::Tally;
 use super::workers::Workers;
-use crate::error::over_budget;
+use crate::error::cut_short;
 use crate::scenario::{Allowance, Unknown};
 use crate::text::{quote, series, suggest};
 use crate::{Error, Report, Scenario};
@@ -116,7 +116,7 @@ impl Search {
         let checked = scenario.checked()?;
         let allowed = allowed(&scenario, settings)?;
         let own = Case::of(&scenario)?.with_seed(settings.seed.unwrap_or(checked.seed));
-        let (survey, report) = Survey::of(&own, budget).map_err(over_budget)?;
+        let (survey, report) = Survey::of(&own, budget).map_err(cut_short)?;
         let wanted = settings.kinds.as_ref().or(checked.search.kinds.as_ref());
         let space = FaultSpace::new(
             own.job.model.clone(),
@@ -125,7 +125,7 @@ impl Search {
             wanted.map(Vec::as_slice),
             &checked.search.signals,
         );
-        let choices = ChoiceSpace::new(&own, &survey, varies_buffering, budget).map_err(over_budget)?;
+        let choices = ChoiceSpace::new(&own, &survey, varies_buffering, budget).map_err(cut_short)?;
         let mut warnings = idle_kinds(wanted, &space)?;
         if report.run.outcome != Outcome::Completed {
             let cause = report.cause().map(|cause| format!(" ({cause})")).unwrap_or_default();
@@ -188,7 +188,7 @@ impl Search {
     }
 
     /// Run 0 adds nothing. Making a case may run the job, to see what follows a fault or a choice.
-    pub fn case(&self, number: u64, budget: Budget) -> Result<Case, OverBudget> {
+    pub fn case(&self, number: u64, budget: Budget) -> Result<Case, CutShort> {
         let Some(earlier) = number.checked_sub(1) else { return Ok(self.own.clone()) };
         match &self.method {
             Method::Systematic(list) => {
@@ -214,7 +214,7 @@ impl Search {
         number: u64,
         place: u64,
         budget: Budget,
-    ) -> Result<Case, OverBudget> {
+    ) -> Result<Case, CutShort> {
         let single = match place.checked_sub(EARLY_SINGLES) {
             None => Some(place),
             Some(later) => later.is_multiple_of(2).then_some(EARLY_SINGLES + later / 2),
@@ -232,7 +232,7 @@ impl Search {
     }
 
     /// The run of this number, and the case that repeats it.
-    fn attempt(&self, number: u64, budget: Budget) -> Result<(Case, Report), OverBudget> {
+    fn attempt(&self, number: u64, budget: Budget) -> Result<(Case, Report), CutShort> {
         let case = self.case(number, budget)?;
         if number == 0 { case.run(budget).map(|report| (case, report)) } else { case.run_as_granted(budget) }
     }

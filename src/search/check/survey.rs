@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_models::spec::{Point, Spec};
 use rankfall_models::{
-    Budget, Bytes, Call, Machine, Observation, OverBudget, Question, Rank, StepId, Subject, Transition,
+    Budget, Bytes, Call, CutShort, Machine, Observation, Question, Rank, StepId, Subject, Transition,
 };
 use rankfall_sim::Time;
 
@@ -63,16 +63,16 @@ pub struct Buffer {
 
 impl Survey {
     /// The whole of a run.
-    pub fn of(case: &Case, budget: Budget) -> Result<(Self, Report), OverBudget> {
+    pub fn of(case: &Case, budget: Budget) -> Result<(Self, Report), CutShort> {
         Self::record(case, budget, false)
     }
 
     /// What follows the last of its faults to fire: recovery has points that a healthy run never passes.
-    pub fn of_recovery(case: &Case, budget: Budget) -> Result<Self, OverBudget> {
+    pub fn of_recovery(case: &Case, budget: Budget) -> Result<Self, CutShort> {
         Self::record(case, budget, true).map(|(survey, _)| survey)
     }
 
-    fn record(case: &Case, budget: Budget, is_recovery: bool) -> Result<(Self, Report), OverBudget> {
+    fn record(case: &Case, budget: Budget, is_recovery: bool) -> Result<(Self, Report), CutShort> {
         let ranks = watched(case.job.model.spec()).into_iter().map(|rank| (rank, Position::default()));
         let mut recording = Recording { is_recovery, ranks: ranks.collect(), ..Recording::default() };
         let report = case.record(budget, Some(&mut |time, observation| recording.take(time, observation)))?;

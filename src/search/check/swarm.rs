@@ -3,7 +3,7 @@
 //! Faults that are drawn evenly from every kind seldom meet, and the first fatal one hides the rest.
 
 use rankfall_models::faults::{Blocks, Degradation, Fault, FaultKind, Key, Needs, Onset, Trigger};
-use rankfall_models::{Bandwidth, Budget, Bytes, NodeId, Odds, OverBudget, Rank, Subject};
+use rankfall_models::{Bandwidth, Budget, Bytes, CutShort, NodeId, Odds, Rank, Subject};
 use rankfall_sim::{Delay, Span, Time};
 
 use super::Case;
@@ -26,7 +26,7 @@ impl Swarm {
         space: &FaultSpace,
         number: u64,
         budget: Budget,
-    ) -> Result<Case, OverBudget> {
+    ) -> Result<Case, CutShort> {
         let mut random = Random::new(own.seed, number);
         let mut case = own.with_seed(random.seed());
         // Some runs vary the timing alone.

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_models::faults::FaultKind;
-use rankfall_models::{FaultId, OverBudget, Property, Transitions, Verdict};
+use rankfall_models::{CutShort, FaultId, Property, Transitions, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::Case;
 use super::violation::is_endless;
 use crate::Report;
-use crate::error::why_over_budget;
+use crate::error::why_cut_short;
 use crate::scenario::NO_CAUSE;
 
 /// Of each kind of failure, so many runs are kept to shrink.
@@ -100,9 +100,9 @@ impl Tally {
         );
     }
 
-    pub(super) fn add_over_budget(&mut self, number: u64, cause: &OverBudget) {
+    pub(super) fn add_over_budget(&mut self, number: u64, cause: &CutShort) {
         self.runs += 1;
-        note(&mut self.over_budget, Occurrences { runs: 1, first: (number, why_over_budget(*cause)) });
+        note(&mut self.over_budget, Occurrences { runs: 1, first: (number, why_cut_short(cause.clone())) });
     }
 
     /// The two must have no run in common. Their order makes no difference.

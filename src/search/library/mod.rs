@@ -17,7 +17,7 @@ pub use self::plan::FaultPlan;
 use self::regressions::Regressions;
 #[cfg(feature = "proptest")]
 pub use self::strategy::FaultPlans;
-use crate::error::over_budget;
+use crate::error::cut_short;
 use crate::program::rust::MOST_LATE_POLLS;
 use crate::search::check::{self, Search, Settings, Tally};
 use crate::search::workers::Workers;
@@ -230,7 +230,7 @@ fn fault_kind(name: &str) -> Result<FaultKind, Error> {
 }
 
 fn refuse_vacuous(search: &Search, budget: Budget) -> Result<(), Error> {
-    let healthy = search.case(0, budget).and_then(|case| case.plain().run(budget)).map_err(over_budget)?;
+    let healthy = search.case(0, budget).and_then(|case| case.plain().run(budget)).map_err(cut_short)?;
     if healthy.outcome() != Outcome::Completed {
         let error = Error::input(format!(
             "with no fault at all the job ends as `{}`, so a check proves nothing",

@@ -4,7 +4,7 @@ use std::fmt;
 
 use rankfall_models::Budget;
 
-use crate::error::over_budget;
+use crate::error::cut_short;
 use crate::search::check::Case;
 use crate::{Error, Report};
 
@@ -22,7 +22,7 @@ impl FaultPlan {
     ///
     /// When it passes the limit on [events](crate::Check::max_events) or memory.
     pub fn run(&self) -> Result<Report, Error> {
-        self.case.run(self.budget).map_err(over_budget)
+        self.case.run(self.budget).map_err(cut_short)
     }
 
     /// Each fault in a line, such as `kill: rank 1, on in-collective`.

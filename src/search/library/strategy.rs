@@ -10,7 +10,7 @@ use rankfall_models::Budget;
 
 use super::{Check, FaultPlan, Regressions};
 use crate::Error;
-use crate::error::why_over_budget;
+use crate::error::why_cut_short;
 use crate::search::check::{Case, Search, simpler_plans};
 
 /// A proptest strategy that gives [`FaultPlan`]s; see [`Check::plans`].
@@ -65,7 +65,7 @@ impl Strategy for FaultPlans {
             Some(case) => case.clone(),
             None => search
                 .case(search.distinct_cases().map_or(drawn, |cases| drawn % cases), *budget)
-                .map_err(why_over_budget)?,
+                .map_err(why_cut_short)?,
         };
         let regressions = if saved.is_some() { Regressions::default() } else { self.regressions.clone() };
         Ok(Box::new(Tree { best: case, candidate: None, untried: None, budget: *budget, regressions }))

@@ -18,6 +18,7 @@ mod wording;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use rankfall_models::CutShort;
 use rayon::prelude::*;
 
 pub(crate) use self::axis::Axis;
@@ -27,7 +28,7 @@ use self::point::Point;
 pub(crate) use self::sample::Sample;
 use self::sample::{Mark, Measured};
 use super::workers::Workers;
-use crate::error::why_over_budget;
+use crate::error::why_cut_short;
 use crate::text::{quote, thousands};
 use crate::{Error, Scenario};
 
@@ -161,7 +162,10 @@ impl ParameterSpace {
             let keep = |run| Sample::Ran(Box::new(Measured::of(&run, checked, nth_seed == 0)));
             workers.run(&checked.model, checked.inputs(seed), keep).unwrap_or_else(|cause| {
                 first_marked.fetch_min(nth_seed, Ordering::Relaxed);
-                Sample::Marked(Mark::OverBudget(why_over_budget(cause)))
+                Sample::Marked(match cause {
+                    CutShort::Program(why) => Mark::Invalid(why),
+                    cause => Mark::OverBudget(why_cut_short(cause)),
+                })
             })
         };
         let mut samples: Vec<_> = units.par_iter().map(sample).inspect(|_| progress()).collect();

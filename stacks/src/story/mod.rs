@@ -138,6 +138,7 @@ impl Run {
             seed: self.seed,
             plan: &self.plan,
             causes: &self.causes,
+            callers: &self.callers,
         }
     }
 
@@ -153,4 +154,9 @@ impl Run {
 fn capitalized(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().map(|first| first.to_uppercase().chain(letters).collect()).unwrap_or_default()
+}
+
+/// What follows the name of a call: ` at solver.c:31`.
+fn at(place: Option<&str>) -> String {
+    place.map(|place| format!(" at {place}")).unwrap_or_default()
 }

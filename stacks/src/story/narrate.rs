@@ -6,7 +6,7 @@ use super::{Run, capitalized};
 use rankfall_models::event::Stream;
 use rankfall_models::happening::{Happening, Killer, LaunchFailure, Loss, Summary};
 use rankfall_models::spec::Signal;
-use rankfall_models::{End, NetworkId, NodeId, Rank, Resource};
+use rankfall_models::{Caller, End, NetworkId, NodeId, Rank, Resource};
 
 impl Run {
     pub(super) fn narrate(&self, id: CauseId) -> String {
@@ -30,6 +30,12 @@ impl Run {
                     (End::Signalled(signal), _) => format!("dies of SIG{signal}"),
                     (End::Exited(code), _) if self.follows_trouble(id) => {
                         return format!("Rank {rank}'s MPI library gives up, and exits with status {code}.");
+                    }
+                    (End::Exited(code), _) if self.finalized.contains(rank) => {
+                        return format!("Rank {rank} exits with status {code}, after MPI_Finalize.");
+                    }
+                    (End::Exited(code), _) if self.uninitialized.contains(rank) => {
+                        return format!("Rank {rank} exits with status {code}, without calling MPI_Init.");
                     }
                     (End::Exited(code), _) => {
                         return format!(
@@ -58,10 +64,18 @@ impl Run {
             Happening::GaveUp(stream, waited) => {
                 format!("After {waited}, the retries {} run out.", self.route(stream))
             }
+            Happening::Trouble { rank, .. }
+                if let Some(Caller { complaint: Some(complaint), .. }) = self.callers.get(&id) =>
+            {
+                format!("Rank {rank} makes a call that MPI refuses: {complaint}.")
+            }
             Happening::Trouble { rank, component, trouble } => self.trouble(rank, component, trouble),
-            Happening::CallFailed { rank, ref call } => format!("Rank {rank}'s {} fails.", call.label()),
+            Happening::CallFailed { rank, ref call } => {
+                let function = self.callers.get(&id).map_or(call.label(), |caller| caller.function);
+                format!("Rank {rank}'s {function}{} fails.", self.place_of(id))
+            }
             Happening::Aborted { rank, code, by_program: true } => {
-                format!("Rank {rank} calls MPI_Abort with code {code}.")
+                format!("Rank {rank} calls MPI_Abort{} with code {code}.", self.place_of(id))
             }
             Happening::Aborted { rank, .. } => {
                 format!("Errors are fatal, so rank {rank} asks to abort the job.")
@@ -104,6 +118,10 @@ impl Run {
             }
             Happening::Hang => "No error comes and no timer is left, so the job waits for ever.".into(),
         }
+    }
+
+    fn place_of(&self, id: CauseId) -> String {
+        super::at(self.callers.get(&id).and_then(|caller| caller.place.as_deref()))
     }
 
     fn follows_trouble(&self, id: CauseId) -> bool {

@@ -63,6 +63,7 @@ impl Run {
                 format!("has room for {room}, and rank {peer} sends {sent}")
             }
             Trouble::InvalidRank => "names a rank that its communicator does not have".into(),
+            Trouble::Rejected(class) => format!("makes a call that MPI refuses with {}", class.name),
             Trouble::PeerFailed { peer } => format!("needs rank {peer}, which is known to have failed"),
             Trouble::Revoked => "uses a communicator that has been revoked".into(),
         };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Phrase, Run, capitalized};
+use super::{Phrase, Run, at, capitalized};
 use rankfall_models::{End, Need, Outcome, Rank, RankSet, WaitGraph, Waiter};
 
 /// Ranks that wait alike.
@@ -11,6 +11,8 @@ pub struct Wait {
     pub ranks: RankSet,
     /// Such as `MPI_Recv`. The launcher's own waits are `launch`, for ranks that have not started, and `launcher`.
     pub call: &'static str,
+    /// Such as `solver.c:31`.
+    pub place: Option<String>,
     /// Empty when they wait for any rank, or for the launcher.
     pub peers: RankSet,
     pub text: String,
@@ -52,7 +54,7 @@ impl Run {
     fn cycle(&self) -> String {
         let (cycle, graph) = (&self.waits.cycle, WaitGraph::new(&self.waits));
         let skipped = if cycle.len() > MOST_OF_A_CYCLE + 2 { MOST_OF_A_CYCLE..cycle.len() - 1 } else { 0..0 };
-        let (mut text, mut last_call) = (String::new(), "");
+        let (mut text, mut last_call) = (String::new(), String::new());
         for (place, &rank) in cycle.iter().enumerate().filter(|(place, _)| !skipped.contains(place)) {
             let Some(waiter) = graph.waiter(rank) else { continue };
             let next = cycle[(place + 1) % cycle.len()];
@@ -62,14 +64,15 @@ impl Run {
                 _ if place + 1 == cycle.len() => (", and ", ""),
                 _ => (", ", ""),
             };
-            let call = if waiter.call == last_call { String::new() } else { format!(" in {}", waiter.call) };
+            let this_call = format!(" in {}{}", waiter.call, at(waiter.place.as_deref()));
+            let call = if this_call == last_call { "" } else { &this_call };
             let whom = match waiter.peers.contains(next) {
                 true if next == rank => "itself".into(),
                 true => format!("rank {next}"),
                 false => "any rank".into(),
             };
             text += &format!("{joint}rank {rank}{verb}{call} for {whom}");
-            last_call = waiter.call;
+            last_call = this_call;
         }
         let size =
             if skipped.is_empty() { String::new() } else { format!(": a cycle of {} ranks", cycle.len()) };
@@ -90,15 +93,18 @@ impl Run {
         let (within, behind): (Vec<&Waiter>, _) =
             waiters.into_iter().partition(|waiter| cycle.is_superset(&waiter.ranks));
         let call = within.first().map_or("", |waiter| waiter.call);
-        let whole = Wait { ranks: cycle.clone(), call, peers: cycle, text: self.cycle() };
+        let whole = Wait { ranks: cycle.clone(), call, place: None, peers: cycle, text: self.cycle() };
         [whole].into_iter().chain(self.shortened(behind)).collect()
     }
 
     fn shortened(&self, waiters: Vec<&Waiter>) -> Vec<Wait> {
         let is_long = waiters.len() > MOST_GROUPS;
-        let mut groups: BTreeMap<(&str, usize), Vec<&Waiter>> = BTreeMap::new();
+        let mut groups: BTreeMap<(&str, &Option<String>, usize), Vec<&Waiter>> = BTreeMap::new();
         for (place, waiter) in waiters.into_iter().enumerate() {
-            groups.entry((waiter.call, if is_long { 0 } else { place })).or_default().push(waiter);
+            groups
+                .entry((waiter.call, &waiter.place, if is_long { 0 } else { place }))
+                .or_default()
+                .push(waiter);
         }
         let mut waits: Vec<Wait> = groups.values().map(|alike| self.wait(alike)).collect();
         waits.sort_by(|a, b| a.ranks.cmp(&b.ranks));
@@ -113,12 +119,18 @@ impl Run {
         let (nobody, ends) = (RankSet::default, self.ends());
         let ranks = |end: End| ends.iter().find(|it| it.0 == end).map_or_else(nobody, |it| it.1.clone());
         let (unstarted, running) = (ranks(End::NotStarted), ranks(End::Running));
-        let wait = |peers: RankSet, text: String| Wait { ranks: nobody(), call: "launcher", peers, text };
+        let wait = |peers: RankSet, text: String| Wait {
+            ranks: nobody(),
+            call: "launcher",
+            place: None,
+            peers,
+            text,
+        };
         let mut waits = Vec::new();
         let proxies = &self.waits.silent_proxies;
         if !unstarted.is_empty() {
             let text = format!("The launcher waits for a proxy, and has not started {}.", unstarted.phrase());
-            waits.push(Wait { ranks: unstarted, call: "launch", peers: nobody(), text });
+            waits.push(Wait { ranks: unstarted, call: "launch", place: None, peers: nobody(), text });
         } else if self.launcher_end.is_some() {
             let text = format!("The launcher is lost, and nothing else will end {}.", running.phrase());
             return vec![wait(running, text)];
@@ -143,7 +155,7 @@ impl Run {
     /// `alike` wait in one call.
     fn wait(&self, alike: &[&Waiter]) -> Wait {
         let (ranks, peers) = (union(alike, |waiter| &waiter.ranks), union(alike, |waiter| &waiter.peers));
-        let call = alike[0].call;
+        let (call, place) = (alike[0].call, alike[0].place.clone());
         let verb = if ranks.len() == 1 { "waits" } else { "wait" };
         let others: RankSet = peers.iter().filter(|&peer| !ranks.contains(peer)).collect();
         let is_mutual = alike.len() > 1 && others != peers;
@@ -164,8 +176,12 @@ impl Run {
             (1, false) => format!("; {} is dead", ended.phrase()),
             (_, false) => format!("; {} are dead", ended.phrase()),
         };
-        let text = format!("{} {verb} in {call} for {whom}{note}.", capitalized(&ranks.phrase()));
-        Wait { ranks, call, peers, text }
+        let text = format!(
+            "{} {verb} in {call}{} for {whom}{note}.",
+            capitalized(&ranks.phrase()),
+            at(place.as_deref())
+        );
+        Wait { ranks, call, place, peers, text }
     }
 
     fn ended(&self, peers: &RankSet) -> impl Iterator<Item = Rank> {

@@ -64,7 +64,7 @@ fn collective_arguments(kind: CollectiveKind) -> [&'static str; 2] {
             "(sbuf={buf}, rbuf={buf2}, count={count}, datatype={type}, op=MPI_SUM, root={peer}, comm={comm})",
             "(sendbuf={buf}, recvbuf={buf2}, count={count}, {type}, MPI_SUM, {peer}, {comm})",
         ],
-        CollectiveKind::Allreduce => [
+        CollectiveKind::Allreduce | CollectiveKind::Scan | CollectiveKind::Exscan => [
             "(sbuf={buf}, rbuf={buf2}, count={count}, datatype={type}, op=MPI_SUM, comm={comm})",
             "(sendbuf={buf}, recvbuf={buf2}, count={count}, {type}, MPI_SUM, {comm})",
         ],
@@ -88,7 +88,12 @@ fn collective_arguments(kind: CollectiveKind) -> [&'static str; 2] {
 }
 
 /// `MPI_Recv(buf=0x7f484a81c000, count=4, MPI_CHAR, src=1, tag=0, MPI_COMM_WORLD, status=0x7ffcae86c930) failed`
-pub fn failed<'a>(run: Speaker<'a>, rank: Rank, call: &'a Call, generated: bool) -> impl Display + 'a {
+pub fn failed<'a>(
+    run: Speaker<'a>,
+    rank: Rank,
+    (name, call): (&'a str, &'a Call),
+    generated: bool,
+) -> impl Display + 'a {
     fmt::from_fn(move |f| {
         let (peer, tag, size, datatype) = match (call.transfer(), call.collective()) {
             (Some(transfer), _) => (transfer.peer, transfer.tag, transfer.size, transfer.datatype),
@@ -127,7 +132,9 @@ pub fn failed<'a>(run: Speaker<'a>, rank: Rank, call: &'a Call, generated: bool)
             ("comm", &comm),
             ("requests", &if let Call::Waitall(count) | Call::Waitany(count) = *call { count } else { 1 }),
         ];
-        let name = call.name().unwrap_or_default();
-        write!(f, "MPI_{name}{} failed", fill(arguments(call)[usize::from(generated)], &fields))
+        // Of a function that the simulator sees only part of, the arguments are not known.
+        let template =
+            if call.name() == Some(name) { arguments(call)[usize::from(generated)] } else { "(...)" };
+        write!(f, "MPI_{name}{} failed", fill(template, &fields))
     })
 }

@@ -4,6 +4,8 @@ use rankfall_models::profile::Provider;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
+use rankfall_libmpi::ErrorClass;
+use rankfall_libmpi::protocol::Abi;
 use rankfall_sim::CauseId;
 use serde::Deserialize;
 
@@ -13,7 +15,7 @@ use rankfall_models::Call;
 use rankfall_models::component::Component;
 use rankfall_models::errno::Errno;
 use rankfall_models::happening::{Happening, Trouble};
-use rankfall_models::profile::Fabrics;
+use rankfall_models::profile::{Fabrics, Numbering};
 use rankfall_models::{Bytes, Resource};
 
 /// Frames are written `function(line)`, outermost first, with spaces between them.
@@ -93,8 +95,12 @@ struct Stack<'a> {
 }
 
 impl<'a> Stack<'a> {
-    fn new(words: &'a Words, call: &Call, component: Component, trouble: &Trouble, in_shm: bool) -> Self {
-        let name = call.name().unwrap_or_default();
+    fn new(
+        words: &'a Words,
+        (name, call): (&'static str, &Call),
+        Met { component, ref trouble, .. }: Met,
+        in_shm: bool,
+    ) -> Self {
         let frames = |table: &'a BTreeMap<String, String>, name| table.get(name).map_or("", String::as_str);
         let below = frames(&words.below, name);
         let (wait, progress) = (words.wait.as_str(), words.progress.as_str());
@@ -124,6 +130,7 @@ impl<'a> Stack<'a> {
                 Trouble::Exhausted(_) | Trouble::SegmentTooLarge { .. } | Trouble::CannotPin { .. },
             ) => (OTHER, [below, "", ""], Some(&words.no_endpoint)),
             (Call::Init, _) => (OTHER, [below, "", ""], Some(&words.no_address)),
+            (_, Trouble::Rejected(class)) => (class.numbers[Numbering::Mpich as usize].into(), [""; 3], None),
             (_, Trouble::InvalidRank) => (RANK, [""; 3], None),
             (Call::Waitall(_), Trouble::Truncated { .. }) => (IN_STATUS, [""; 3], None),
             (_, Trouble::Truncated { .. }) => {
@@ -224,17 +231,20 @@ fn call_failed(page: &mut Page, words: &Words, call: &Call, met: Met) {
     let (run, rank) = (page.run, met.rank);
     let in_shm = matches!(met.trouble, Trouble::Truncated { peer, .. }
         if run.spec.node_of(peer) == run.spec.node_of(rank) && run.profile.restrictions.fabrics != Fabrics::Ofi);
-    let stack = Stack::new(words, call, met.component, &met.trouble, in_shm);
+    let stack = Stack::new(words, (run.function(met, call), call), met, in_shm);
     let is_generated = words.generated && words.by_hand.iter().all(|name| name != stack.name);
     let function = format_args!("{}{}", if is_generated { "internal_" } else { "PMPI_" }, stack.name);
     let class = match stack.class {
         _ if !words.names_classes => "Unknown error class",
+        _ if let Trouble::Rejected(class) = met.trouble => {
+            ErrorClass::named(class.name).map_or(class.name, |class| class.texts[Abi::Mpich as usize])
+        }
         RANK => "Invalid rank",
         TRUNCATE => "Message truncated",
         IN_STATUS => "See the MPI_ERROR field in MPI_Status for the error code",
         _ => "Other MPI error",
     };
-    let own_text = calls::failed(run, rank, call, is_generated);
+    let own_text = calls::failed(run, rank, (stack.name, call), is_generated);
     let code = fmt::from_fn(|f| {
         let status = run.profile.library.abort_codes.of(call, met.component, &met.trouble);
         stack.code(status, &if stack.has_own_frame { own_text.to_string() } else { String::new() }).fmt(f)
@@ -268,7 +278,9 @@ fn call_failed(page: &mut Page, words: &Words, call: &Call, met: Met) {
             if text.contains("OFI") { &ofi_error(&met) as &dyn Display } else { &ucx::status(&met.trouble) };
         frame(page, &label, &fill(text, &[("function", &function), ("line", &line), ("error", error)]));
     }
-    if stack.class == RANK {
+    if let Some(complaint) = run.callers.get(&met.id).and_then(|caller| caller.complaint.as_ref()) {
+        frame(page, &own_label, complaint);
+    } else if stack.class == RANK {
         let ranks = run.spec.job.ranks;
         frame(
             page,

@@ -16,6 +16,8 @@ mod plain;
 mod srun;
 mod ucx;
 
+use std::collections::BTreeMap;
+
 use rankfall_sim::{CauseId, Causes};
 use serde::Deserialize;
 
@@ -26,7 +28,7 @@ use rankfall_models::faults::Fault;
 use rankfall_models::happening::{Happening, Trouble};
 use rankfall_models::profile::Profile;
 use rankfall_models::spec::Spec;
-use rankfall_models::{NetworkId, NodeId, Rank, Resource};
+use rankfall_models::{Call, Caller, NetworkId, NodeId, Rank, Resource};
 
 /// The `words` table of a profile.
 #[derive(Clone, Debug, Deserialize)]
@@ -70,6 +72,7 @@ pub struct Speaker<'a> {
     pub seed: u64,
     pub plan: &'a [Fault],
     pub causes: &'a Causes<Happening>,
+    pub callers: &'a BTreeMap<CauseId, Caller>,
 }
 
 /// What a line points its reader to, as the thing that failed.
@@ -101,6 +104,12 @@ impl Speaker<'_> {
     /// the end of the first banner or block. `None` if it has no words.
     pub fn accuses(&self, printed: CauseId) -> Option<Vec<Suspect>> {
         Page::suspects(*self, |page| page.print(&[printed]))
+    }
+
+    /// The function in which a trouble was met, without its `MPI_`.
+    fn function(&self, met: Met, call: &Call) -> &'static str {
+        let own = self.callers.get(&met.id).and_then(|caller| caller.function.split_once('_'));
+        own.map(|(_, name)| name).or(call.name()).unwrap_or_default()
     }
 
     /// The nearest trouble that led to a happening, or is it.

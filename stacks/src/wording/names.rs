@@ -35,11 +35,13 @@ impl<'a> Speaker<'a> {
 
     /// On the first node, it stands for the launcher too.
     pub(super) fn proxy_pid(&self, node: NodeId) -> u64 {
-        10_000 + self.draw(490_000, PID, node.into(), 0)
+        // A real process is told its pid, which must then be none that the kernel has given out.
+        let lowest = if self.spec.job.command.is_empty() { 10_000 } else { 4_200_000 };
+        lowest + self.draw(490_000, PID, node.into(), 0)
     }
 
     /// Seconds since 1970.
-    pub(super) fn launched_at(&self) -> u64 {
+    pub fn launched_at(&self) -> u64 {
         1_700_000_000 + self.draw(30_000_000, CLOCK, 0, 0)
     }
 
@@ -116,7 +118,7 @@ impl<'a> Speaker<'a> {
 
 /// As `strsignal` gives it.
 pub fn signal_text(number: u8) -> &'static str {
-    const TEXTS: [&str; 20] = [
+    const TEXTS: [&str; 32] = [
         "Unknown signal 0",
         "Hangup",
         "Interrupt",
@@ -137,6 +139,18 @@ pub fn signal_text(number: u8) -> &'static str {
         "Child exited",
         "Continued",
         "Stopped (signal)",
+        "Stopped",
+        "Stopped (tty input)",
+        "Stopped (tty output)",
+        "Urgent I/O condition",
+        "CPU time limit exceeded",
+        "File size limit exceeded",
+        "Virtual timer expired",
+        "Profiling timer expired",
+        "Window changed",
+        "I/O possible",
+        "Power failure",
+        "Bad system call",
     ];
     TEXTS.get(usize::from(number)).unwrap_or(&"Unknown signal")
 }

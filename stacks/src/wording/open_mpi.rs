@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use rankfall_libmpi::ErrorClass;
+use rankfall_libmpi::protocol::Abi;
 use rankfall_sim::CauseId;
 use serde::Deserialize;
 
@@ -42,16 +44,18 @@ pub fn process_name(run: Speaker, rank: Rank) -> impl Display {
     fmt::from_fn(move |f| write!(f, "[[{},1],{rank}]", run.job_id()))
 }
 
-/// The class of an error, and its text.
-fn class(component: Component, trouble: &Trouble) -> (i32, &'static str) {
-    match trouble {
-        Trouble::InvalidRank => (6, "MPI_ERR_RANK: invalid rank"),
-        Trouble::Truncated { .. } => (15, "MPI_ERR_TRUNCATE: message truncated"),
-        Trouble::PeerFailed { .. } => (75, "MPI_ERR_PROC_FAILED: Process Failure"),
-        Trouble::Revoked => (77, "MPI_ERR_REVOKED: Communication Object Revoked"),
-        _ if component.is_ucx() => (16, "MPI_ERR_OTHER: known error not in list"),
-        _ => (17, "MPI_ERR_INTERN: internal error"),
-    }
+/// The text of an error's class.
+fn class(component: Component, trouble: &Trouble) -> &'static str {
+    let name = match trouble {
+        Trouble::Rejected(class) => class.name,
+        Trouble::InvalidRank => "MPI_ERR_RANK",
+        Trouble::Truncated { .. } => "MPI_ERR_TRUNCATE",
+        Trouble::PeerFailed { .. } => "MPIX_ERR_PROC_FAILED",
+        Trouble::Revoked => "MPIX_ERR_REVOKED",
+        _ if component.is_ucx() => "MPI_ERR_OTHER",
+        _ => "MPI_ERR_INTERN",
+    };
+    ErrorClass::named(name).map_or(name, |class| class.texts[Abi::OpenMpi as usize])
 }
 
 /// One rank's library.
@@ -277,7 +281,7 @@ impl Voice<'_, '_> {
         if !self.is_news("help-mpi-errors.txt / mpi_errors_are_fatal") {
             return;
         }
-        self.line(format_args!("*** An error occurred in MPI_{}", call.name().unwrap_or_default()));
+        self.line(format_args!("*** An error occurred in MPI_{}", run.function(met, call)));
         self.line(format_args!("*** reported by process [{},{rank}]", run.job_id() << 16 | 1));
         match call.comm().unwrap_or_default() {
             _ if in_init => self.line("*** on a NULL communicator"),
@@ -288,7 +292,7 @@ impl Voice<'_, '_> {
         }
         self.line(format_args!(
             "*** {}",
-            if in_init { "Unknown error" } else { class(met.component, &met.trouble).1 }
+            if in_init { "Unknown error" } else { class(met.component, &met.trouble) }
         ));
         self.line("*** MPI_ERRORS_ARE_FATAL (processes in this communicator will now abort,");
         self.line("***    and potentially your MPI job)");
@@ -303,6 +307,7 @@ impl Voice<'_, '_> {
         self.line(match signal {
             _ if was_sent => "Signal code:  (-6)",
             Signal::Bus => "Signal code: Non-existant physical address (2)",
+            Signal::Fpe => "Signal code: Integer divide-by-zero (1)",
             _ => "Signal code: Address not mapped (1)",
         });
         if signal != Signal::Abrt {

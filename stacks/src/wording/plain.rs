@@ -196,6 +196,7 @@ fn trouble(run: Speaker, trouble: Trouble, f: &mut fmt::Formatter) -> fmt::Resul
         Trouble::Truncated { peer, sent, room } => {
             write!(f, "has room for {room}, but {} sent {sent}", who(peer))
         }
+        Trouble::Rejected(class) => write!(f, "made a call that was refused with {}", class.name),
         Trouble::InvalidRank => f.write_str("named a rank that its communicator does not have"),
         Trouble::PeerFailed { peer } => write!(f, "needs {}, which has failed", who(peer)),
         Trouble::Revoked => f.write_str("used a communicator that was revoked"),

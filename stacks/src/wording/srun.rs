@@ -76,7 +76,7 @@ pub fn ends(page: &mut Page, heard: &[CauseId]) {
         let how = fmt::from_fn(|f| match end {
             _ if for_memory => f.write_str("Out Of Memory"),
             End::Exited(code) => write!(f, "Exited with exit code {code}"),
-            End::Signalled(signal @ (Signal::Segv | Signal::Abrt | Signal::Bus)) => {
+            End::Signalled(signal) if signal.is_trap() || signal == Signal::Abrt => {
                 write!(f, "{} (core dumped)", described(signal).1)
             }
             End::Signalled(signal) => f.write_str(described(signal).1),

@@ -366,12 +366,17 @@ fn rejections(run: Speaker, offer: UcxOffer) -> Vec<String> {
 pub fn caught(page: &mut Page, id: CauseId, rank: Rank, signal: Signal) {
     let (run, (number, name)) = (page.run, described(signal));
     let (why, address) = match signal {
-        Signal::Segv | Signal::Bus if run.was_sent(id) => ("tkill(2) or tgkill(2)", run.pid(rank)),
+        _ if run.was_sent(id) => ("tkill(2) or tgkill(2)", run.pid(rank)),
         Signal::Segv => ("address not mapped to object", run.pointer(rank, Region::Mapped, 0)),
         Signal::Bus => ("nonexistent physical address", run.pointer(rank, Region::Mapped, 0)),
-        _ => return,
+        Signal::Ill => ("illegal operand", run.pointer(rank, Region::Heap, 0)),
+        _ => ("integer divide by zero", run.pointer(rank, Region::Heap, 0)),
+    };
+    let place = if matches!(signal, Signal::Segv | Signal::Bus) {
+        format!(" at address {address:#x}")
+    } else {
+        String::new()
     };
     page.accuse(Suspect::Rank(rank));
-    Logger::new(page, rank)
-        .last_words(format_args!("Caught signal {number} ({name}: {why} at address {address:#x})"));
+    Logger::new(page, rank).last_words(format_args!("Caught signal {number} ({name}: {why}{place})"));
 }

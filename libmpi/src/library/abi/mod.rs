@@ -17,7 +17,7 @@ pub use self::handles::*;
 pub use self::integers::*;
 pub use self::status::*;
 pub(super) use self::symbols::data;
-pub use self::tables::{CLASSES, class, constant, predefined};
+pub use self::tables::{class, constant, predefined};
 pub use self::text::*;
 use super::os::frames;
 use crate::protocol::Abi;
@@ -25,7 +25,6 @@ use crate::protocol::Abi;
 #[allow(dead_code)]
 mod tables {
     use super::{Constant, Predefined};
-    use crate::library::error::Class;
     use crate::library::exports;
 
     include!(concat!(env!("OUT_DIR"), "/tables.rs"));

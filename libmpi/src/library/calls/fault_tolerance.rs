@@ -5,6 +5,7 @@ use crate::library::communicator::{Scope, next_context};
 use crate::library::group::{Members, own_process};
 use crate::library::link::{self, Answer};
 use crate::library::operation::{Destination, Operation};
+use crate::library::polling;
 use crate::protocol::{Failure, Order, Outcome, Wire};
 
 pub fn MPIX_Comm_revoke(comm: Comm) -> Result<()> {
@@ -18,6 +19,7 @@ pub fn MPIX_Comm_revoke(comm: Comm) -> Result<()> {
 }
 
 fn health(comm: &Comm, acknowledged: u32) -> Answer {
+    polling::idle();
     let acknowledged = acknowledged.max(comm.acknowledged.get());
     let answer = link::ask(&Order::AskHealth { context: comm.scope.context, acknowledged });
     comm.acknowledged.set(acknowledged.min(answer.dead.len() as u32));

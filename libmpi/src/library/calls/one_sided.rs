@@ -54,8 +54,7 @@ impl Target {
     }
 }
 
-/// The fetch, if there is one. The data of a put has been taken already.
-pub struct Issued(Option<Operation>);
+pub struct Issued(Vec<Operation>);
 
 fn access(
     window: &Win,
@@ -65,7 +64,7 @@ fn access(
     fetched: Option<Region>,
 ) -> Result<Issued> {
     let Some((process, place)) = target.reach(window)?.filter(|(_, place)| place.size() > 0) else {
-        return Ok(Issued(None));
+        return Ok(Issued(Vec::new()));
     };
     let reduction = reduction_of(op, &place.datatype)?;
     let size = sent.as_ref().map_or(0, Region::size);
@@ -73,9 +72,11 @@ fn access(
     let fetch = fetched.map(|into| window.scope.receive(Address::new(process, ANSWER), &into, Blocks::No));
     let runs = place.flattened().into_iter().flat_map(<[u64; 2]>::from).collect();
     let demand = Demand::Apply { runs, reduction, fetches: fetch.is_some() };
-    window.demand(process, &demand, size, |link| sent.iter().try_for_each(|data| data.write_to(link)));
-    window.note_access(process, fetch.as_ref());
-    Ok(Issued(fetch))
+    let demand =
+        window.demand(process, &demand, size, |link| sent.iter().try_for_each(|data| data.write_to(link)));
+    let operations: Vec<_> = fetch.into_iter().chain([demand]).collect();
+    window.note_access(process, &operations);
+    Ok(Issued(operations))
 }
 
 pub fn put(data: Const<Data>, target: Target, window: Win) -> Result<Issued> {
@@ -105,8 +106,8 @@ pub fn MPI_Name(_issued: Issued) -> Result<()> {
     Ok(())
 }
 
-pub fn MPI_Rname(Issued(fetch): Issued, request: Out<Request>) -> Result<()> {
-    request.create(Requested::once(Pending::of(Vec::from_iter(fetch))))
+pub fn MPI_Rname(Issued(operations): Issued, request: Out<Request>) -> Result<()> {
+    request.create(Requested::once(Pending::of(operations)))
 }
 
 pub fn MPI_Fetch_and_op(
@@ -141,9 +142,10 @@ pub fn MPI_Compare_and_swap(
     let both = [new.region(1, &datatype)?.packed(), expected.region(1, &datatype)?.packed()].concat();
     let fetch =
         window.scope.receive(Address::new(process, ANSWER), &result.region(1, &datatype)?, Blocks::No);
-    window.demand(process, &Demand::Swap { address: place.address as u64 }, both.len(), |link| {
-        link.write_all(&both)
-    });
-    window.note_access(process, Some(&fetch));
+    let demand =
+        window.demand(process, &Demand::Swap { address: place.address as u64 }, both.len(), |link| {
+            link.write_all(&both)
+        });
+    window.note_access(process, &[fetch, demand]);
     Ok(())
 }

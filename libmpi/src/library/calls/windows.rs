@@ -251,11 +251,11 @@ pub fn MPI_Win_flush_all(window: Win) -> Result<()> {
 }
 
 pub fn MPI_Win_flush_local(rank: i32, window: Win) -> Result<()> {
-    at(rank, &window, |target| passive(&window)?.finish_fetches(Some(target), Vec::new()))
+    at(rank, &window, |target| passive(&window)?.finish_locally(Some(target), Vec::new()))
 }
 
 pub fn MPI_Win_flush_local_all(window: Win) -> Result<()> {
-    passive(&window)?.finish_fetches(None, Vec::new())
+    passive(&window)?.finish_locally(None, Vec::new())
 }
 
 pub fn MPI_Win_sync(_window: Win) -> Result<()> {

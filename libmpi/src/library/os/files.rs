@@ -10,7 +10,7 @@ use crate::pages::{memory_file, path_of};
 /// A random device ends after this much.
 const RANDOM_BYTES: usize = 1 << 20;
 
-pub fn bytes_of<'a>(text: *const c_char) -> &'a [u8] {
+pub(in crate::library) fn bytes_of<'a>(text: *const c_char) -> &'a [u8] {
     if text.is_null() {
         return &[];
     }

@@ -26,7 +26,7 @@ fn object_at(address: usize) -> Option<&'static Object> {
     const LINK_MAP: c_int = 2;
     let mut object = std::ptr::null();
     // SAFETY: the array is as large as a `Dl_info`, and an object with a frame on the stack stays loaded.
-    unsafe { (dladdr1(address, &mut [0; 4], &mut object, LINK_MAP) != 0).then(|| object.as_ref())? }
+    unsafe { if dladdr1(address, &mut [0; 4], &mut object, LINK_MAP) == 0 { None } else { object.as_ref() } }
 }
 
 /// The callers of the library, innermost first.

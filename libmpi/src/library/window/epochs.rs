@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use super::Window;
 use super::target::{ANSWER, Demand};
 use crate::library::error::{Error, Result, class, ensure};
-use crate::library::link::{self, Link};
+use crate::library::link::Link;
 use crate::library::messages::Address;
-use crate::library::operation::{self, Operation};
+use crate::library::operation::{self, Blocks, Destination, Operation};
 use crate::library::polling;
 use crate::protocol::{Order, Unit, Wire};
 
@@ -36,7 +36,7 @@ pub struct Epochs {
     pub posted: Option<Vec<Operation>>,
     /// Those that have not confirmed what was sent to them.
     unconfirmed: BTreeSet<u32>,
-    fetches: BTreeMap<u32, Vec<Operation>>,
+    under_way: BTreeMap<u32, Vec<Operation>>,
 }
 
 impl Epochs {
@@ -56,19 +56,18 @@ impl Window {
         demand: &Demand,
         size: usize,
         data: impl FnOnce(&mut Link) -> io::Result<()>,
-    ) {
+    ) -> Operation {
         let mut header = Vec::new();
         _ = demand.put(&mut header);
         let message = self.scope.message(Address::new(target, ANSWER), size, Unit::Byte);
-        link::tell(&Order::Active { message, header: header.len() as u64 }, |link| {
-            link.write_all(&header)?;
-            data(link)
-        });
+        let order = |start| Order::Active { start, message, header: header.len() as u64 };
+        Operation::new(Destination::Nowhere, None)
+            .start(Blocks::No, order, |link| link.write_all(&header).and_then(|()| data(link)))
     }
 
     fn ask(&self, target: u32, demand: &Demand) -> Operation {
         let answer = self.scope.receive_bytes(Address::new(target, ANSWER));
-        self.demand(target, demand, 0, |_| Ok(()));
+        self.demand(target, demand, 0, |_| Ok(())).abandon();
         answer
     }
 
@@ -90,10 +89,10 @@ impl Window {
         }
     }
 
-    pub fn note_access(&self, target: u32, fetch: Option<&Operation>) {
+    pub fn note_access(&self, target: u32, operations: &[Operation]) {
         let mut epochs = self.epochs.borrow_mut();
         epochs.unconfirmed.insert(target);
-        fetch.inspect(|&fetch| epochs.fetches.entry(target).or_default().push(fetch.clone()));
+        epochs.under_way.entry(target).or_default().extend_from_slice(operations);
     }
 
     fn acquire(&self, target: u32, is_exclusive: bool, lock: Lock) -> Result<()> {
@@ -141,16 +140,20 @@ impl Window {
         let unconfirmed: Vec<_> =
             self.epochs.borrow_mut().unconfirmed.extract_if(among(target), |_| true).collect();
         answers.extend(unconfirmed.into_iter().map(|target| self.ask(target, &Demand::Flush)));
-        self.finish_fetches(target, answers.clone())?;
+        self.finish_locally(target, answers.clone())?;
         let have_missed = answers.iter().any(|answer| !answer.take_data().is_empty());
         ensure!(!have_missed, RMA_RANGE, "an access lay outside the target's window");
         Ok(())
     }
 
     /// With nothing to wait for, it still lets other ranks run.
-    pub fn finish_fetches(&self, target: Option<u32>, mut others: Vec<Operation>) -> Result<()> {
+    pub fn finish_locally(&self, target: Option<u32>, mut others: Vec<Operation>) -> Result<()> {
         others.extend(
-            self.epochs.borrow_mut().fetches.extract_if(among(target), |_, _| true).flat_map(|(_, all)| all),
+            self.epochs
+                .borrow_mut()
+                .under_way
+                .extract_if(among(target), |_, _| true)
+                .flat_map(|(_, all)| all),
         );
         if others.is_empty() {
             polling::idle();

@@ -7,13 +7,13 @@ use crate::data::Buffer::{Incoming, Receive, Send};
 const THROTTLE: u32 = 32;
 
 pub fn keep_own(shape: &Shape, _: u32, round: &mut Round) -> Next {
-    round.copy(shape.slots(Send, shape.me, 1), shape.slots(Receive, shape.me, 1));
+    round.copy(shape.outgoing(shape.me), shape.part(Receive, shape.me));
     Next::Done
 }
 
 #[inline]
 fn exchange(shape: &Shape, to: u32, from: u32, round: &mut Round) {
-    round.send(to, shape.slots(Send, to, 1)).receive(from, shape.slots(Receive, from, 1));
+    round.send(to, shape.outgoing(to)).receive(from, shape.part(Receive, from));
 }
 
 /// With the members 1, 2, 3, ... places away, and a wait after each batch.

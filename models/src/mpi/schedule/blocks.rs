@@ -73,6 +73,18 @@ pub fn ring(shape: &Shape, number: u32, round: &mut Round) -> Next {
     Next::Wait
 }
 
+pub fn ring_of_parts(shape: &Shape, number: u32, round: &mut Round) -> Next {
+    if number == 0 {
+        round.copy(shape.own(Send), shape.part(Receive, shape.me));
+    }
+    if number + 1 >= shape.size {
+        return Next::Done;
+    }
+    round.send(shape.ahead(1), shape.part(Receive, shape.behind(number)));
+    round.receive(shape.behind(1), shape.part(Receive, shape.behind(number + 1)));
+    Next::Wait
+}
+
 pub fn fold_in(shape: &Shape, number: u32, round: &mut Round) -> Next {
     let Some(other) = shape.cube.pair(shape.me).filter(|_| number == 0) else { return Next::Done };
     match other > shape.me {

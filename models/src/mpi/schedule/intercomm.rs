@@ -7,12 +7,13 @@ use crate::data::Buffer::{Incoming, Receive, Send, Work};
 use crate::data::Side;
 use crate::spec::CollectiveKind as K;
 
-pub fn phases(kind: K, root: Root) -> &'static [Phase] {
+pub fn phases(kind: K, root: Root, varies: bool) -> &'static [Phase] {
     match (kind, root) {
         (K::Barrier | K::Allreduce, _) => &[load, trees::reduce, swap_totals, trees::bcast, store],
+        (K::Allgather, _) if varies => &[allgather_parts],
         (K::Allgather, _) => &[load_block, trees::gather, swap_blocks, bcast_blocks],
         (K::Alltoall, _) => &[alltoall],
-        (_, Root::InThisGroup) => &[],
+        (_, Root::InThisGroup) | (K::Scan | K::Exscan, _) => &[],
         (K::Bcast, Root::Here) => {
             &[|shape, number, round| with_each(shape, number, |to, _| _ = round.send(to, shape.own(Send)))]
         }
@@ -58,7 +59,13 @@ fn reduce_at_root(shape: &Shape, number: u32, round: &mut Round) -> Next {
 
 fn alltoall(shape: &Shape, number: u32, round: &mut Round) -> Next {
     with_each(shape, number, |peer, nth| {
-        round.send(peer, shape.slots(Send, nth, 1)).receive(peer, shape.slots(Receive, nth, 1));
+        round.send(peer, shape.outgoing(nth)).receive(peer, shape.part(Receive, nth));
+    })
+}
+
+fn allgather_parts(shape: &Shape, number: u32, round: &mut Round) -> Next {
+    with_each(shape, number, |peer, nth| {
+        _ = round.send(peer, shape.own(Send)).receive(peer, shape.part(Receive, nth))
     })
 }
 

@@ -9,6 +9,7 @@ mod intercomm;
 mod linear;
 mod reductions;
 mod round;
+mod scans;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -53,7 +54,7 @@ impl Schedule {
         let algorithm = if algorithm == A::Ring && !commutes { A::RecursiveDoubling } else { algorithm };
         let top = if counts_from_root { root_member } else { 0 };
         let count = if kind == K::Barrier { 0 } else { collective.count };
-        let is_split = matches!(kind, K::Barrier | K::Bcast | K::Reduce | K::Allreduce);
+        let is_split = matches!(kind, K::Barrier | K::Bcast | K::Reduce | K::Allreduce | K::Scan | K::Exscan);
         let shape = Shape {
             size,
             remote: remote.unwrap_or(0),
@@ -67,7 +68,7 @@ impl Schedule {
             cube: Hypercube::new(size),
         };
         let phases = match remote {
-            Some(_) => intercomm::phases(kind, root),
+            Some(_) => intercomm::phases(kind, root, varies),
             None => phases(collective, if varies { A::Linear } else { algorithm }, size),
         };
         Self { phases, round: 0, shape }
@@ -110,6 +111,7 @@ pub fn default_algorithm(collective: &Collective, members: u32) -> Algorithm {
         K::Alltoall if members >= 8 && size <= 256 => A::Bruck,
         K::Alltoall if size <= 32_768 => A::Scattered,
         K::Alltoall => A::Pairwise,
+        K::Scan | K::Exscan => A::RecursiveDoubling,
     }
 }
 
@@ -147,6 +149,7 @@ fn phases(collective: &Collective, algorithm: Algorithm, members: u32) -> &'stat
         (K::Gatherv, A::Linear) => &[linear::gather],
         (K::Gatherv, _) => &[load_block, trees::gather, blocks::rotate_out],
 
+        (K::Allgather, _) if collective.varies => &[blocks::ring_of_parts],
         (K::Allgather, A::RecursiveDoubling) => {
             &[load_block, blocks::fold_in, blocks::doubling, fold_out, store]
         }
@@ -154,9 +157,13 @@ fn phases(collective: &Collective, algorithm: Algorithm, members: u32) -> &'stat
         (K::Allgather, A::Ring) => &[load_block, blocks::ring, store],
         (K::Allgather, _) => &[linear::allgather],
 
+        (K::Alltoall, _) if collective.varies => &[alltoall::keep_own, alltoall::scattered],
         (K::Alltoall, A::Bruck) => &[alltoall::bruck],
         (K::Alltoall, A::Scattered) => &[alltoall::keep_own, alltoall::scattered],
         (K::Alltoall, A::Pairwise) => &[alltoall::keep_own, alltoall::pairwise],
         (K::Alltoall, _) => &[alltoall::keep_own, alltoall::at_once],
+
+        (K::Scan, _) => &[load, scans::include_own, scans::inclusive],
+        (K::Exscan, _) => &[load, scans::exclusive],
     }
 }

@@ -70,6 +70,11 @@ impl<'a> Round<'a> {
     #[inline]
     pub fn receive_reducing(&mut self, peer: u32, from: Range, into: Range, side: Side) {
         self.receive(peer, from);
+        self.then_reduce(from, into, side);
+    }
+
+    #[inline]
+    pub fn then_reduce(&mut self, from: Range, into: Range, side: Side) {
         self.work.iter_mut().for_each(|(_, after)| after.push(Local::Reduce { from, into, side }));
     }
 }

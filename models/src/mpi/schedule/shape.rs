@@ -83,7 +83,14 @@ impl Shape {
         Buffer::Work.range(0, self.total)
     }
 
-    /// What the root of a gather or scatter has for a member.
+    /// What an all-to-all sends to a member.
+    #[inline]
+    pub fn outgoing(&self, member: u32) -> Range {
+        if self.varies { Buffer::Outgoing(member).whole() } else { self.slots(Buffer::Send, member, 1) }
+    }
+
+    /// A member's place in a buffer that has one for each.
+    #[inline]
     pub fn part(&self, buffer: Buffer, member: u32) -> Range {
         if self.varies { Buffer::Part(member).whole() } else { self.slots(buffer, member, 1) }
     }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use rankfall_models::{Budget, Buffering, Call, Choices, Observation, Outcome, OverBudget, StepId};
+use rankfall_models::{Budget, Buffering, Call, Choices, CutShort, Observation, Outcome, StepId};
 
 use super::Shrinker;
 use super::job::{self, Cut};
@@ -39,7 +39,7 @@ impl Shrinker<'_> {
 }
 
 /// Whether the job completes, and receives all that it sends.
-fn is_closed(case: &Case, budget: Budget) -> Result<(Report, bool), OverBudget> {
+fn is_closed(case: &Case, budget: Budget) -> Result<(Report, bool), CutShort> {
     let (mut sent, mut matched) = (0u64, 0u64);
     let mut count = |_, observation: &Observation| match observation {
         Observation::Sent(_) => sent += 1,
@@ -52,7 +52,7 @@ fn is_closed(case: &Case, budget: Budget) -> Result<(Report, bool), OverBudget> 
 }
 
 /// The steps in which some rank is when the run ends.
-fn unfinished_steps(case: &Case, budget: Budget) -> Result<(Report, BTreeSet<StepId>), OverBudget> {
+fn unfinished_steps(case: &Case, budget: Budget) -> Result<(Report, BTreeSet<StepId>), CutShort> {
     let mut steps = vec![None; case.job.model.spec().job.ranks as usize];
     let mut follow = |_, observation: &Observation| match *observation {
         Observation::Called { rank, call: Call::Reach(step), .. } => steps[rank.0 as usize] = Some(step),

@@ -50,7 +50,9 @@ pub fn refitted(case: &Case) -> Vec<Case> {
 
 /// As it would read back from a file, which names no rank that the fault has no use for.
 pub fn tidied(mut fault: Fault) -> Fault {
-    if !fault.effect.is_of_a_rank() && !matches!(fault.trigger, Trigger::Step(_) | Trigger::On { .. }) {
+    if !fault.effect.is_of_a_rank()
+        && !matches!(fault.trigger, Trigger::Step(_) | Trigger::On { .. } | Trigger::Call { .. })
+    {
         fault.rank = Rank(0);
     }
     fault.lasts = fault.lasts.filter(|_| fault.effect.can_heal());
@@ -102,7 +104,7 @@ fn plainer_triggers(fault: &Fault, spec: &Spec) -> Vec<Trigger> {
     let intricacy = |trigger: Trigger| match trigger {
         Trigger::BeforeLaunch | Trigger::Never => (if is_setup { 0 } else { 2 }, 0),
         Trigger::Step(_) => (1, 0),
-        Trigger::On { nth, .. } => (3, nth),
+        Trigger::On { nth, .. } | Trigger::Call { nth, .. } => (3, nth),
         Trigger::At(time) => {
             (4, (1..20).take_while(|&digits| to_digits(time, digits) != time).count() as u64)
         }

@@ -7,7 +7,7 @@ mod deadlock;
 mod faults;
 mod job;
 
-use rankfall_models::{Answer, Budget, Buffering, Outcome, OverBudget, Owner};
+use rankfall_models::{Answer, Budget, Buffering, CutShort, Outcome, Owner};
 
 pub(super) use self::faults::tidied;
 use self::job::Cut;
@@ -258,12 +258,12 @@ impl<'a> Shrinker<'a> {
     fn spend<T: Send>(
         &mut self,
         case: &Case,
-        run: impl Fn(Budget) -> Result<(Report, T), OverBudget> + Sync,
+        run: impl Fn(Budget) -> Result<(Report, T), CutShort> + Sync,
     ) -> Option<T> {
         let run = |budget: Budget| run(budget).map(|(report, kept)| (report.run.stats.events, kept));
         let (events, kept) = match self.workers.within(&case.job.model, run) {
             Ok((events, kept)) => (events, Some(kept)),
-            Err(OverBudget::Events { limit, .. }) => (limit, None),
+            Err(CutShort::Events { limit, .. }) => (limit, None),
             Err(_) => (0, None),
         };
         self.events = self.events.saturating_sub(events);

@@ -1,0 +1,27 @@
+//! What the commands need to run real programs.
+
+mod flags;
+mod mpicc;
+mod mpirun;
+
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+pub use self::mpicc::mpicc;
+pub use self::mpirun::mpirun;
+use super::output;
+use crate::Error;
+use crate::program::process::{Binary, Runner};
+use crate::program::{Permit, Place};
+
+/// A program's absolute path, and the stack for it if none is named.
+pub fn find(program: &str) -> Result<(String, &'static str), Error> {
+    let binary = Binary::inspect(program.as_ref(), &Default::default()).map_err(|it| Error::input(it.why))?;
+    Ok((binary.path.to_string_lossy().into(), binary.usual_stack()))
+}
+
+pub fn permit(place: Place, patience: Duration) -> Result<Arc<dyn Permit>, Error> {
+    static WARNING: Once = Once::new();
+    WARNING.call_once(|| output::warn(Runner::warning()));
+    Ok(Arc::new(Runner::new(place, patience, Vec::new())))
+}
