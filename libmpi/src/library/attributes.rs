@@ -1,7 +1,7 @@
 //! The values that a program caches on communicators, datatypes and windows.
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use super::Serialized;
 use super::abi::{Binding, Callback, Constant, Handle, InOut, Object, abi, class, constant};
@@ -23,7 +23,10 @@ pub struct Key {
     pub proxies: Cell<Option<[Callback; 2]>>,
 }
 
-static KEYS: Serialized<RefCell<Vec<Option<Rc<Key>>>>> = Serialized(RefCell::new(Vec::new()));
+/// A key that the program has freed lasts while it is set anywhere.
+struct Slot(Weak<Key>, Option<Rc<Key>>);
+
+static KEYS: Serialized<RefCell<Vec<Slot>>> = Serialized(RefCell::new(Vec::new()));
 
 #[derive(Clone)]
 pub enum Cached {
@@ -66,12 +69,13 @@ pub trait Caching: Object {
 pub fn create_key<T: Caching>(copy: Callback, delete: Callback, extra: i64) -> i32 {
     let mut keys = KEYS.borrow_mut();
     let number = FIRST_KEY + keys.len() as i32;
-    keys.push(Some(Rc::new(Key { number, noun: T::NOUN, copy, delete, extra, proxies: Cell::new(None) })));
+    let key = Rc::new(Key { number, noun: T::NOUN, copy, delete, extra, proxies: Cell::new(None) });
+    keys.push(Slot(Rc::downgrade(&key), Some(key)));
     number
 }
 
 pub fn find_key(number: i32) -> Option<Rc<Key>> {
-    KEYS.borrow().get(number.wrapping_sub(FIRST_KEY) as usize).cloned().flatten()
+    KEYS.borrow().get(number.wrapping_sub(FIRST_KEY) as usize)?.0.upgrade()
 }
 
 fn key<T: Caching>(number: i32) -> Result<Rc<Key>> {
@@ -82,12 +86,11 @@ fn key<T: Caching>(number: i32) -> Result<Rc<Key>> {
 
 pub fn free_key<T: Caching>(number: InOut<i32>) -> Result<()> {
     let place = key::<T>(number.get()?)?.number - FIRST_KEY;
-    KEYS.borrow_mut()[place as usize] = None;
+    KEYS.borrow_mut()[place as usize].1 = None;
     number.set(constant::KEYVAL_INVALID.get())
 }
 
 impl<T: Caching> Handle<T> {
-    /// A key that was freed still works where it is set.
     fn find(&self, number: i32) -> Option<(Rc<Key>, Cached)> {
         self.attributes().0.borrow().iter().find(|(key, _)| key.number == number).cloned()
     }
@@ -102,7 +105,7 @@ impl<T: Caching> Handle<T> {
     }
 
     pub fn set_attribute(&self, number: i32, value: Cached) -> Result<()> {
-        let key = self.find(number).map_or_else(|| key::<T>(number), |(key, _)| Ok(key))?;
+        let key = key::<T>(number)?;
         self.delete_attribute(number)?;
         self.attributes().0.borrow_mut().push((key, value));
         Ok(())

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::abi::{Constant, Handle, Object, Predefined, class, constant, predefined};
 use super::error::{Result, ensure};
-use super::{link, os};
+use super::os;
 
 /// In the order in which the keys were first set.
 #[derive(Clone, Default)]
@@ -43,7 +43,7 @@ impl Hints {
             hints.set(b"command", program);
             (!arguments.is_empty()).then(|| hints.set(b"argv", &arguments.join(&b' ')));
         }
-        link::welcome().inspect(|job| hints.set(b"maxprocs", job.size.to_string().as_bytes()));
+        std::env::var("PMI_SIZE").iter().for_each(|size| hints.set(b"maxprocs", size.as_bytes()));
         os::identity().inspect(|identity| hints.set(b"host", identity.host.as_bytes()));
         hints
     }

@@ -99,7 +99,7 @@ pub fn balanced_factors(product: usize, factors: usize) -> Option<Vec<usize>> {
             |factors: &[usize]| factors.first().zip(factors.last()).map_or(0, |(most, least)| most - least);
         if rest == 1 {
             let whole: Vec<_> = chosen.iter().copied().chain(std::iter::repeat_n(1, left)).collect();
-            if best.as_ref().is_none_or(|best| spread(&whole) < spread(best)) {
+            if best.as_ref().is_none_or(|best| (spread(&whole), best.last()) < (spread(best), whole.last())) {
                 *best = Some(whole);
             }
             return;
@@ -107,7 +107,7 @@ pub fn balanced_factors(product: usize, factors: usize) -> Option<Vec<usize>> {
         for (place, &factor) in divisors.iter().enumerate() {
             if rest.is_multiple_of(factor) && factor.saturating_pow(left as u32) >= rest {
                 chosen.push(factor);
-                if best.as_ref().is_none_or(|best| spread(chosen) < spread(best)) {
+                if best.as_ref().is_none_or(|best| spread(chosen) <= spread(best)) {
                     search(rest / factor, left - 1, &divisors[..=place], chosen, best);
                 }
                 chosen.pop();
@@ -122,4 +122,19 @@ pub fn balanced_factors(product: usize, factors: usize) -> Option<Vec<usize>> {
     let mut best = None;
     search(product, factors, &divisors, &mut Vec::new(), &mut best);
     best
+}
+
+/// As Open MPI chooses them: each prime, from the largest down, goes to the factor that is then the least.
+pub fn greedy_factors(mut product: usize, factors: usize) -> Option<Vec<usize>> {
+    let (mut primes, mut divisor, mut chosen) = (Vec::new(), 2, vec![1; factors]);
+    while product > 1 {
+        divisor = (divisor..=product.isqrt()).find(|&it| product.is_multiple_of(it)).unwrap_or(product);
+        primes.push(divisor);
+        product /= divisor;
+    }
+    for prime in primes.into_iter().rev() {
+        *chosen.iter_mut().min()? *= prime;
+    }
+    chosen.sort_unstable_by(|a, b| b.cmp(a));
+    Some(chosen)
 }

@@ -67,7 +67,10 @@ impl Argument for Binding {
 pub struct CommandLine;
 
 impl Argument for CommandLine {
-    fn take(_: &mut Arguments) -> Result<Self> {
+    fn take(arguments: &mut Arguments) -> Result<Self> {
+        if arguments.binding != Binding::Fortran {
+            arguments.words.nth(1);
+        }
         Ok(Self)
     }
 }

@@ -165,3 +165,15 @@ pub fn MPI_Session_get_errhandler(session: Session, handler: Out<Errhandler>) ->
 pub fn MPI_Session_call_errhandler(session: Session, code: i32) -> Result<()> {
     call(Owner::of(&session), code)
 }
+
+pub fn MPIX_Delete_error_class(code: i32) -> Result<()> {
+    MPI_Remove_error_class(code)
+}
+
+pub fn MPIX_Delete_error_code(code: i32) -> Result<()> {
+    MPI_Remove_error_code(code)
+}
+
+pub fn MPIX_Delete_error_string(code: i32) -> Result<()> {
+    MPI_Remove_error_string(code)
+}

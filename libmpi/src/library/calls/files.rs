@@ -64,7 +64,7 @@ pub fn MPI_File_open(comm: Comm, name: Text, mode: i32, info: Option<Info>, new:
         file: RefCell::new(Some(file)),
         path,
         mode,
-        view: RefCell::new(View::new(0, byte.clone(), byte, b"native".into())?),
+        view: RefCell::new(View::new(0, byte.clone(), byte, b"native".into(), false)?),
         position: start.into(),
         shared,
         is_atomic: false.into(),
@@ -183,7 +183,13 @@ pub fn MPI_File_set_view(
         true => file.scope.barrier().map(|()| byte_offset(&file, file.shared_position().load(SeqCst)))?,
         false => length(start)?,
     };
-    file.view.replace(View::new(start, element, tile, representation)?);
+    file.view.replace(View::new(
+        start,
+        element,
+        tile,
+        representation,
+        constant::MODE_RDONLY.is_set_in(file.mode),
+    )?);
     file.position.set(0);
     file.hints.update(info)?;
     set_shared_position(&file, || Ok(0))

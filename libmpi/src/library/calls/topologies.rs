@@ -5,7 +5,8 @@ use std::rc::Rc;
 use super::communicators::give;
 use super::prelude::*;
 use crate::library::communicator::Communicator;
-use crate::library::topology::{Edges, Graph, Grid, Topology, balanced_factors};
+use crate::library::topology::{Edges, Graph, Grid, Topology, balanced_factors, greedy_factors};
+use crate::protocol::Abi;
 
 pub(super) fn of(comm: &Comm) -> Result<&Topology> {
     comm.topology.as_deref().ok_or_else(|| Error::new(class::TOPOLOGY, "the communicator has no topology"))
@@ -75,9 +76,10 @@ pub fn MPI_Dims_create(
     let given = dimensions.read(count)?;
     let fixed =
         given.iter().filter(|&&size| size != 0).fold(1_usize, |all, &size| all.saturating_mul(size as usize));
+    // A program's decomposition, and so its rounding, is to be what it has with its own library.
+    let choose = if abi() == Abi::OpenMpi { greedy_factors } else { balanced_factors };
     let free = given.iter().filter(|&&size| size == 0).count();
-    let factors =
-        (nodes > 0 && nodes.is_multiple_of(fixed)).then(|| balanced_factors(nodes / fixed, free)).flatten();
+    let factors = (nodes > 0 && nodes.is_multiple_of(fixed)).then(|| choose(nodes / fixed, free)).flatten();
     let mut factors = factors
         .ok_or_else(|| Error::new(class::DIMS, format!("{nodes} nodes do not fit {given:?}")))?
         .into_iter();

@@ -104,6 +104,8 @@ pub fn MPI_Win_shared_query(
         _ if rank == window.scope.rank => (segments[rank].base, segments[rank].size),
         _ => (0, 0),
     };
+    let is_apart = window.hints.get(b"alloc_shared_noncontig").is_some_and(|it| it == b"true");
+    let base = if length == 0 && is_apart { 0 } else { base };
     size.set(Aint(length as i64))?;
     unit.set(Displacement(segments[rank].unit as i64))?;
     baseptr.set(Word(base as i64))

@@ -95,7 +95,11 @@ impl Object for Type {
             named::layout_of(name),
             Recipe::of_several(constant::COMBINER_NAMED, Binding::C, Vec::new()),
         );
-        let name = if name == "MPI_LONG_LONG" { "MPI_LONG_LONG_INT" } else { name };
+        let name = match name {
+            "MPI_LONG_LONG" => "MPI_LONG_LONG_INT",
+            "MPI_C_FLOAT_COMPLEX" => "MPI_C_COMPLEX",
+            _ => name,
+        };
         Ok(Self { is_committed: true.into(), name: RefCell::new(name.into()), ..made })
     }
 }

@@ -22,15 +22,21 @@ impl View {
         element: Datatype,
         tile: Datatype,
         representation: Vec<u8>,
+        may_overlap: bool,
     ) -> Result<Self> {
         let (native, is_external) = (element.layout.size, representation == EXTERNAL);
         ensure!(native > 0, TYPE, "the elementary type is empty");
         // Where external32 narrows the element, the tile is taken to be counted in elements.
         let stored = if is_external { element.layout.external_size } else { native };
         let scaled = |bytes: u64| (u128::from(bytes) * stored as u128 / native as u128) as u64;
-        let (mut runs, mut size) = (Vec::new(), 0);
+        let (mut runs, mut size, mut least) = (Vec::new(), 0, 0);
         for (offset, length) in Region::relative(1, &tile)?.flattened() {
-            ensure!(offset as i64 >= 0, TYPE, "the file type has a negative displacement");
+            ensure!(
+                offset as i64 >= least,
+                IO,
+                "the file type's displacements fall, or overlap in a file that is written"
+            );
+            least = (offset + if may_overlap { 0 } else { length }) as i64;
             runs.push((size, scaled(offset), scaled(length)));
             size += scaled(length);
         }
