@@ -1,8 +1,8 @@
 //! Builds the shared library, and the empty one that stands in for a real MPI's.
 
-use std::env;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use crate::Result;
 
@@ -13,7 +13,9 @@ pub fn build(out: &Path, target: &str) -> Result<()> {
     let (extended, library) = (out.join("extended.o"), out.join(SONAME));
     run(Command::new(&cc).args(["-c", "-O2", "-fPIC", "src/library/extended.c", "-o"]).arg(&extended))?;
 
-    let level = if env::var("PROFILE")? == "release" { "opt-level=2" } else { "opt-level=1" };
+    // Rust links the shared unwinder, which every rank would have to initialise. This puts the static one in its place.
+    fs::write(out.join("libgcc_s.so"), "INPUT(-lgcc_eh -lgcc)")?;
+    let is_release = env::var("PROFILE")? == "release";
     let mut rustc = Command::new(env::var("RUSTC")?);
     rustc.args([
         "src/lib.rs",
@@ -24,9 +26,13 @@ pub fn build(out: &Path, target: &str) -> Result<()> {
     ]);
     rustc.args(["--cfg=loaded", "--cfg=runs_programs", "--target", target, "-o"]).arg(&library);
     // The unwind tables let a rank say where it is. Being initialised first lets it fork before any thread starts.
-    for option in
-        [level, "panic=abort", "force-unwind-tables=yes", "strip=debuginfo", &format!("linker={cc}")]
-    {
+    rustc.args(if is_release {
+        &["-Copt-level=2", "-Clto", "-Ccodegen-units=1"][..]
+    } else {
+        &["-Copt-level=1"]
+    });
+    rustc.arg("-L").arg(out);
+    for option in ["panic=abort", "force-unwind-tables=yes", "strip=debuginfo", &format!("linker={cc}")] {
         rustc.args(["-C", option]);
     }
     rustc.arg(format!("-Clink-arg=-Wl,-soname,{SONAME},-z,initfirst"));
@@ -35,7 +41,12 @@ pub fn build(out: &Path, target: &str) -> Result<()> {
     let placeholder = "x".repeat(120);
     println!("cargo::rustc-env=RANKFALL_PLACEHOLDER={placeholder}");
     let mut stand_in = Command::new(&cc);
-    stand_in.args(["-shared", "-nostdlib", "-s", &format!("-Wl,-soname,{placeholder},--no-as-needed")]);
+    stand_in.args([
+        "-shared",
+        "-nostdlib",
+        "-s",
+        &format!("-Wl,-soname,{placeholder},--no-as-needed,-z,norelro,-z,noseparate-code"),
+    ]);
     run(stand_in.arg(library).arg("-o").arg(out.join("stand-in.so")))
 }
 

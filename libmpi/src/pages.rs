@@ -1,17 +1,19 @@
 //! The memory that the simulator shares with all the ranks, and the stream of bytes that runs through it.
 //!
-//! One side runs at a time, so one window serves every rank in both directions, and stays in the cache.
+//! One process runs at a time, so a window for each direction serves every rank, and stays in the cache. A switch between
+//! processes is most of a run's cost, so ranks that are ready together pass the turn straight on, each to the next.
 
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, BufRead, Read, Write};
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::sys;
 
 pub const MOST_RANKS: usize = 1 << 16;
-const WINDOW: usize = 272 << 10;
+pub const WINDOW: usize = 272 << 10;
 
 /// A file with no name, which is gone when its last user is.
 pub fn memory_file(label: &CStr) -> io::Result<File> {
@@ -62,30 +64,35 @@ pub struct Header {
     pub canary: AtomicU64,
     /// One more than the rank that runs, or 0 while the simulator does.
     pub running: AtomicU32,
-    /// How much of the window holds orders, and how much notes.
+    /// Where the orders end.
     pub ordered: AtomicU32,
-    pub noted: AtomicU32,
 }
 
 /// What is kept for each rank.
 #[repr(C)]
 pub struct Slot {
     pub has_turn: AtomicU32,
+    /// One more than the rank that runs when this one waits, or 0 for the simulator.
+    pub next: AtomicU32,
+    /// Where its unread notes start and end.
+    pub notes: [AtomicU32; 2],
     pub pid: AtomicU32,
     /// An [`Exit`](crate::protocol::Exit), or 0 while it lives.
     pub exit: AtomicU64,
 }
 
-#[repr(C)]
-struct Layout {
-    header: Header,
-    slots: [Slot; MOST_RANKS],
+#[derive(Clone, Copy)]
+pub enum Window {
+    Orders,
+    Notes,
 }
 
+/// The header, the two windows, and the slots. Most of what a rank touches then shares one page table.
 pub struct Pages(Mapping);
 
 impl Pages {
-    pub const SIZE: usize = size_of::<Layout>() + WINDOW;
+    const SLOTS: usize = size_of::<Header>() + 2 * WINDOW;
+    pub const SIZE: usize = Self::SLOTS + MOST_RANKS * size_of::<Slot>();
 
     /// The file has [`Self::SIZE`] bytes.
     pub fn map(file: &File) -> io::Result<Self> {
@@ -93,84 +100,109 @@ impl Pages {
     }
 
     pub fn header(&self) -> &Header {
-        &self.layout().header
+        // SAFETY: the mapping is large enough and aligned to a page, and any bytes are valid atomics.
+        unsafe { &*(self.0.address as *const Header) }
     }
 
     pub fn slots(&self) -> &[Slot] {
-        &self.layout().slots
+        // SAFETY: as for the header. What lies before them is a multiple of their alignment.
+        unsafe { std::slice::from_raw_parts((self.0.address + Self::SLOTS) as *const Slot, MOST_RANKS) }
     }
 
-    fn layout(&self) -> &Layout {
-        // SAFETY: the mapping is large enough and aligned to a page, and any bytes are valid atomics.
-        unsafe { &*(self.0.address as *const Layout) }
-    }
-
-    fn window(&mut self) -> &mut [u8] {
+    fn window(&mut self, window: Window) -> &mut [u8] {
+        let start = self.0.address + size_of::<Header>() + window as usize * WINDOW;
         // SAFETY: it lies within the mapping, and is this side's while it has the turn. A rank that breaks that rule
         // changes only which bytes are copied, and no decision rests on reading one twice.
-        unsafe { std::slice::from_raw_parts_mut((self.0.address + size_of::<Layout>()) as *mut u8, WINDOW) }
+        unsafe { std::slice::from_raw_parts_mut(start as *mut u8, WINDOW) }
     }
+}
+
+/// Where a side stands when it gets the turn.
+pub struct Position {
+    pub unread: Range<usize>,
+    pub written: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reason {
+    NothingToRead,
+    NoRoomToWrite,
 }
 
 /// How one side lets the other run.
 pub trait Side {
-    /// Tells how much this side has written.
-    fn publish(&self, header: &Header, length: u32);
+    const READS: Window;
+    const WRITES: Window;
 
-    /// Returns when the other side has passed the turn back, with how much it has written.
-    fn pass(&mut self, pages: &Pages) -> io::Result<u32>;
+    /// Tells how far this side has written.
+    fn publish(&mut self, pages: &Pages, written: usize);
+
+    /// Returns when this side has the turn again.
+    fn pass(&mut self, pages: &Pages, reason: Reason) -> io::Result<Position>;
 }
 
 /// Writing past the window, or reading past what is there, passes the turn.
 pub struct Channel<S> {
     pub pages: Pages,
     pub side: S,
-    written: usize,
-    unread: std::ops::Range<usize>,
+    at: Position,
 }
 
 impl<S: Side> Channel<S> {
     pub fn new(pages: Pages, side: S) -> Self {
-        Self { pages, side, written: 0, unread: 0..0 }
+        Self { pages, side, at: Position { unread: 0..0, written: 0 } }
     }
 
-    /// Forgets what a process that has ended left in the window.
-    pub fn clear(&mut self) {
-        (self.written, self.unread) = (0, 0..0);
-    }
-
-    /// For a process that starts with something to read.
-    pub fn expect(&mut self, length: u32) {
-        self.unread = 0..WINDOW.min(length as usize);
-    }
-
-    fn pass(&mut self) -> io::Result<()> {
-        self.side.publish(self.pages.header(), std::mem::take(&mut self.written) as u32);
-        let length = self.side.pass(&self.pages)? as usize;
-        if length > WINDOW {
+    /// A position outside the windows was never written by either side.
+    pub fn go_to(&mut self, position: Position) -> io::Result<()> {
+        if position.unread.end.max(position.written) > WINDOW {
             return Err(io::ErrorKind::InvalidData.into());
         }
-        self.unread = 0..length;
+        self.at = position;
         Ok(())
+    }
+
+    /// What can be written without passing the turn.
+    pub fn room(&self) -> usize {
+        WINDOW - self.at.written
+    }
+
+    #[inline(never)]
+    fn pass(&mut self, reason: Reason) -> io::Result<()> {
+        self.side.publish(&self.pages, self.at.written);
+        let position = self.side.pass(&self.pages, reason)?;
+        self.go_to(position)
     }
 }
 
 impl<S: Side> Write for Channel<S> {
-    #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.written == WINDOW {
-            self.pass()?;
+        while self.room() == 0 {
+            self.pass(Reason::NoRoomToWrite)?;
         }
-        let room = &mut self.pages.window()[self.written..];
-        let length = bytes.len().min(room.len());
-        room[..length].copy_from_slice(&bytes[..length]);
-        self.written += length;
-        Ok(length)
+        let length = bytes.len().min(self.room());
+        self.write_all(&bytes[..length]).map(|()| length)
+    }
+
+    /// Inlined, a number is one store.
+    #[inline(always)]
+    fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        if let Some(place) =
+            self.pages.window(S::WRITES).get_mut(self.at.written..self.at.written + bytes.len())
+        {
+            place.copy_from_slice(bytes);
+            self.at.written += bytes.len();
+            return Ok(());
+        }
+        while !bytes.is_empty() {
+            bytes = &bytes[self.write(bytes)?..];
+        }
+        Ok(())
     }
 
     /// What is written so far can be read even if this process dies.
     fn flush(&mut self) -> io::Result<()> {
-        self.side.publish(self.pages.header(), self.written as u32);
+        self.side.publish(&self.pages, self.at.written);
         Ok(())
     }
 }
@@ -178,15 +210,15 @@ impl<S: Side> Write for Channel<S> {
 impl<S: Side> BufRead for Channel<S> {
     #[inline]
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        while self.unread.is_empty() {
-            self.pass()?;
+        while self.at.unread.is_empty() {
+            self.pass(Reason::NothingToRead)?;
         }
-        Ok(&self.pages.window()[self.unread.clone()])
+        Ok(&self.pages.window(S::READS)[self.at.unread.clone()])
     }
 
     #[inline]
     fn consume(&mut self, length: usize) {
-        self.unread.start += length;
+        self.at.unread.start += length;
     }
 }
 

@@ -55,6 +55,8 @@ pub enum Call {
     /// The program's own half of the library has found an error, whose handler is fatal.
     Reject(ErrorClass),
     Compute(Delay),
+    /// The moment that a rank spends between two calls, which is no part of its story.
+    Pause(Span),
     /// Touches the memory, then stays outside MPI for that long.
     Allocate(Bytes, Span),
     Exit(i32),
@@ -201,7 +203,7 @@ impl Call {
             Self::Reach(_) | Self::Enter(_) | Self::Reject(_) | Self::Compute(_) | Self::Allocate(..) => {
                 return None;
             }
-            Self::Exit(_) | Self::Crash(_) | Self::Spin => return None,
+            Self::Pause(_) | Self::Exit(_) | Self::Crash(_) | Self::Spin => return None,
             Self::Init => "MPI_Init",
             Self::Finalize => "MPI_Finalize",
             Self::Abort(_) => "MPI_Abort",

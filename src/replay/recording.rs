@@ -124,7 +124,7 @@ impl<'r> Recorder<'r> {
             Observation::Called { rank, call: Call::Reach(step), .. } if shows(rank) => {
                 self.reached.insert(rank, step);
             }
-            Observation::Called { call: Call::Enter(_), .. } => {}
+            Observation::Called { call: Call::Enter(_) | Call::Pause(_), .. } => {}
             Observation::Within(rank, function) if shows(rank) => _ = self.functions.insert(rank, function),
             Observation::Called { rank, call, at } if shows(rank) => {
                 if let Some(step) = self.reached.remove(&rank).filter(|_| !matches!(call, Call::Finalize)) {

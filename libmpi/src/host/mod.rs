@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use self::core::{Core, Pinned};
 pub use self::libraries::{HEADER, LIBRARY, Libraries, SONAME};
 use self::server::Server;
-use crate::pages::{self, Channel, Header, Pages, Side};
+use crate::pages::{self, Channel, Pages, Position, Reason, Side, Window};
 use crate::protocol::{Exit, PAGES_VARIABLE, SCRATCH_VARIABLE};
 use crate::sys;
 
@@ -58,9 +58,12 @@ pub struct Host {
 
 pub struct Turns {
     servers: Vec<Server>,
-    rank: u32,
+    /// After an interruption, the rank that it is of.
+    pub rank: u32,
     server: usize,
     is_unborn: bool,
+    /// Where the notes that have been given to a rank end.
+    published: usize,
     /// Whether the rank may be waiting for a person to type.
     has_terminal: bool,
     patience: Duration,
@@ -73,8 +76,16 @@ impl Host {
         let pages = pages::memory_file(c"rankfall")?;
         pages.set_len(Pages::SIZE as u64)?;
         let (servers, interruption) = (Vec::new(), None);
-        let turns =
-            Turns { servers, rank: 0, server: 0, is_unborn: false, has_terminal, patience, interruption };
+        let turns = Turns {
+            servers,
+            rank: 0,
+            server: 0,
+            is_unborn: false,
+            published: 0,
+            has_terminal,
+            patience,
+            interruption,
+        };
         let channel = Channel::new(Pages::map(&pages)?, turns);
         channel.pages.header().canary.store(CANARY, SeqCst);
         Ok(Self { channel, pages, core: Core::claim()?, slots: 0 })
@@ -96,19 +107,27 @@ impl Host {
         Ok(())
     }
 
-    /// The rank is forked when it is first given the turn.
-    pub fn bear(&mut self, rank: u32, server: usize) -> &mut Channel<Turns> {
-        self.slots = self.slots.max(rank as usize + 1);
-        let channel = self.turn_to(rank, server);
-        channel.side.is_unborn = true;
-        channel
+    /// For notes to a rank, or to several in turn. An unborn one is forked when it is first given the turn.
+    pub fn begin(&mut self) {
+        _ = self.channel.go_to(Position { unread: 0..0, written: 0 });
+        self.channel.side.published = 0;
     }
 
-    pub fn turn_to(&mut self, rank: u32, server: usize) -> &mut Channel<Turns> {
+    /// What is now written is for this rank, and what is read is from it.
+    pub fn turn_to(&mut self, rank: u32, server: usize, is_unborn: bool) -> &mut Channel<Turns> {
+        self.slots = self.slots.max(rank as usize + 1);
         let turns = &mut self.channel.side;
-        (turns.rank, turns.server, turns.is_unborn, turns.interruption) = (rank, server, false, None);
-        self.channel.clear();
+        (turns.rank, turns.server, turns.is_unborn, turns.interruption) = (rank, server, is_unborn, None);
         &mut self.channel
+    }
+
+    pub fn channel(&mut self) -> &mut Channel<Turns> {
+        &mut self.channel
+    }
+
+    /// The second runs as soon as the first waits. The notes of both have to be flushed, and to fit the window.
+    pub fn chain(&mut self, first: u32, second: u32) {
+        self.channel.pages.slots()[first as usize].next.store(second + 1, SeqCst);
     }
 
     pub fn exit_of(&self, rank: u32) -> Option<Exit> {
@@ -119,8 +138,9 @@ impl Host {
     pub fn end_run(&mut self) -> io::Result<()> {
         self.channel.side.servers.iter_mut().try_for_each(Server::end_run)?;
         for slot in &self.channel.pages.slots()[..std::mem::take(&mut self.slots)] {
-            slot.has_turn.store(0, SeqCst);
-            slot.pid.store(0, SeqCst);
+            [&slot.has_turn, &slot.next, &slot.notes[1], &slot.pid]
+                .iter()
+                .for_each(|word| word.store(0, SeqCst));
             slot.exit.store(0, SeqCst);
         }
         Ok(())
@@ -128,55 +148,76 @@ impl Host {
 }
 
 impl Turns {
-    fn run_rank(&mut self, pages: &Pages) -> Result<(), Interruption> {
-        let (header, slot, running) = (pages.header(), &pages.slots()[self.rank as usize], self.rank + 1);
+    fn give(&mut self, pages: &Pages) -> Result<(), Interruption> {
+        let (header, slot) = (pages.header(), &pages.slots()[self.rank as usize]);
+        if let exit @ 1.. = slot.exit.load(SeqCst) {
+            return Err(Exit::from_word(exit).map_or(Interruption::Scribbled, Interruption::Exited));
+        }
         header.ordered.store(0, SeqCst);
-        header.running.store(running, SeqCst);
+        header.running.store(self.rank + 1, SeqCst);
         if std::mem::take(&mut self.is_unborn) {
             self.servers[self.server].fork(self.rank).map_err(|_| Interruption::ServerLost)?;
         } else {
             slot.has_turn.store(1, SeqCst);
             sys::futex_wake(&slot.has_turn);
         }
-        let mut waited = Duration::ZERO;
-        while header.running.load(SeqCst) == running && slot.exit.load(SeqCst) == 0 {
+        self.await_return(pages)
+    }
+
+    fn await_return(&mut self, pages: &Pages) -> Result<(), Interruption> {
+        let (header, mut waited) = (pages.header(), Duration::ZERO);
+        let mut last = self.rank + 1;
+        while let running @ 1.. = header.running.load(SeqCst) {
+            let slot =
+                pages.slots().get(running as usize - 1).filter(|_| header.canary.load(SeqCst) == CANARY);
+            let Some(slot) = slot else { return Err(self.blame(last, Interruption::Scribbled)) };
+            if std::mem::replace(&mut last, running) != running {
+                waited = Duration::ZERO;
+            }
+            if slot.exit.load(SeqCst) != 0 {
+                break;
+            }
             if !sys::futex_wait(&header.running, running, Some(TICK)) {
                 continue;
             }
-            if self.servers[self.server].has_ended() {
+            if self.servers.iter_mut().any(Server::has_ended) {
                 return Err(Interruption::ServerLost);
             }
-            if !(self.has_terminal && self.rank == 0 && is_asleep(slot.pid.load(SeqCst))) {
+            if !(self.has_terminal && running == 1 && is_asleep(slot.pid.load(SeqCst))) {
                 waited += TICK;
             }
             if waited > self.patience {
-                return Err(Interruption::Overdue);
+                return Err(self.blame(running, Interruption::Overdue));
             }
         }
-        match (header.canary.load(SeqCst), slot.exit.load(SeqCst)) {
-            (CANARY, 0) if header.running.load(SeqCst) == 0 => Ok(()),
-            (CANARY, exit) => {
-                Err(Exit::from_word(exit).map_or(Interruption::Scribbled, Interruption::Exited))
-            }
-            _ => Err(Interruption::Scribbled),
-        }
+        if header.canary.load(SeqCst) == CANARY { Ok(()) } else { Err(Interruption::Scribbled) }
+    }
+
+    fn blame(&mut self, running: u32, interruption: Interruption) -> Interruption {
+        self.rank = running - 1;
+        interruption
     }
 }
 
 impl Side for Turns {
-    fn publish(&self, header: &Header, length: u32) {
-        header.noted.store(length, SeqCst);
+    const READS: Window = Window::Orders;
+    const WRITES: Window = Window::Notes;
+
+    fn publish(&mut self, pages: &Pages, written: usize) {
+        if written > self.published {
+            let [start, end] = &pages.slots()[self.rank as usize].notes;
+            start.store(std::mem::replace(&mut self.published, written) as u32, SeqCst);
+            end.store(written as u32, SeqCst);
+        }
     }
 
-    /// What a rank ordered before it died can still be read.
-    fn pass(&mut self, pages: &Pages) -> io::Result<u32> {
-        if self.interruption.is_none() {
-            self.interruption = self.run_rank(pages).err();
-            if let None | Some(Interruption::Exited(_)) = self.interruption {
-                return Ok(pages.header().ordered.load(SeqCst));
-            }
+    /// What a rank ordered before it died can still be read. Only the next pass finds it dead.
+    fn pass(&mut self, pages: &Pages, _: Reason) -> io::Result<Position> {
+        (self.interruption, self.published) = (self.interruption.or_else(|| self.give(pages).err()), 0);
+        match self.interruption {
+            None => Ok(Position { unread: 0..pages.header().ordered.load(SeqCst) as usize, written: 0 }),
+            Some(_) => Err(io::ErrorKind::BrokenPipe.into()),
         }
-        Err(io::ErrorKind::BrokenPipe.into())
     }
 }
 

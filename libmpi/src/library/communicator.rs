@@ -221,7 +221,7 @@ impl Caching for Communicator {
             (constant::TAG_UB, i32::MAX),
             (constant::HOST, constant::PROC_NULL.get()),
             (constant::IO, constant::ANY_SOURCE.get()),
-            (constant::WTIME_IS_GLOBAL, 1),
+            (constant::WTIME_IS_GLOBAL, 0),
             (constant::APPNUM, job.command as i32),
             (constant::UNIVERSE_SIZE, job.size as i32),
             (constant::LASTUSEDCODE, error::last_used_code()),

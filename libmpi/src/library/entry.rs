@@ -131,7 +131,7 @@ pub fn seconds() -> f64 {
     if link::has_watches() {
         call(0, Binding::C, |_| Ok(()), &[], &[]);
     }
-    clock::read() as f64 / 1e9
+    clock::read_from_init() as f64 / 1e9
 }
 
 pub fn unsupported(name: &str) -> ! {

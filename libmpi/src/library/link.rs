@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 use super::error::{Error, Result, class};
 use super::os::{self, clock, frames};
 use super::{Serialized, entry, operation, polling, window};
-use crate::pages::{Channel, Header, Pages, Side};
+use crate::pages::{Channel, Pages, Position, Reason, Side, Window};
 use crate::protocol::{Envelope, Failure, Function, Note, Order, PAGES_VARIABLE, Welcome, Wire, read_bytes};
 use crate::sys;
 
@@ -40,19 +40,32 @@ pub struct Turn {
     rank: u32,
 }
 
+impl Turn {
+    fn position(&self, pages: &Pages) -> Position {
+        let [start, end] =
+            pages.slots()[self.rank as usize].notes.each_ref().map(|at| at.swap(0, Relaxed) as usize);
+        Position { unread: start..end, written: pages.header().ordered.load(Relaxed) as usize }
+    }
+}
+
 impl Side for Turn {
-    fn publish(&self, header: &Header, length: u32) {
-        header.ordered.store(length, Relaxed);
+    const READS: Window = Window::Notes;
+    const WRITES: Window = Window::Orders;
+
+    fn publish(&mut self, pages: &Pages, written: usize) {
+        pages.header().ordered.store(written as u32, Relaxed);
     }
 
-    fn pass(&mut self, pages: &Pages) -> io::Result<u32> {
-        let (header, has_turn) = (pages.header(), &pages.slots()[self.rank as usize].has_turn);
-        header.running.store(0, SeqCst);
-        sys::futex_wake(&header.running);
-        while has_turn.swap(0, SeqCst) == 0 {
-            sys::futex_wait(has_turn, 0, None);
+    fn pass(&mut self, pages: &Pages, reason: Reason) -> io::Result<Position> {
+        let (running, own) = (&pages.header().running, &pages.slots()[self.rank as usize]);
+        let next = if reason == Reason::NothingToRead { own.next.swap(0, Relaxed) } else { 0 };
+        running.store(next, SeqCst);
+        let successor = pages.slots().get(next.wrapping_sub(1) as usize).map(|slot| &slot.has_turn);
+        sys::futex_wake(successor.inspect(|has_turn| has_turn.store(1, SeqCst)).unwrap_or(running));
+        while own.has_turn.swap(0, SeqCst) == 0 {
+            sys::futex_wait(&own.has_turn, 0, None);
         }
-        Ok(header.noted.load(SeqCst))
+        Ok(self.position(pages))
     }
 }
 
@@ -72,8 +85,8 @@ pub fn open_pages(path: &str) -> io::Result<Pages> {
 
 /// For a rank that was just forked, and whose first note is waiting.
 pub fn adopt(pages: Pages, rank: u32) -> RefMut<'static, Link> {
-    let noted = pages.header().noted.load(SeqCst);
-    STATE.link.borrow_mut().insert(Channel::new(pages, Turn { rank })).expect(noted);
+    let position = Turn { rank }.position(&pages);
+    _ = STATE.link.borrow_mut().insert(Channel::new(pages, Turn { rank })).go_to(position);
     link()
 }
 
@@ -140,6 +153,7 @@ pub fn open() -> &'static Welcome {
     // SAFETY: it is the C library's own stream. Real libraries too see to it that a line is out before a rank dies.
     unsafe { sys::setvbuf(stdout, std::ptr::null_mut(), BY_LINES, 0) };
     __register_atfork(0, 0, fall_silent, 0);
+    clock::note_init();
     STATE.charged.set(os::identity().map_or(0, |identity| identity.started));
     ask(&Order::Init);
     IS_OPEN.store(true, Relaxed);
@@ -183,6 +197,7 @@ pub fn give_way() {
 
 /// The time that the simulator has yet to be told of, which the caller now tells it.
 pub fn take_uncharged() -> u64 {
+    clock::settle_readings();
     clock::peek().saturating_sub(STATE.charged.replace(clock::peek().max(STATE.charged.get())))
 }
 

@@ -19,6 +19,10 @@ macro_rules! integers {
 
             #[inline]
             fn get(from: &mut impl BufRead) -> io::Result<Self> {
+                if let Some(&bytes) = from.fill_buf()?.first_chunk() {
+                    from.consume(size_of::<Self>());
+                    return Ok(Self::from_ne_bytes(bytes));
+                }
                 let mut bytes = [0; size_of::<Self>()];
                 from.read_exact(&mut bytes).map(|()| Self::from_ne_bytes(bytes))
             }

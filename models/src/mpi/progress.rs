@@ -203,6 +203,10 @@ impl<'m> Engine<'m> {
                 let span = site.cx.random.span(time, COMPUTE, instance.rank.into(), instance.draws.into());
                 return self.stay_outside(site, instance, span, OnWake::Advance);
             }
+            Call::Pause(span) => {
+                instance.sleep(site, span, OnWake::Advance);
+                return Flow::Stop;
+            }
             Call::Allocate(size, span) => {
                 site.os.touch(&mut site.cx, instance.rank, size);
                 return self.stay_outside(site, instance, span, OnWake::Advance);

@@ -83,7 +83,7 @@ impl Binary {
             .iter()
             .filter(|(name, path)| Abi::of_library(name).is_some() && !(is_layer(name) && path.is_some()));
         let usual = ["libmpi.so.12", "libmpich.so.12", "libmpi.so.40", "libmpi_mpifh.so.40"];
-        let usual = usual.into_iter().filter(|name| self.abi.is_none() || Abi::of_library(name) == self.abi);
+        let usual = usual.into_iter().filter(|_| self.abi.is_none());
         named.map(|(name, _)| name.as_str()).chain(usual).collect()
     }
 

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::io;
 
-use rankfall_libmpi::host::Interruption;
+use rankfall_libmpi::host::{Host, Interruption};
+use rankfall_libmpi::pages::WINDOW;
 use rankfall_libmpi::protocol::{Exit, Function, Identity, Note, Operator, Order, Welcome};
 use rankfall_models::data::{Buffer, BuffersId, Memory, Part, PayloadId, Range, Side};
 use rankfall_models::faults::Trigger;
@@ -12,17 +13,19 @@ use rankfall_models::{
     Call, Caller, CommId, Communicators, Completion, End, Envelope, Inputs, Program, Rank, Reply, RequestId,
     Transfer,
 };
-use rankfall_sim::{Dense, Time};
+use rankfall_sim::{Dense, Span, Time};
 use rankfall_stacks::Model;
 
 use super::hosts::Lease;
 use super::orders::{Desk, Step};
-use super::process::{Awaiting, Breakdown, Life, Process, SCRIBBLED};
+use super::process::{Awaiting, Breakdown, Life, Orders, Process};
 use super::registry::Registry;
 use super::store::Store;
 use super::{room, variables};
 use crate::program::span;
 
+/// What a rank is taken to spend between a wait and its next call. The ranks that are ready within it run as a batch.
+const PAUSE: Span = Span::nanos(500);
 /// Memory is looked at after so many births, and after so many turns.
 const BIRTHS_PER_LOOK: u32 = 16;
 const TURNS_PER_LOOK: u64 = 4096;
@@ -36,6 +39,8 @@ pub struct Driver {
     watches: Vec<(Rank, Function)>,
     has_faults: bool,
     processes: Dense<Rank, Process>,
+    /// Those that pause, oldest first. Some may have run since.
+    ready: VecDeque<Rank>,
     store: Store,
     /// Those of the last answers to active messages.
     answers: Vec<BuffersId>,
@@ -64,6 +69,7 @@ impl Driver {
             seed: inputs.seed,
             watches: watches.collect(),
             has_faults: !inputs.faults.is_empty(),
+            ready: VecDeque::new(),
             store: Store::default(),
             answers: Vec::new(),
             registry: Registry::default(),
@@ -89,16 +95,19 @@ impl Driver {
         }
     }
 
-    fn break_down(&mut self, rank: Rank, breakdown: Breakdown) {
+    fn break_down(&mut self, breakdown: Breakdown) {
+        let (Breakdown::Killed(rank) | Breakdown::Interrupted(rank, _)) = breakdown;
         let patience = span(self.lease.as_ref().map(Lease::patience).unwrap_or_default());
         let what = match breakdown {
-            Breakdown::Killed => "was killed from outside the simulation, perhaps for want of memory".into(),
-            Breakdown::Interrupted(Interruption::Exited(Exit::NeverStarted(errno))) => {
+            Breakdown::Killed(_) => {
+                "was killed from outside the simulation, perhaps for want of memory".into()
+            }
+            Breakdown::Interrupted(_, Interruption::Exited(Exit::NeverStarted(errno))) => {
                 let why =
                     format!("no more processes can be made: {}", io::Error::from_raw_os_error(errno.into()));
                 return self.stop(room::too_many(self.born - 1, self.processes.len() as u32, &why));
             }
-            Breakdown::Interrupted(Interruption::Overdue) => {
+            Breakdown::Interrupted(_, Interruption::Overdue) => {
                 let since = self.processes[rank]
                     .function
                     .map_or("its start".into(), |function| format!("its {function}"));
@@ -107,8 +116,10 @@ impl Driver {
                      so it cannot wait for another in any other way; if it is only computing, raise --patience"
                 )
             }
-            Breakdown::Interrupted(Interruption::ServerLost) => "has lost the process that started it".into(),
-            Breakdown::Interrupted(_) => {
+            Breakdown::Interrupted(_, Interruption::ServerLost) => {
+                "has lost the process that started it".into()
+            }
+            Breakdown::Interrupted(..) => {
                 "has written over the memory that it shares with the simulator".into()
             }
         };
@@ -116,7 +127,7 @@ impl Driver {
     }
 
     /// `Err` is the call that ends the rank, or holds it still.
-    fn next_order(&mut self, rank: Rank, now: Time) -> Result<(Order, Vec<u8>), Call> {
+    fn next_order(&mut self, rank: Rank, now: Time, pause: Option<Span>) -> Result<(Order, Vec<u8>), Call> {
         while self.lease.is_ok() {
             match (self.processes[rank].orders.pop_front(), self.processes[rank].life) {
                 (Some((Order::Stop { reason }, _)), _) => {
@@ -126,26 +137,49 @@ impl Driver {
                 (Some(order), _) => return Ok(order),
                 (None, Life::Ended(End::Signalled(signal))) => return Err(Call::Crash(signal)),
                 (None, Life::Ended(End::Exited(code))) => return Err(Call::Exit(code.into())),
-                (None, life) => self.give_turn(rank, life, now),
+                (None, _) if self.processes[rank].is_ready => self.run_ready(rank),
+                (None, life) => {
+                    let note = match life {
+                        Life::Unborn => self.birth(rank, now),
+                        _ => Note::Resume { now: (now + pause.unwrap_or_default()).0 },
+                    };
+                    self.processes[rank].tell(note);
+                    self.processes[rank].is_ready = true;
+                    if let Some(pause) = pause {
+                        // A fault may yet strike it in the pause.
+                        self.ready.extend((!self.has_faults).then_some(rank));
+                        return Err(Call::Pause(pause));
+                    }
+                }
             }
         }
         Err(Call::Spin)
     }
 
-    fn give_turn(&mut self, rank: Rank, life: Life, now: Time) {
-        let note = if life == Life::Unborn { self.birth(rank, now) } else { Note::Resume { now: now.0 } };
-        self.turns += 1;
-        self.born += u32::from(life == Life::Unborn);
-        let is_due = life == Life::Unborn && self.born.is_multiple_of(BIRTHS_PER_LOOK)
+    /// Runs the rank, and with it those that have become ready since, as many as the window has room for.
+    fn run_ready(&mut self, first: Rank) {
+        let is_birth = self.processes[first].life == Life::Unborn;
+        (self.turns, self.born) = (self.turns + 1, self.born + u32::from(is_birth));
+        let is_due = is_birth && self.born.is_multiple_of(BIRTHS_PER_LOOK)
             || self.turns.is_multiple_of(TURNS_PER_LOOK);
         if let Some(Err(why)) = is_due.then(|| room::check(self.born, self.processes.len() as u32)) {
             self.stop(why);
         }
-        let (Ok(lease), process) = (&mut self.lease, &mut self.processes[rank]) else { return };
-        process.tell(note);
-        process
-            .run(&mut lease.ready().host, rank)
-            .unwrap_or_else(|breakdown| self.break_down(rank, breakdown));
+        let (processes, mut batch) = (&mut self.processes, vec![first]);
+        let mut room = WINDOW.saturating_sub(processes[first].size_of_notes());
+        processes[first].is_ready = false;
+        while let Some(&rank) = self.ready.front().filter(|_| !is_birth) {
+            let process = &mut processes[rank];
+            if process.is_ready && process.life == Life::Parked {
+                let Some(rest) = room.checked_sub(process.size_of_notes()) else { break };
+                (room, process.is_ready) = (rest, false);
+                batch.push(rank);
+            }
+            self.ready.pop_front();
+        }
+        let Ok(lease) = &mut self.lease else { return };
+        run_batch(&mut lease.ready().host, processes, &batch)
+            .unwrap_or_else(|breakdown| self.break_down(breakdown));
     }
 
     fn birth(&self, rank: Rank, now: Time) -> Note {
@@ -174,10 +208,10 @@ impl Driver {
         process.tell(Note::Welcome { welcome });
     }
 
-    fn ask(&mut self, rank: Rank, note: &Note, data: &[&[u8]]) -> VecDeque<(Order, Vec<u8>)> {
-        let Ok(lease) = &mut self.lease else { return VecDeque::new() };
+    fn ask(&mut self, rank: Rank, note: &Note, data: &[&[u8]]) -> Orders {
+        let Ok(lease) = &mut self.lease else { return Orders::new() };
         let answers = self.processes[rank].ask(&mut lease.ready().host, rank, note, data);
-        answers.map_err(|breakdown| self.break_down(rank, breakdown)).unwrap_or_default()
+        answers.map_err(|breakdown| self.break_down(breakdown)).unwrap_or_default()
     }
 
     /// A rank that has run on past the call is somewhere else by now.
@@ -195,14 +229,14 @@ impl Driver {
     fn call(
         &mut self,
         rank: Rank,
-        now: Time,
+        (now, pause): (Time, Option<Span>),
         mut carry_out: impl FnMut(&mut Self, Order, Vec<u8>) -> Option<Step>,
     ) -> Call {
         loop {
-            match self.next_order(rank, now).map(|(order, data)| carry_out(self, order, data)) {
+            match self.next_order(rank, now, pause).map(|(order, data)| carry_out(self, order, data)) {
                 Ok(Some(Step::Call(call))) | Err(call) => return call,
                 Ok(Some(Step::Done)) => {}
-                Ok(None) => self.break_down(rank, SCRIBBLED),
+                Ok(None) => self.break_down(Breakdown::scribbled(rank)),
             }
         }
     }
@@ -213,9 +247,25 @@ impl Driver {
     }
 }
 
+fn run_batch(host: &mut Host, processes: &mut Dense<Rank, Process>, batch: &[Rank]) -> Result<(), Breakdown> {
+    batch.iter().try_for_each(|&rank| processes[rank].check_alive(host, rank))?;
+    host.begin();
+    if let &[rank] = batch {
+        let given = processes[rank].give_notes(host, rank);
+        return processes[rank].take_orders(host.channel(), given);
+    }
+    // Their notes fit, so writing them cannot fail.
+    batch.iter().for_each(|&rank| _ = processes[rank].give_notes(host, rank));
+    batch.windows(2).for_each(|pair| host.chain(pair[0].0, pair[1].0));
+    batch.iter().try_for_each(|&rank| {
+        let process = &mut processes[rank];
+        process.take_orders(host.turn_to(rank.0, process.part, false), Ok(()))
+    })
+}
+
 impl Program for Driver {
     fn begin(&mut self, rank: Rank, now: Time) -> Call {
-        self.call(rank, now, |driver, order, _| match order {
+        self.call(rank, (now, None), |driver, order, _| match order {
             Order::Init => {
                 (driver.has_initialized, driver.processes[rank].awaiting) = (true, Awaiting::Init);
                 Some(Step::Call(Call::Init))
@@ -230,7 +280,7 @@ impl Program for Driver {
             self.welcome(rank, world, comms);
         }
         self.desk(rank).settle(reply);
-        self.call(rank, now, |driver, order, data| {
+        self.call(rank, (now, Some(PAUSE)), |driver, order, data| {
             if order == Order::Init {
                 return driver.initialized_again(rank);
             }
@@ -241,7 +291,7 @@ impl Program for Driver {
     }
 
     fn finish(&mut self, rank: Rank, now: Time) -> End {
-        let last = self.call(rank, now, |driver, order, _| match order {
+        let last = self.call(rank, (now, None), |driver, order, _| match order {
             Order::Init => driver.initialized_again(rank),
             other => driver.desk(rank).carry_out_anywhere(other).map(|_| Step::Done),
         });
@@ -275,7 +325,8 @@ impl Program for Driver {
             if let Order::Reply { message } = order { self.desk(to).outgoing(message, data) } else { None }
         };
         let transfers: Option<Vec<_>> = answers.into_iter().map(transfer).collect();
-        let transfers = transfers.ok_or_else(|| self.break_down(to, SCRIBBLED)).unwrap_or_default();
+        let transfers =
+            transfers.ok_or_else(|| self.break_down(Breakdown::scribbled(to))).unwrap_or_default();
         self.answers.extend(transfers.iter().map(|transfer| transfer.buffers));
         transfers
     }

@@ -42,6 +42,9 @@ pub struct Operation {
     pub is_named: bool,
 }
 
+/// Each with its data.
+pub type Orders = VecDeque<(Order, Vec<u8>)>;
+
 pub enum Data {
     Bytes(Vec<u8>),
     Result(Buffers),
@@ -52,9 +55,11 @@ pub struct Process {
     pub life: Life,
     /// Which of the job's programs it runs.
     pub part: usize,
-    pub orders: VecDeque<(Order, Vec<u8>)>,
+    pub orders: Orders,
     pub notes: Vec<(Note, Data)>,
     pub awaiting: Awaiting,
+    /// Whether its notes are complete, and it runs at the end of its pause if not before.
+    pub is_ready: bool,
 
     pub function: Option<&'static str>,
     pub returns_errors: bool,
@@ -75,12 +80,15 @@ pub struct Process {
 
 /// Why a rank can take no more part, for a reason that is not in the job's story.
 pub enum Breakdown {
-    Interrupted(Interruption),
-    /// While it waited, so not by its own doing.
-    Killed,
+    Interrupted(Rank, Interruption),
+    Killed(Rank),
 }
 
-pub const SCRIBBLED: Breakdown = Breakdown::Interrupted(Interruption::Scribbled);
+impl Breakdown {
+    pub fn scribbled(rank: Rank) -> Self {
+        Self::Interrupted(rank, Interruption::Scribbled)
+    }
+}
 
 impl Process {
     pub fn tell(&mut self, note: Note) {
@@ -103,20 +111,44 @@ impl Process {
         self.operations.get_mut(ticket.0 as usize)?.as_mut()
     }
 
-    /// Hands over its notes, and lets it run until it waits or ends.
-    pub fn run(&mut self, host: &mut Host, rank: Rank) -> Result<(), Breakdown> {
-        let (mut notes, mut orders) = (std::mem::take(&mut self.notes), std::mem::take(&mut self.orders));
-        let result = self.converse(host, rank, &mut orders, |channel| {
-            notes.drain(..).try_for_each(|(note, data)| {
-                note.put(channel)?;
-                match data {
-                    Data::Bytes(bytes) => channel.write_all(&bytes),
-                    Data::Result(buffers) => buffers.write_result(channel),
-                }
-            })
-        });
-        (self.notes, self.orders) = (notes, orders);
-        result
+    /// At most so many bytes go into the window for its notes.
+    pub fn size_of_notes(&self) -> usize {
+        let size = |(note, _): &(Note, Data)| match note {
+            Note::Done { length, .. } => 64 + *length as usize,
+            Note::Health { dead, .. } => 64 + 4 * dead.len(),
+            Note::Welcome { welcome } => 64 + 2 * welcome.watched.len(),
+            _ => 64,
+        };
+        self.notes.iter().map(size).sum()
+    }
+
+    /// Whether it was killed while it waited, and so not by its own doing.
+    pub fn check_alive(&self, host: &Host, rank: Rank) -> Result<(), Breakdown> {
+        let is_killed = host.exit_of(rank.0) == Some(Exit::Signal(Signal::Kill.number()));
+        if is_killed { Err(Breakdown::Killed(rank)) } else { Ok(()) }
+    }
+
+    pub fn give_notes(&mut self, host: &mut Host, rank: Rank) -> io::Result<()> {
+        let channel =
+            host.turn_to(rank.0, self.part, std::mem::replace(&mut self.life, Life::Parked) == Life::Unborn);
+        for (note, data) in self.notes.drain(..) {
+            note.put(channel)?;
+            match data {
+                Data::Bytes(bytes) => channel.write_all(&bytes)?,
+                Data::Result(buffers) => buffers.write_result(channel)?,
+            }
+        }
+        channel.flush()
+    }
+
+    /// Of the rank that the channel is turned to. It runs, if it has not yet, until it waits or ends.
+    pub fn take_orders(
+        &mut self,
+        channel: &mut Channel<Turns>,
+        given: io::Result<()>,
+    ) -> Result<(), Breakdown> {
+        let read = given.and_then(|()| read_orders(channel, &mut self.orders));
+        self.conclude(channel, read)
     }
 
     /// Has it do something while it goes on waiting, and gives its answer.
@@ -126,40 +158,21 @@ impl Process {
         rank: Rank,
         note: &Note,
         data: &[&[u8]],
-    ) -> Result<VecDeque<(Order, Vec<u8>)>, Breakdown> {
-        let mut answers = VecDeque::new();
+    ) -> Result<Orders, Breakdown> {
+        let mut answers = Orders::new();
         if self.life == Life::Parked {
-            let write = |channel: &mut Channel<Turns>| {
-                note.put(channel)?;
-                data.iter().try_for_each(|bytes| channel.write_all(bytes))
-            };
-            self.converse(host, rank, &mut answers, write)?;
+            self.check_alive(host, rank)?;
+            host.begin();
+            let channel = host.turn_to(rank.0, self.part, false);
+            let given =
+                note.put(channel).and_then(|()| data.iter().try_for_each(|bytes| channel.write_all(bytes)));
+            let read = given.and_then(|()| read_orders(channel, &mut answers));
+            self.conclude(channel, read)?;
         }
         Ok(answers)
     }
 
-    fn converse(
-        &mut self,
-        host: &mut Host,
-        rank: Rank,
-        orders: &mut VecDeque<(Order, Vec<u8>)>,
-        write: impl FnOnce(&mut Channel<Turns>) -> io::Result<()>,
-    ) -> Result<(), Breakdown> {
-        if host.exit_of(rank.0) == Some(Exit::Signal(Signal::Kill.number())) {
-            return Err(Breakdown::Killed);
-        }
-        let channel = match std::mem::replace(&mut self.life, Life::Parked) {
-            Life::Unborn => host.bear(rank.0, self.part),
-            _ => host.turn_to(rank.0, self.part),
-        };
-        let talked = write(channel).and_then(|()| {
-            loop {
-                match Order::get(channel)? {
-                    Order::Sync => return Ok(()),
-                    order => orders.push_back(read_bytes(channel, order.length()).map(|data| (order, data))?),
-                }
-            }
-        });
+    fn conclude(&mut self, channel: &Channel<Turns>, talked: io::Result<()>) -> Result<(), Breakdown> {
         self.life = Life::Ended(match (talked, channel.side.interruption) {
             (Ok(()), None) => return Ok(()),
             (_, Some(Interruption::Exited(Exit::Code(code)))) => End::Exited(code),
@@ -167,8 +180,22 @@ impl Process {
                 let signal = Signal::ALL.iter().copied().find(|signal| signal.number() == number);
                 signal.map_or(End::Exited(number.saturating_add(128)), End::Signalled)
             }
-            (_, interruption) => return Err(interruption.map_or(SCRIBBLED, Breakdown::Interrupted)),
+            (_, other) => {
+                return Err(Breakdown::Interrupted(
+                    Rank(channel.side.rank),
+                    other.unwrap_or(Interruption::Scribbled),
+                ));
+            }
         });
         Ok(())
+    }
+}
+
+fn read_orders(channel: &mut Channel<Turns>, orders: &mut Orders) -> io::Result<()> {
+    loop {
+        match Order::get(channel)? {
+            Order::Sync => return Ok(()),
+            order => orders.push_back(read_bytes(channel, order.length()).map(|data| (order, data))?),
+        }
     }
 }

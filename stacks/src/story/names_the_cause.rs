@@ -1,13 +1,13 @@
 //! `names-the-cause`
 
-use rankfall_sim::CauseId;
+use rankfall_sim::{Cause, CauseId};
 
 use crate::Run;
 use crate::wording::Suspect;
 use rankfall_models::faults::{Fault, Victim};
 use rankfall_models::happening::Happening;
 use rankfall_models::spec::Part;
-use rankfall_models::{Outcome, Rank, Resource, Verdict};
+use rankfall_models::{CauseKind, Outcome, Rank, Resource, Verdict};
 
 pub fn verdict(run: &Run) -> Verdict<String> {
     let is_launcher_lost = run.launcher_end.is_some_and(|ending| ending.status.is_none());
@@ -15,6 +15,13 @@ pub fn verdict(run: &Run) -> Verdict<String> {
     let Some(cause) = run.first_cause().filter(|_| has_failure_to_name) else {
         return Verdict::NotApplicable;
     };
+    // What a real program prints is not read, and it may well have named its own failure or the error that it was given.
+    let was_told = |(_, cause): (_, &Cause<Happening>)| matches!(cause.what, Happening::CallFailed { .. });
+    let may_have_spoken = run.cause_kind() == Some(CauseKind::ProgramError)
+        || run.causes.entries().filter(|(id, _)| !run.printed.contains(id)).any(was_told);
+    if !run.model.spec().job.command.is_empty() && may_have_spoken {
+        return Verdict::NotApplicable;
+    }
     let Some((words, suspects)) = run.first_words() else {
         return match run.outcome {
             Outcome::Aborted => Verdict::Broken("The job failed, and printed no error.".into()),

@@ -1,5 +1,8 @@
 //! The rank's clock. Computing takes no simulated time, so each reading moves it a little, or a loop that waits for a
 //! time would never end.
+//!
+//! How often a library reads the clock may differ from run to run, as when it measures the processor's frequency. So the
+//! readings only make this rank's clock run fast, and no more than a long spin, rounded down, becomes simulated time.
 
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -21,6 +24,10 @@ const UPTIME: Duration = Duration::from_secs(1);
 
 /// Nanoseconds since the launch.
 static NOW: AtomicU64 = AtomicU64::new(0);
+/// What the readings have added: in all, before `MPI_Init`, and in the present spin.
+static DRIFT: AtomicU64 = AtomicU64::new(0);
+static EARLY_DRIFT: AtomicU64 = AtomicU64::new(0);
+static SPIN: AtomicU64 = AtomicU64::new(0);
 /// Since the rank last asked anything of the simulator.
 static READINGS: AtomicU64 = AtomicU64::new(0);
 
@@ -47,19 +54,50 @@ pub fn advance(nanos: u64) -> u64 {
     later
 }
 
+/// As a reading would give it.
+pub fn shown() -> u64 {
+    peek().saturating_add(DRIFT.load(Relaxed))
+}
+
 pub fn read() -> u64 {
     if !entry::is_mpi_thread() {
-        return advance(MICROSECOND);
+        advance(MICROSECOND);
+        return shown();
     }
     let readings = READINGS.fetch_add(1, Relaxed) + 1;
     if readings.is_multiple_of(READINGS_PER_TURN) {
         entry::between_calls(link::give_way);
     }
-    advance((MICROSECOND + readings - 1).min(LONGEST_READING))
+    let step = (MICROSECOND + readings - 1).min(LONGEST_READING);
+    [&DRIFT, &SPIN].iter().for_each(|sum| _ = sum.fetch_add(step, Relaxed));
+    shown()
+}
+
+/// For `MPI_Wtime`.
+pub fn read_from_init() -> u64 {
+    read() - EARLY_DRIFT.load(Relaxed)
+}
+
+pub fn note_init() {
+    EARLY_DRIFT.store(DRIFT.load(Relaxed), Relaxed);
+    SPIN.store(0, Relaxed);
+}
+
+/// Two digits of a spin's milliseconds become simulated time.
+pub fn settle_readings() {
+    const MILLISECOND: u64 = 1_000 * MICROSECOND;
+    if let millis @ 1.. = SPIN.load(Relaxed) / MILLISECOND {
+        let settled = (millis - millis % 10_u64.pow(millis.ilog10().saturating_sub(1))) * MILLISECOND;
+        [&DRIFT, &SPIN].iter().for_each(|sum| _ = sum.fetch_sub(settled, Relaxed));
+        NOW.fetch_add(settled, Relaxed);
+    }
 }
 
 pub fn note_progress() {
-    READINGS.store(0, Relaxed);
+    if readings() > 0 {
+        settle_readings();
+        [&READINGS, &SPIN].iter().for_each(|sum| sum.store(0, Relaxed));
+    }
 }
 
 pub fn readings() -> u64 {

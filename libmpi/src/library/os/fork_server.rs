@@ -52,6 +52,7 @@ pub fn serve(socket: c_int, environment: &mut Environment) {
 impl Server {
     fn new(socket: c_int, environment: &Environment) -> io::Result<Self> {
         let pages = link::open_pages(environment.get(PAGES_VARIABLE).unwrap_or_default())?;
+        super::frames::share_page_tables();
         let (mut children, mut usual_mask) = (SignalSet::default(), SignalSet::default());
         children[0] = 1 << (sys::SIGCHLD - 1);
         // SAFETY: the sets outlive the calls, and nothing else owns either descriptor.

@@ -1,6 +1,8 @@
 //! What is loaded into the process, and where in it the rank is.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 
 use super::files::bytes_of;
 use crate::protocol::Frame;
@@ -16,7 +18,33 @@ struct Object {
     next: *const Object,
 }
 
+/// The start of a `dl_phdr_info`.
+#[repr(C)]
+struct Segments {
+    bias: usize,
+    path: usize,
+    first: *const Segment,
+    count: u16,
+}
+
+#[repr(C)]
+struct Segment {
+    kind: u32,
+    flags: u32,
+    offset: usize,
+    address: usize,
+    physical: usize,
+    size: usize,
+    rest: [usize; 2],
+}
+
+#[allow(improper_ctypes)]
 unsafe extern "C" {
+    safe fn dl_iterate_phdr(
+        visit: extern "C" fn(&Segments, usize, &mut (File, usize)) -> c_int,
+        state: &mut (File, usize),
+    ) -> c_int;
+    fn madvise(address: usize, length: usize, advice: c_int) -> c_int;
     fn backtrace(addresses: *mut usize, room: c_int) -> c_int;
     fn dladdr1(address: usize, info: *mut [usize; 4], object: *mut *const Object, flags: c_int) -> c_int;
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
@@ -66,4 +94,36 @@ pub fn needed_libraries() -> Vec<&'static CStr> {
         }
     }
     names
+}
+
+/// `fork` leaves out the page tables of a mapping that was never written, and each rank would then take dozens of page
+/// faults to get its code back. So one byte of each small library is written, as it is. A refusal costs only speed.
+pub fn share_page_tables() {
+    const MOST_BYTES: usize = 8 << 20;
+    const POPULATE_READ: c_int = 22;
+    const LOADED: u32 = 1;
+    const WRITABLE: u32 = 2;
+
+    extern "C" fn visit(object: &Segments, _: usize, (memory, left): &mut (File, usize)) -> c_int {
+        // SAFETY: the loader gives that many.
+        let segments = unsafe { std::slice::from_raw_parts(object.first, object.count.into()) };
+        for segment in
+            segments.iter().filter(|segment| segment.kind == LOADED && segment.flags & WRITABLE == 0)
+        {
+            let Some(rest) = left.checked_sub(segment.size) else { continue };
+            let start = object.bias + segment.address;
+            *left = rest;
+            // SAFETY: it only reads the segment in.
+            unsafe { madvise(start & !4095, segment.size + start % 4096, POPULATE_READ) };
+            let mut byte = [0];
+            _ = memory
+                .read_exact_at(&mut byte, start as u64)
+                .and_then(|()| memory.write_all_at(&byte, start as u64));
+        }
+        0
+    }
+
+    if let Ok(memory) = File::options().read(true).write(true).open("/proc/self/mem") {
+        dl_iterate_phdr(visit, &mut (memory, MOST_BYTES));
+    }
 }

@@ -20,7 +20,7 @@ fn nanos_of(span: Duration) -> u64 {
 }
 
 fn until(clock: c_int, deadline: &Timespec) -> Duration {
-    duration_of(deadline).saturating_sub(clock::shown_by(clock, clock::peek()))
+    duration_of(deadline).saturating_sub(clock::shown_by(clock, clock::shown()))
 }
 
 /// Another thread sleeps in earnest, as does a process with a child, for which it may be waiting.
