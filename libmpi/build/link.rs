@@ -45,7 +45,7 @@ pub fn build(out: &Path, target: &str) -> Result<()> {
         "-shared",
         "-nostdlib",
         "-s",
-        &format!("-Wl,-soname,{placeholder},--no-as-needed,-z,norelro,-z,noseparate-code"),
+        &format!("-Wl,-soname,{placeholder},--no-as-needed,-z,noexecstack,-z,norelro,-z,noseparate-code"),
     ]);
     run(stand_in.arg(library).arg("-o").arg(out.join("stand-in.so")))
 }

@@ -109,6 +109,12 @@ impl Pages {
         unsafe { std::slice::from_raw_parts((self.0.address + Self::SLOTS) as *const Slot, MOST_RANKS) }
     }
 
+    /// Maps both windows at once, which would else take a page fault for every page.
+    pub fn populate(&self) {
+        // SAFETY: it only reads them in.
+        unsafe { sys::madvise(self.0.address, Self::SLOTS, sys::MADV_POPULATE_READ) };
+    }
+
     fn window(&mut self, window: Window) -> &mut [u8] {
         let start = self.0.address + size_of::<Header>() + window as usize * WINDOW;
         // SAFETY: it lies within the mapping, and is this side's while it has the turn. A rank that breaks that rule

@@ -1,5 +1,6 @@
 //! What is needed of the C library on 64-bit Linux.
 
+use std::arch::asm;
 use std::ffi::{c_char, c_int, c_long, c_uint, c_ulong, c_void};
 use std::io;
 use std::sync::atomic::AtomicU32;
@@ -10,8 +11,8 @@ pub const SIGCHLD: c_int = 17;
 pub const PR_SET_PDEATHSIG: c_int = 1;
 pub const PR_SET_CHILD_SUBREAPER: c_int = 36;
 pub const WNOHANG: c_int = 1;
+pub const MADV_POPULATE_READ: c_int = 22;
 pub const O_CLOEXEC: c_int = 0o2_000_000;
-const SYS_FUTEX: c_long = if cfg!(target_arch = "x86_64") { 202 } else { 98 };
 
 pub type SignalSet = [u64; 16];
 pub type CpuSet = [u64; 16];
@@ -36,7 +37,8 @@ unsafe extern "C" {
     pub safe fn personality(persona: c_ulong) -> c_int;
     pub safe fn sched_getcpu() -> c_int;
     pub safe fn setsid() -> c_int;
-    pub fn close(fd: c_int) -> c_int;
+    pub safe fn mallopt(option: c_int, value: c_int) -> c_int;
+    pub fn madvise(address: usize, length: usize, advice: c_int) -> c_int;
     pub fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
     pub fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char) -> *mut c_void;
     pub fn dup2(old: c_int, new: c_int) -> c_int;
@@ -87,18 +89,46 @@ pub fn real_pid() -> c_int {
     unsafe { syscall(SYS_GETPID) as c_int }
 }
 
-/// Sleeps while the word holds `value`, until a wake, a signal or the timeout. Says whether it was the timeout.
-pub fn futex_wait(word: &AtomicU32, value: u32, timeout: Option<Duration>) -> bool {
-    const WAIT: c_long = 0;
-    let timeout = timeout.map(Timespec::from);
-    let timeout = timeout.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
+/// Not through the C library: after a switch, each page of code that a rank touches costs it a walk of the page tables.
+#[inline(always)]
+fn futex(word: &AtomicU32, operation: usize, value: u32, timeout: Option<&Timespec>) -> c_long {
+    let (word, value, timeout) =
+        (word.as_ptr(), value as usize, timeout.map_or(std::ptr::null(), std::ptr::from_ref));
+    let result;
     // SAFETY: both pointers outlive the call, which only reads them.
-    let result = unsafe { syscall(SYS_FUTEX, word.as_ptr(), WAIT, c_long::from(value), timeout) };
-    result == -1 && io::Error::last_os_error().kind() == io::ErrorKind::TimedOut
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("syscall", inout("rax") 202_i64 => result, in("rdi") word, in("rsi") operation, in("rdx") value,
+            in("r10") timeout, out("rcx") _, out("r11") _, options(nostack));
+        #[cfg(target_arch = "aarch64")]
+        asm!("svc 0", in("x8") 98_i64, inout("x0") word as i64 => result, in("x1") operation, in("x2") value,
+            in("x3") timeout, options(nostack));
+    }
+    result
 }
 
+/// Sleeps while the word holds `value`, until a wake, a signal or the timeout. Says whether it was the timeout.
+#[inline(always)]
+pub fn futex_wait(word: &AtomicU32, value: u32, timeout: Option<Duration>) -> bool {
+    const TIMED_OUT: c_long = -110;
+    futex(word, 0, value, timeout.map(Timespec::from).as_ref()) == TIMED_OUT
+}
+
+#[inline(always)]
 pub fn futex_wake(word: &AtomicU32) {
-    const WAKE: c_long = 1;
-    // SAFETY: the kernel uses the address only as a key.
-    unsafe { syscall(SYS_FUTEX, word.as_ptr(), WAKE, 1 as c_long) };
+    futex(word, 1, 1, None);
+}
+
+/// A number that no other living thread has.
+#[inline(always)]
+pub fn thread() -> usize {
+    let pointer;
+    // SAFETY: it only reads the thread pointer.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("mov {}, fs:0", out(reg) pointer, options(nostack, pure, readonly));
+        #[cfg(target_arch = "aarch64")]
+        asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, pure, readonly));
+    }
+    pointer
 }

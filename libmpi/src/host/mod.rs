@@ -73,6 +73,7 @@ pub struct Turns {
 impl Host {
     /// `patience` is the real time that a rank may take between two calls.
     pub fn new(patience: Duration, has_terminal: bool) -> io::Result<Self> {
+        keep_freed_memory();
         let pages = pages::memory_file(c"rankfall")?;
         pages.set_len(Pages::SIZE as u64)?;
         let (servers, interruption) = (Vec::new(), None);
@@ -219,6 +220,14 @@ impl Side for Turns {
             Some(_) => Err(io::ErrorKind::BrokenPipe.into()),
         }
     }
+}
+
+/// Messages come and go all the time, and memory that goes back to the kernel has to be faulted in again.
+fn keep_freed_memory() {
+    const TRIM_THRESHOLD: i32 = -1;
+    const MMAP_THRESHOLD: i32 = -3;
+    sys::mallopt(TRIM_THRESHOLD, 128 << 20);
+    sys::mallopt(MMAP_THRESHOLD, 32 << 20);
 }
 
 fn is_asleep(pid: u32) -> bool {

@@ -1,6 +1,6 @@
 //! The way into the library and out again: one thread at a time, and every error to its handler.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::ffi::c_int;
 use std::io::Write;
 use std::sync::Mutex;
@@ -11,17 +11,14 @@ use super::error::{Error, Owner, Raised, Result};
 use super::os::clock;
 use super::{Serialized, link};
 use crate::protocol::{Function, Order};
-use crate::sys;
+use crate::sys::{self, thread};
 
 static LOCK: Mutex<()> = Mutex::new(());
 /// The thread that was last inside, or at first the one that loaded the library.
 static MPI_THREAD: AtomicUsize = AtomicUsize::new(0);
+/// The thread that holds the lock, or 0. A callback may call MPI in turn.
+static INSIDE: AtomicUsize = AtomicUsize::new(0);
 static CALL: Serialized<RefCell<Call>> = Serialized(RefCell::new(Call::NONE));
-
-thread_local! {
-    /// A callback may call MPI in turn.
-    static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
-}
 
 struct Call {
     function: Option<Function>,
@@ -35,14 +32,6 @@ impl Call {
     const NONE: Self = Self { function: None, owner: None, is_announced: false };
 }
 
-unsafe extern "C" {
-    safe fn pthread_self() -> usize;
-}
-
-pub fn thread() -> usize {
-    pthread_self()
-}
-
 pub fn is_mpi_thread() -> bool {
     MPI_THREAD.load(Relaxed) == thread()
 }
@@ -51,21 +40,25 @@ pub fn claim_thread() {
     MPI_THREAD.store(thread(), Relaxed);
 }
 
+fn is_inside() -> bool {
+    INSIDE.load(Relaxed) == thread()
+}
+
 pub fn locked<T>(work: impl FnOnce() -> T) -> T {
-    if IS_INSIDE.get() {
+    if is_inside() {
         return work();
     }
     let _guard = LOCK.lock();
     claim_thread();
-    IS_INSIDE.set(true);
+    INSIDE.store(thread(), Relaxed);
     let result = work();
-    IS_INSIDE.set(false);
+    INSIDE.store(0, Relaxed);
     result
 }
 
 /// For what the C library is asked. It is skipped in other threads, and in callbacks and signal handlers within a call.
 pub fn between_calls(work: fn()) {
-    if is_mpi_thread() && !IS_INSIDE.get() && link::is_open() {
+    if is_mpi_thread() && !is_inside() && link::is_open() {
         locked(work);
     }
 }

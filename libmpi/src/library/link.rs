@@ -16,6 +16,8 @@ use crate::sys;
 /// A rank that never waits lets the simulator catch up after so many orders.
 const MOST_QUEUED: u32 = 1024;
 
+const LARGE: u64 = 16 << 10;
+
 pub type Link = Channel<Turn>;
 
 struct State {
@@ -24,6 +26,7 @@ struct State {
     /// The time that the simulator knows the rank to have reached.
     charged: Cell<u64>,
     queued: Cell<u32>,
+    is_populated: Cell<bool>,
 }
 
 static STATE: Serialized<State> = Serialized(State {
@@ -31,6 +34,7 @@ static STATE: Serialized<State> = Serialized(State {
     welcome: OnceCell::new(),
     charged: Cell::new(0),
     queued: Cell::new(0),
+    is_populated: Cell::new(false),
 });
 /// Whether the process is between `MPI_Init` and `MPI_Finalize`. A child that it forks is not.
 static IS_OPEN: AtomicBool = AtomicBool::new(false);
@@ -210,6 +214,9 @@ fn charge() {
 /// Writes an order with its data, and nothing else.
 pub fn write(order: &Order, data: impl FnOnce(&mut Link) -> io::Result<()>) {
     let link = &mut *link();
+    if order.length() >= LARGE && !STATE.is_populated.replace(true) {
+        link.pages.populate();
+    }
     intact(order.put(link).and_then(|()| data(link)).and_then(|()| link.flush()));
 }
 

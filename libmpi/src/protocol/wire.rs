@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Write};
 pub trait Wire: Sized {
     fn put(&self, to: &mut impl Write) -> io::Result<()>;
 
-    /// Memory is taken only as bytes come, so a wrong length costs none.
+    /// Memory is taken as bytes come, so a wrong length costs little.
     fn get(from: &mut impl BufRead) -> io::Result<Self>;
 }
 
@@ -77,7 +77,7 @@ impl Wire for String {
 }
 
 pub fn read_bytes(from: &mut impl BufRead, length: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(length.min(16 << 20) as usize);
     while (bytes.len() as u64) < length {
         let (there, wanted) = (from.fill_buf()?, length as usize - bytes.len());
         let piece = &there[..there.len().min(wanted)];

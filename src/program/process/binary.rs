@@ -70,6 +70,12 @@ impl Binary {
         if self.abi == Some(Abi::OpenMpi) { "openmpi-4.1" } else { "mpich-4.0" }
     }
 
+    /// Whether it loads MPI later, and is installed beside MPICH, as a Python may be.
+    pub(super) fn has_mpich_beside(&self) -> bool {
+        self.abi.is_none()
+            && self.path.ancestors().nth(2).is_some_and(|prefix| prefix.join("lib/libmpi.so.12").exists())
+    }
+
     /// The MPI libraries that it names.
     pub fn mpi_libraries(&self) -> impl Iterator<Item = &str> {
         self.objects.iter().map(|(name, _)| name.as_str()).filter(|name| Abi::of_library(name).is_some())

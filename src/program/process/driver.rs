@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::io;
 
 use rankfall_libmpi::host::{Host, Interruption};
-use rankfall_libmpi::pages::WINDOW;
 use rankfall_libmpi::protocol::{Exit, Function, Identity, Note, Operator, Order, Welcome};
 use rankfall_models::data::{Buffer, BuffersId, Memory, Part, PayloadId, Range, Side};
 use rankfall_models::faults::Trigger;
@@ -26,6 +25,8 @@ use crate::program::span;
 
 /// What a rank is taken to spend between a wait and its next call. The ranks that are ready within it run as a batch.
 const PAUSE: Span = Span::nanos(500);
+/// The bytes of a batch's notes. Each page of the windows that a rank gets to use costs it a page fault.
+const BATCH: usize = 24 << 10;
 /// Memory is looked at after so many births, and after so many turns.
 const BIRTHS_PER_LOOK: u32 = 16;
 const TURNS_PER_LOOK: u64 = 4096;
@@ -156,7 +157,7 @@ impl Driver {
         Err(Call::Spin)
     }
 
-    /// Runs the rank, and with it those that have become ready since, as many as the window has room for.
+    /// Runs the rank, and with it those that have become ready since, up to a batch.
     fn run_ready(&mut self, first: Rank) {
         let is_birth = self.processes[first].life == Life::Unborn;
         (self.turns, self.born) = (self.turns + 1, self.born + u32::from(is_birth));
@@ -166,7 +167,7 @@ impl Driver {
             self.stop(why);
         }
         let (processes, mut batch) = (&mut self.processes, vec![first]);
-        let mut room = WINDOW.saturating_sub(processes[first].size_of_notes());
+        let mut room = BATCH.saturating_sub(processes[first].size_of_notes());
         processes[first].is_ready = false;
         while let Some(&rank) = self.ready.front().filter(|_| !is_birth) {
             let process = &mut processes[rank];

@@ -15,6 +15,8 @@ use walkdir::WalkDir;
 use super::source::Sources;
 use super::{Launch, Part, Place, Runner, Unrunnable, locked, variables};
 
+const MPI4PY_ABI: &str = "MPI4PY_MPIABI";
+
 /// The fields are dropped in this order: the processes go before their folder does.
 pub(super) struct Ready {
     pub host: Host,
@@ -57,7 +59,15 @@ impl Runner {
         for part in &launch.parts {
             let binary = self.binary(part).map_err(|unrunnable| unrunnable.why)?;
             let libraries = Libraries::standing_in_for(binary.replaced()).map_err(failed)?;
-            let command = self.command(&binary.path, part, &libraries, scratch.as_ref().map(TempDir::path));
+            let mut command =
+                self.command(&binary.path, part, &libraries, scratch.as_ref().map(TempDir::path));
+            // mpi4py chooses its build by the symbols that it finds, and ours has every ABI's.
+            if binary.has_mpich_beside()
+                && !part.env.contains_key(MPI4PY_ABI)
+                && env::var_os(MPI4PY_ABI).is_none()
+            {
+                command.env(MPI4PY_ABI, "mpich");
+            }
             host.serve(command, scratch.as_ref().map(TempDir::path))
                 .map_err(|refusal| self.refused(part, refusal))?;
             kept.push(libraries);

@@ -9,6 +9,7 @@ mod status;
 pub mod symbols;
 mod text;
 
+use std::ffi::CStr;
 use std::sync::OnceLock;
 
 pub use self::arguments::*;
@@ -19,6 +20,7 @@ pub use self::status::*;
 pub(super) use self::symbols::data;
 pub use self::tables::{class, constant, predefined};
 pub use self::text::*;
+use super::link;
 use super::os::frames;
 use crate::protocol::Abi;
 
@@ -31,16 +33,25 @@ mod tables {
 }
 
 /// That of the first loaded object which needs an MPI. Until there is one, it is taken to be MPICH's.
+#[inline(always)]
 pub fn abi() -> Abi {
-    static KNOWN: OnceLock<Abi> = OnceLock::new();
-    if let Some(&known) = KNOWN.get() {
-        return known;
+    KNOWN.get().copied().unwrap_or_else(find_abi)
+}
+
+static KNOWN: OnceLock<Abi> = OnceLock::new();
+
+#[cold]
+fn find_abi() -> Abi {
+    let names = frames::needed_libraries().into_iter().flat_map(CStr::to_str);
+    let mut needed = names.filter_map(|name| Some((name, Abi::of_library(name)?)));
+    let Some((name, abi)) = needed.next() else {
+        return if link::welcome().is_some() { *KNOWN.get_or_init(|| Abi::Mpich) } else { Abi::Mpich };
+    };
+    KNOWN.get_or_init(|| abi);
+    if let Some((other, _)) = needed.find(|&(_, other)| other != abi) {
+        link::stop(format!("has loaded code for both {name} and {other}, whose handles differ"));
     }
-    let needed = frames::needed_libraries().into_iter().find_map(|name| Abi::of_library(name.to_str().ok()?));
-    match needed {
-        None if super::link::welcome().is_none() => Abi::Mpich,
-        _ => *KNOWN.get_or_init(|| needed.unwrap_or(Abi::Mpich)),
-    }
+    abi
 }
 
 #[derive(Clone, Copy, PartialEq)]

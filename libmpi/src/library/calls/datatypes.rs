@@ -67,7 +67,7 @@ pub fn MPI_Type_ub(datatype: Datatype, upper: Out<OldAint>) -> Result<()> {
 }
 
 pub fn MPI_Get_address(place: Const<Buffer>, address: Out<Aint>) -> Result<()> {
-    address.set(Aint(place.address()? as i64))
+    address.set(Aint(place.address().unwrap_or(constant::IN_PLACE.address()) as i64))
 }
 
 /// Fortran's integer is too short for it, but differences come out right.

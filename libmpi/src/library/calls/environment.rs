@@ -5,15 +5,16 @@ use std::sync::atomic::{AtomicI32, AtomicUsize, Ordering::Relaxed};
 use super::buffered;
 use super::prelude::*;
 use crate::library::session::{self, IS_FINALIZED, IS_INITIALIZED};
-use crate::library::{entry, link, os, window};
+use crate::library::{link, os, window};
 use crate::protocol::{Abi, Order};
+use crate::sys;
 
 static THREAD_LEVEL: AtomicI32 = AtomicI32::new(0);
 static MAIN_THREAD: AtomicUsize = AtomicUsize::new(0);
 
 pub fn MPI_Init(_line: CommandLine) -> Result<()> {
     ensure!(!IS_INITIALIZED.swap(true, Relaxed), OTHER, "MPI was already initialized");
-    MAIN_THREAD.store(entry::thread(), Relaxed);
+    MAIN_THREAD.store(sys::thread(), Relaxed);
     session::join_job();
     Ok(())
 }
@@ -55,7 +56,7 @@ pub fn MPI_Query_thread(provided: Out<i32>) -> Result<()> {
 }
 
 pub fn MPI_Is_thread_main(flag: Out<bool>) -> Result<()> {
-    flag.set(MAIN_THREAD.load(Relaxed) == entry::thread())
+    flag.set(MAIN_THREAD.load(Relaxed) == sys::thread())
 }
 
 pub fn MPI_Get_version(version: Out<i32>, subversion: Out<i32>) -> Result<()> {

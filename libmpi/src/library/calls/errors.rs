@@ -45,6 +45,12 @@ pub fn MPI_Remove_error_string(code: i32) -> Result<()> {
 }
 
 pub fn MPI_Remove_error_code(code: i32) -> Result<()> {
+    let is_needed = |(place, added): (usize, &Option<Added>)| {
+        added.as_ref().is_some_and(|it| {
+            if place == error::place_of_added(code) { !it.text.is_empty() } else { it.class == code }
+        })
+    };
+    ensure!(!ADDED.borrow().iter().enumerate().any(is_needed), ARG, "it still has a string, or codes");
     change(code, |added| *added = None)?;
     while ADDED.borrow_mut().pop_if(|last| last.is_none()).is_some() {}
     Ok(())

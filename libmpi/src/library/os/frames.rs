@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 
 use super::files::bytes_of;
 use crate::protocol::Frame;
+use crate::sys;
 
 const MOST_FRAMES: usize = 64;
 
@@ -44,7 +45,6 @@ unsafe extern "C" {
         visit: extern "C" fn(&Segments, usize, &mut (File, usize)) -> c_int,
         state: &mut (File, usize),
     ) -> c_int;
-    fn madvise(address: usize, length: usize, advice: c_int) -> c_int;
     fn backtrace(addresses: *mut usize, room: c_int) -> c_int;
     fn dladdr1(address: usize, info: *mut [usize; 4], object: *mut *const Object, flags: c_int) -> c_int;
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
@@ -100,7 +100,6 @@ pub fn needed_libraries() -> Vec<&'static CStr> {
 /// faults to get its code back. So one byte of each small library is written, as it is. A refusal costs only speed.
 pub fn share_page_tables() {
     const MOST_BYTES: usize = 8 << 20;
-    const POPULATE_READ: c_int = 22;
     const LOADED: u32 = 1;
     const WRITABLE: u32 = 2;
 
@@ -114,7 +113,7 @@ pub fn share_page_tables() {
             let start = object.bias + segment.address;
             *left = rest;
             // SAFETY: it only reads the segment in.
-            unsafe { madvise(start & !4095, segment.size + start % 4096, POPULATE_READ) };
+            unsafe { sys::madvise(start & !4095, segment.size + start % 4096, sys::MADV_POPULATE_READ) };
             let mut byte = [0];
             _ = memory
                 .read_exact_at(&mut byte, start as u64)

@@ -55,18 +55,22 @@ pub fn serve(context: Context, origin: u32, mut data: &[u8]) {
     };
     match demand {
         Demand::Apply { runs, reduction, fetches } => {
-            let runs = exposed.admit(origin, &runs);
-            let mut held: Vec<u8> =
-                runs.iter().flat_map(|run| memory(run.start, run.len())).copied().collect();
-            if fetches {
-                answer(origin, &held);
-            }
-            if !data.is_empty() {
-                Combiner::Predefined(reduction).apply(data, &mut held);
-                let mut rest = &held[..];
-                for run in runs {
-                    memory_mut(run.start, run.len())
-                        .copy_from_slice(rest.split_off(..run.len()).unwrap_or_default());
+            let apply = |held: &mut [u8]| {
+                fetches.then(|| answer(origin, held));
+                Combiner::Predefined(reduction).apply(data, held);
+            };
+            match &exposed.admit(origin, &runs)[..] {
+                [run] => apply(memory_mut(run.start, run.len())),
+                // An item may lie in two runs.
+                runs => {
+                    let mut held =
+                        runs.iter().map(|run| memory(run.start, run.len())).collect::<Vec<_>>().concat();
+                    apply(&mut held);
+                    let mut rest = &held[..];
+                    for run in runs.iter().filter(|_| !data.is_empty()) {
+                        memory_mut(run.start, run.len())
+                            .copy_from_slice(rest.split_off(..run.len()).unwrap_or_default());
+                    }
                 }
             }
         }
@@ -95,9 +99,12 @@ impl Exposed {
     fn admit(&self, origin: u32, runs: &[u64]) -> Vec<Range<usize>> {
         let runs: Vec<_> =
             runs.chunks_exact(2).map(|run| run[0] as usize..run[0].saturating_add(run[1]) as usize).collect();
-        let is_inside = |run: &Range<usize>| {
-            self.memory.borrow().iter().any(|it| it.start <= run.start && run.end <= it.end)
-        };
+        let attached = self.memory.borrow();
+        // A run may go on from one attached stretch into the next.
+        let reach =
+            |&at: &usize| attached.iter().find(|memory| memory.contains(&at)).map(|memory| memory.end);
+        let is_inside =
+            |run: &Range<usize>| std::iter::successors(Some(run.start), reach).any(|end| end >= run.end);
         if runs.iter().all(is_inside) {
             return runs;
         }
