@@ -2,7 +2,7 @@
 //!
 //! A page's `console` blocks run in order, in one folder. Each `$ rankfall` line must print the lines below it,
 //! in which `*` is any text and `...` any lines; with none below it, it must succeed. `$ echo $?` shows its
-//! status, and other commands are skipped. A block whose first line is `# NAME.EXT` is saved as that file.
+//! status, and other commands are skipped. A block whose first line is `# NAME.EXT` or `// NAME.EXT` is saved as that file.
 
 use std::fs;
 use std::path::Path;
@@ -18,6 +18,9 @@ fn every_command_prints_what_its_page_says() {
     for page in
         pages.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("md".as_ref()))
     {
+        if page.ends_with("programs.md") && !cfg!(runs_programs) {
+            continue;
+        }
         for outcome in follow(&fs::read_to_string(&page).unwrap()) {
             commands += 1;
             failures.extend(outcome.err().map(|why| format!("\n{}: {why}\n", page.display())));
@@ -45,7 +48,7 @@ fn follow(page: &str) -> Vec<Result<(), String>> {
     let mut lines = page.lines();
     while let Some(language) = lines.find_map(|line| line.strip_prefix("```")) {
         let block: Vec<&str> = lines.by_ref().take_while(|line| !line.starts_with("```")).collect();
-        let name = block.first().and_then(|line| line.strip_prefix("# "));
+        let name = block.first().and_then(|line| line.strip_prefix("# ").or(line.strip_prefix("// ")));
         if language == "console" {
             outcomes.extend(replay(&sandbox, &block));
         } else if let Some(name) = name.filter(|name| name.contains('.') && !name.contains(' ')) {
@@ -72,7 +75,7 @@ fn replay(sandbox: &Sandbox, block: &[&str]) -> Vec<Result<(), String>> {
         let fits = match status {
             0 if expected.is_empty() => true,
             2 if !expected.iter().any(|line| line.starts_with("error")) => false,
-            0..=3 => !expected.is_empty() && lines_match(expected, &printed),
+            0..=126 => !expected.is_empty() && lines_match(expected, &printed),
             _ => false,
         };
         outcomes.push(

@@ -31,6 +31,8 @@ mod matching;
 mod overrides;
 #[cfg(feature = "planted-bugs")]
 mod planted;
+#[cfg(runs_programs)]
+mod programs;
 mod random;
 mod recorded;
 mod released;

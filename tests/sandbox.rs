@@ -84,6 +84,8 @@ impl Sandbox {
             std::env::join_paths([folder].into_iter().chain(std::env::split_paths(&inherited))).unwrap();
         let mut bash = Command::new("bash");
         bash.args(["-o", "pipefail", "-c", line]).current_dir(&self.0).env("PATH", path);
+        // `rankfall mpicc` keeps its header there.
+        bash.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         let output = bash.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR").output().unwrap();
         let [stdout, stderr] =
             [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into());

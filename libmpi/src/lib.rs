@@ -7,8 +7,8 @@
 
 #[cfg(all(feature = "carried", runs_programs))]
 pub mod host;
-#[cfg(all(any(loaded, test), runs_programs))]
-pub mod library;
+#[cfg(all(any(loaded, clippy), runs_programs))]
+pub mod library; // Clippy alone sees it as part of this crate.
 #[cfg(runs_programs)]
 pub mod pages;
 pub mod protocol;

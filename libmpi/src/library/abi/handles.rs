@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::rc::Rc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::AtomicU8;
 
 use super::{Binding, Constant, Out, Value, abi};
 use crate::library::Serialized;
@@ -21,7 +21,7 @@ pub struct Predefined {
     pub number: usize,
     pub name: &'static str,
     pub values: Constant,
-    pub symbol: &'static [AtomicU64],
+    pub symbol: &'static [AtomicU8],
 }
 
 impl Predefined {
