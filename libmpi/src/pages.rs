@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use crate::sys;
 
 pub const MOST_RANKS: usize = 1 << 16;
-pub const WINDOW: usize = 272 << 10;
+pub const CANARY: u64 = u64::from_be_bytes(*b"rankfall");
+const WINDOW: usize = 272 << 10;
 
 /// A file with no name, which is gone when its last user is.
 pub fn memory_file(label: &CStr) -> io::Result<File> {
@@ -60,7 +61,7 @@ impl Drop for Mapping {
 
 #[repr(C)]
 pub struct Header {
-    /// Shows whether a rank has written here.
+    /// [`CANARY`], unless something has written over it. A rank that finds it so leaves its own number there.
     pub canary: AtomicU64,
     /// One more than the rank that runs, or 0 while the simulator does.
     pub running: AtomicU32,

@@ -10,7 +10,6 @@ mod story;
 mod wording;
 
 pub use error::SpecError;
-pub use model::Model;
-pub use run::Processes;
+pub use model::{Model, Processes};
 pub use story::{Link, Phrase, Run, Scene, Wait};
 pub use wording::{Log, LogLine};

@@ -7,15 +7,24 @@ use rankfall_sim::Dense;
 use rankfall_models::profile::{Family, Profile, ReadVariables};
 use rankfall_models::spec::{Environment, ErrorMode, LauncherChoice, LinkEnd, Network, OnError, Op, Spec};
 use rankfall_models::topology::{MOST_TRUNKS, Topology};
-use rankfall_models::{Bytes, NetworkId, NodeId, Rank, Setup, SwitchId, Vocabulary};
+use rankfall_models::{Bytes, Inputs, NetworkId, NodeId, Program, Rank, Setup, SwitchId, Vocabulary};
 
+use crate::SpecError;
 use crate::profiles::{self, Release};
 use crate::wording::{Speaker, Words};
-use crate::{Processes, SpecError};
 
 /// Compiled once, and run many times from any thread.
 #[derive(Clone)]
 pub struct Model(Arc<Compiled>, Option<Result<Arc<dyn Processes>, String>>);
+
+/// A real program, whose processes make the calls in place of the steps.
+pub trait Processes: Send + Sync {
+    /// For one run.
+    fn start(&self, model: &Model, inputs: Inputs) -> Box<dyn Program>;
+
+    /// Whether a run leaves the real world as it found it.
+    fn may_run_again(&self) -> bool;
+}
 
 struct Compiled {
     setup: Setup,

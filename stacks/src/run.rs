@@ -3,16 +3,7 @@
 use rankfall_models::spec::Spec;
 use rankfall_models::{Budget, CutShort, Extras, Inputs, Program};
 
-use crate::{Model, Run};
-
-/// A real program, whose processes make the calls in place of the steps.
-pub trait Processes: Send + Sync {
-    /// For one run.
-    fn start(&self, model: &Model, inputs: Inputs) -> Box<dyn Program>;
-
-    /// Whether a run leaves the real world as it found it.
-    fn may_run_again(&self) -> bool;
-}
+use crate::{Model, Processes, Run};
 
 impl Model {
     pub fn run(&self, inputs: Inputs, budget: Budget, extras: Extras) -> Result<Run, CutShort> {

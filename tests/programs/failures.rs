@@ -58,7 +58,7 @@ fn what_cannot_be_simulated_gets_a_clear_error() {
     for (arguments, error) in [
         ("-n 2 ./conduct no-init", "without calling MPI_Init"),
         ("-n 2 ./conduct spawn", "called MPI_Comm_spawn, which rankfall does not support"),
-        ("-n 2 ./conduct scribble", "rank 1 has written over the memory"),
+        ("-n 2 ./conduct scribble", "it shows first at rank 1"),
         ("-n 2 --patience 1s ./conduct spin", "rank 1 has run for 1 s of real time since its MPI_Allreduce"),
         ("-n 1000000 ./conduct plain", "1,000,000 ranks are too many"),
         ("-n 2 sh -c './conduct plain; ./conduct plain'", "a second MPI process"),

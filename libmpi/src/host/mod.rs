@@ -14,11 +14,10 @@ use std::time::Duration;
 pub use self::core::{Core, Pinned};
 pub use self::libraries::{HEADER, LIBRARY, Libraries, SONAME};
 use self::server::Server;
-use crate::pages::{self, Channel, Pages, Position, Reason, Side, Window};
+use crate::pages::{self, CANARY, Channel, Pages, Position, Reason, Side, Window};
 use crate::protocol::{Exit, PAGES_VARIABLE, SCRATCH_VARIABLE};
 use crate::sys;
 
-const CANARY: u64 = u64::from_be_bytes(*b"rankfall");
 /// Real time is counted in these, so that none passes while the job is suspended.
 const TICK: Duration = Duration::from_millis(100);
 
@@ -191,7 +190,13 @@ impl Turns {
                 return Err(self.blame(running, Interruption::Overdue));
             }
         }
-        if header.canary.load(SeqCst) == CANARY { Ok(()) } else { Err(Interruption::Scribbled) }
+        match header.canary.load(SeqCst) {
+            CANARY => Ok(()),
+            finder if finder < pages.slots().len() as u64 => {
+                Err(self.blame(finder as u32 + 1, Interruption::Scribbled))
+            }
+            _ => Err(Interruption::Scribbled),
+        }
     }
 
     fn blame(&mut self, running: u32, interruption: Interruption) -> Interruption {

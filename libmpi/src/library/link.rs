@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 use super::error::{Error, Result, class};
 use super::os::{self, clock, frames};
 use super::{Serialized, entry, operation, polling, window};
-use crate::pages::{Channel, Pages, Position, Reason, Side, Window};
+use crate::pages::{CANARY, Channel, Pages, Position, Reason, Side, Window};
 use crate::protocol::{Envelope, Failure, Function, Note, Order, PAGES_VARIABLE, Welcome, Wire, read_bytes};
 use crate::sys;
 
@@ -62,7 +62,11 @@ impl Side for Turn {
 
     fn pass(&mut self, pages: &Pages, reason: Reason) -> io::Result<Position> {
         let (running, own) = (&pages.header().running, &pages.slots()[self.rank as usize]);
-        let next = if reason == Reason::NothingToRead { own.next.swap(0, Relaxed) } else { 0 };
+        let is_intact = pages.header().canary.load(Relaxed) == CANARY;
+        if !is_intact {
+            pages.header().canary.store(self.rank.into(), Relaxed);
+        }
+        let next = if is_intact && reason == Reason::NothingToRead { own.next.swap(0, Relaxed) } else { 0 };
         running.store(next, SeqCst);
         let successor = pages.slots().get(next.wrapping_sub(1) as usize).map(|slot| &slot.has_turn);
         sys::futex_wake(successor.inspect(|has_turn| has_turn.store(1, SeqCst)).unwrap_or(running));
@@ -113,7 +117,7 @@ pub fn intact<T>(result: io::Result<T>) -> T {
     result.unwrap_or_else(|_| {
         // SAFETY: whoever has borrowed the link never runs again.
         if let Some(link) = unsafe { &*STATE.link.as_ptr() } {
-            link.pages.header().canary.store(0, SeqCst);
+            link.pages.header().canary.store(link.side.rank.into(), SeqCst);
         }
         sys::_exit(1)
     })

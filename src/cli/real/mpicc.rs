@@ -20,6 +20,9 @@ Usage: rankfall mpicc [-show] ARGUMENTS...
 
 The arguments go to cc, or to c++ if they name a C++ source; RANKFALL_CC names another compiler.
 -show prints the command, and runs nothing. The program runs under `rankfall mpirun`.
+
+Example:
+  rankfall mpicc -g -O2 solver.c -o solver -lm
 ";
 
 pub fn mpicc(arguments: Vec<OsString>) -> ExitCode {

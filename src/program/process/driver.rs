@@ -97,7 +97,8 @@ impl Driver {
     }
 
     fn break_down(&mut self, breakdown: Breakdown) {
-        let (Breakdown::Killed(rank) | Breakdown::Interrupted(rank, _)) = breakdown;
+        let (Breakdown::Killed(Rank(rank)) | Breakdown::Interrupted(Rank(rank), _)) = breakdown;
+        let rank = Rank(rank.min(self.processes.len() as u32 - 1));
         let patience = span(self.lease.as_ref().map(Lease::patience).unwrap_or_default());
         let what = match breakdown {
             Breakdown::Killed(_) => {
@@ -121,7 +122,7 @@ impl Driver {
                 "has lost the process that started it".into()
             }
             Breakdown::Interrupted(..) => {
-                "has written over the memory that it shares with the simulator".into()
+                return self.stop(format!("a rank has written over the memory that it shares with the simulator; it shows first at rank {rank}"))
             }
         };
         self.stop(format!("rank {rank} {what}"));

@@ -42,7 +42,7 @@ static void probes(void) {
 }
 
 static void requests(void) {
-  int out, in, index, flag = 0;
+  int out = 0, in, index, flag = 0;
   MPI_Request both[2];
   MPI_Status statuses[2];
   MPI_Send_init(&out, 1, MPI_INT, right, 0, WORLD, both);

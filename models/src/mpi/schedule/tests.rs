@@ -180,7 +180,7 @@ impl Case {
         run(&mut members, seed);
         for (me, member) in (0..).zip(&members) {
             let is_result = |buffer: Buffer| {
-                buffer == Buffer::Receive || matches!(buffer, Buffer::Part(_)) && self.kind == K::Gatherv
+                buffer == Buffer::Receive || matches!(buffer, Buffer::Part(_)) && self.kind != K::Scatterv
             };
             let results = member.memory.iter().filter(|((buffer, _), _)| is_result(*buffer));
             let mut found: Vec<Item> = results.map(|(_, item)| item.clone()).collect();
@@ -202,6 +202,11 @@ impl Case {
             K::Bcast if hears_root => items(self.root, 0, count).collect(),
             K::Reduce if is_root => total(),
             K::Allreduce => total(),
+            K::Scan | K::Exscan if self.groups[1].is_empty() && (self.kind == K::Scan || me > 0) => (0
+                ..count)
+                .map(|at| (0..me + u32::from(self.kind == K::Scan)).map(|from| (from, at)).collect())
+                .collect(),
+            K::Allgather if self.varies => from_each(0, &|from| ((from - other.start) % 3).into()),
             K::Scatterv if hears_root && self.varies => items(nth, 0, (nth % 3).into()).collect(),
             K::Scatterv if hears_root => items(self.root, u64::from(nth) * count, count).collect(),
             K::Gatherv if is_root && self.varies => from_each(0, &|from| ((from - other.start) % 3).into()),
@@ -229,7 +234,7 @@ proptest! {
         (varies, commutes, seed) in any::<(bool, bool, u64)>(),
     ) {
         for (kind, algorithm) in every_algorithm() {
-            let (groups, varies) = ([0..size, size..size + remote], varies && matches!(kind, K::Gatherv | K::Scatterv));
+            let (groups, varies) = ([0..size, size..size + remote], varies && matches!(kind, K::Gatherv | K::Scatterv | K::Allgather));
             Case { kind, algorithm, groups, root: root % size, count, varies, commutes }.check(seed);
         }
     }

@@ -1,0 +1,5 @@
+use mpi
+implicit none
+integer :: half, copy, requests(2), status(MPI_STATUS_SIZE)
+include "checks.inc"
+end
