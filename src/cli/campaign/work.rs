@@ -38,7 +38,7 @@ pub struct Flags<Own: clap::Args, More: clap::Args + Default> {
 pub struct Nothing {}
 
 pub enum Runs {
-    Sweep(search::sweep::ParameterSpace),
+    Sweep(Box<search::sweep::ParameterSpace>),
     Check(Box<search::check::Search>),
 }
 
@@ -73,7 +73,7 @@ impl<More: clap::Args + Default> Work<More> {
 
     pub fn plan(&self) -> Result<Runs, Error> {
         Ok(match self {
-            Self::Sweep(flags) => Runs::Sweep(flags.own.plan(search::sweep::Method::Grid)?),
+            Self::Sweep(flags) => Runs::Sweep(flags.own.plan(search::sweep::Method::Grid)?.into()),
             Self::Check(flags) => Runs::Check(flags.own.plan(self.budget())?.into()),
         })
     }

@@ -17,7 +17,7 @@ use rankfall_stacks::Model;
 
 use super::hosts::Lease;
 use super::orders::{Desk, Step};
-use super::process::{Awaiting, Breakdown, Life, Orders, Process};
+use super::rank::{Awaiting, Breakdown, Life, Orders, Process};
 use super::registry::Registry;
 use super::store::Store;
 use super::{room, variables};

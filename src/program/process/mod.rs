@@ -4,7 +4,7 @@ mod binary;
 mod driver;
 mod hosts;
 mod orders;
-mod process;
+mod rank;
 mod registry;
 mod room;
 mod source;

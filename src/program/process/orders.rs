@@ -14,7 +14,7 @@ use rankfall_models::{
 };
 use rankfall_sim::{Delay, Span};
 
-use super::process::{Awaiting, Data, Operation, Process};
+use super::rank::{Awaiting, Data, Operation, Process};
 use super::registry::Registry;
 use super::store::{Buffers, Store};
 use crate::text::{escape, shorten};

@@ -45,6 +45,7 @@ pub struct Operation {
 /// Each with its data.
 pub type Orders = VecDeque<(Order, Vec<u8>)>;
 
+#[expect(clippy::large_enum_variant, reason = "a box would be one more allocation for each message")]
 pub enum Data {
     Bytes(Vec<u8>),
     Result(Buffers),
