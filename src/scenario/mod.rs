@@ -44,7 +44,9 @@ pub(crate) use self::expect::{Expectation, Miss, Runs};
 pub(crate) use self::outline::Outline;
 use self::overrides::Origin;
 pub(crate) use self::overrides::Override;
-pub(crate) use self::program::{GivenProgram, command_line};
+pub(crate) use self::program::GivenProgram;
+#[cfg(runs_programs)]
+pub(crate) use self::program::command_line;
 #[cfg(feature = "cli")]
 pub(crate) use self::schema::json_schema;
 use self::source::Source;

@@ -3,6 +3,7 @@
 mod core;
 mod libraries;
 mod server;
+mod stopwatch;
 
 use std::fs::File;
 use std::io;
@@ -14,12 +15,10 @@ use std::time::Duration;
 pub use self::core::{Core, Pinned};
 pub use self::libraries::{HEADER, LIBRARY, Libraries, SONAME};
 use self::server::Server;
+use self::stopwatch::{Stopwatch, TICK};
 use crate::pages::{self, CANARY, Channel, Pages, Position, Reason, Side, Window};
 use crate::protocol::{Exit, PAGES_VARIABLE, SCRATCH_VARIABLE};
 use crate::sys;
-
-/// Real time is counted in these, so that none passes while the job is suspended.
-const TICK: Duration = Duration::from_millis(100);
 
 /// Why a rank has not passed the turn back.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -165,14 +164,14 @@ impl Turns {
     }
 
     fn await_return(&mut self, pages: &Pages) -> Result<(), Interruption> {
-        let (header, mut waited) = (pages.header(), Duration::ZERO);
+        let (header, mut stopwatch) = (pages.header(), Stopwatch::default());
         let mut last = self.rank + 1;
         while let running @ 1.. = header.running.load(SeqCst) {
             let slot =
                 pages.slots().get(running as usize - 1).filter(|_| header.canary.load(SeqCst) == CANARY);
             let Some(slot) = slot else { return Err(self.blame(last, Interruption::Scribbled)) };
             if std::mem::replace(&mut last, running) != running {
-                waited = Duration::ZERO;
+                stopwatch = Stopwatch::default();
             }
             if slot.exit.load(SeqCst) != 0 {
                 break;
@@ -183,10 +182,7 @@ impl Turns {
             if self.servers.iter_mut().any(Server::has_ended) {
                 return Err(Interruption::ServerLost);
             }
-            if !(self.has_terminal && running == 1 && is_asleep(slot.pid.load(SeqCst))) {
-                waited += TICK;
-            }
-            if waited > self.patience {
+            if stopwatch.tick(slot.pid.load(SeqCst), self.has_terminal && running == 1) > self.patience {
                 return Err(self.blame(running, Interruption::Overdue));
             }
         }
@@ -233,8 +229,4 @@ fn keep_freed_memory() {
     const MMAP_THRESHOLD: i32 = -3;
     sys::mallopt(TRIM_THRESHOLD, 128 << 20);
     sys::mallopt(MMAP_THRESHOLD, 32 << 20);
-}
-
-fn is_asleep(pid: u32) -> bool {
-    std::fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|status| status.contains("\nState:\tS"))
 }

@@ -36,6 +36,12 @@ static void reductions(void) {
   struct { long double value; int rank; } pair = {me == 1 ? 2.5L : 1.0L, me};
   MPI_Allreduce(MPI_IN_PLACE, &pair, 1, MPI_LONG_DOUBLE_INT, MPI_MAXLOC, WORLD);
   CHECK(pair.value == 2.5L && pair.rank == 1);
+#if !defined OPEN_MPI && !defined MPICH_VERSION
+  /* 1.5 + 0.25, the least doubled, a tie that goes to even, an overflow, and -2 + 1 */
+  unsigned short left[] = {0x3e00, 1, 0x6801, 0x7bff, 0xc000}, right[] = {0x3400, 1, 0x3c00, 0x7bff, 0x3c00};
+  MPI_Reduce_local(left, right, 5, MPI_REAL2, MPI_SUM);
+  CHECK(right[0] == 0x3f00 && right[1] == 2 && right[2] == 0x6802 && right[3] == 0x7c00 && right[4] == 0xbc00);
+#endif
 
   int all[MOST], share;
   for (int i = 0; i < size; i++) all[i] = i;

@@ -27,8 +27,8 @@ macro_rules! variables {
 }
 
 // Open MPI's: handles that no call accepts, what its C++ bindings refer to, and Fortran's common blocks.
-data!(512: ompi_mpi_2cplex ompi_mpi_2dblcplex ompi_mpi_c_complex ompi_mpi_ldblcplex ompi_mpi_real2 ompi_mpi_unavailable);
-data!(512: ompi_mpi_short_float ompi_mpi_c_short_float_complex ompi_mpi_cxx_sfltcplex ompi_mpi_complex4);
+data!(512: ompi_mpi_2cplex ompi_mpi_2dblcplex ompi_mpi_c_complex ompi_mpi_ldblcplex ompi_mpi_unavailable);
+data!(512: ompi_mpi_c_short_float_complex ompi_mpi_cxx_sfltcplex);
 data!(1024: ompi_mpi_errors_throw_exceptions);
 data!(64: ompi_errcodes_intern ompi_registered_datareps);
 data!(8: mpi_fortran_status_ignore_ mpi_fortran_statuses_ignore_);

@@ -1,7 +1,8 @@
 //! The predefined operators, on packed items. The simulator applies them itself, so a collective wakes a rank once.
 
-use std::ops::{Add, Mul, Sub};
+mod scalar;
 
+use self::scalar::{Half, Packed, Scalar};
 use crate::protocol::wire;
 
 wire! {
@@ -47,6 +48,9 @@ wire! {
         U16,
         U32,
         U64,
+        F16,
+        /// `bfloat16`
+        B16,
         F32,
         F64,
         /// C's `long double`, and Fortran's `real*16`. Rust has neither.
@@ -59,7 +63,7 @@ impl Number {
     pub fn size(self) -> usize {
         match self {
             Self::I8 | Self::U8 => 1,
-            Self::I16 | Self::U16 => 2,
+            Self::I16 | Self::U16 | Self::F16 | Self::B16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
             Self::I64 | Self::U64 | Self::F64 => 8,
             Self::I128 | Self::Extended | Self::Quad => 16,
@@ -67,7 +71,7 @@ impl Number {
     }
 
     fn is_integer(self) -> bool {
-        !matches!(self, Self::F32 | Self::F64 | Self::Extended | Self::Quad)
+        !matches!(self, Self::F16 | Self::B16 | Self::F32 | Self::F64 | Self::Extended | Self::Quad)
     }
 }
 
@@ -124,6 +128,8 @@ impl Reduction {
             (_, Number::U16) => self.apply_to::<u16>(from, into),
             (_, Number::U32) => self.apply_to::<u32>(from, into),
             (_, Number::U64) => self.apply_to::<u64>(from, into),
+            (_, Number::F16) => self.apply_to::<Half<10>>(from, into),
+            (_, Number::B16) => self.apply_to::<Half<7>>(from, into),
             (_, Number::F32) => self.apply_to::<f32>(from, into),
             (_, Number::F64) => self.apply_to::<f64>(from, into),
         }
@@ -160,67 +166,3 @@ fn each<T: Packed>(from: &[u8], into: &mut [u8], combine: impl Fn(T, T) -> T) {
         combine(T::read(from), T::read(into)).write(into);
     }
 }
-
-/// An item with no padding and no alignment.
-trait Packed: Copy {
-    const SIZE: usize;
-    fn read(bytes: &[u8]) -> Self;
-    fn write(self, bytes: &mut [u8]);
-}
-
-trait Scalar: Packed + PartialOrd {
-    fn of(truth: bool) -> Self;
-    fn plus(self, other: Self) -> Self;
-    fn minus(self, other: Self) -> Self;
-    fn times(self, other: Self) -> Self;
-}
-
-impl<A: Packed, B: Packed> Packed for (A, B) {
-    const SIZE: usize = A::SIZE + B::SIZE;
-
-    fn read(bytes: &[u8]) -> Self {
-        (A::read(&bytes[..A::SIZE]), B::read(&bytes[A::SIZE..]))
-    }
-
-    fn write(self, bytes: &mut [u8]) {
-        self.0.write(&mut bytes[..A::SIZE]);
-        self.1.write(&mut bytes[A::SIZE..]);
-    }
-}
-
-macro_rules! scalars {
-    ($($scalar:ty),+: $plus:ident $minus:ident $times:ident) => {$(
-        impl Packed for $scalar {
-            const SIZE: usize = size_of::<Self>();
-
-            fn read(bytes: &[u8]) -> Self {
-                Self::from_ne_bytes(bytes.try_into().unwrap_or_default())
-            }
-
-            fn write(self, bytes: &mut [u8]) {
-                bytes.copy_from_slice(&self.to_ne_bytes());
-            }
-        }
-
-        impl Scalar for $scalar {
-            fn of(truth: bool) -> Self {
-                u8::from(truth) as Self
-            }
-
-            fn plus(self, other: Self) -> Self {
-                self.$plus(other)
-            }
-
-            fn minus(self, other: Self) -> Self {
-                self.$minus(other)
-            }
-
-            fn times(self, other: Self) -> Self {
-                self.$times(other)
-            }
-        }
-    )+};
-}
-
-scalars!(i8, i16, i32, i64, i128, u8, u16, u32, u64: wrapping_add wrapping_sub wrapping_mul);
-scalars!(f32, f64: add sub mul);
