@@ -67,6 +67,9 @@ pub struct Header {
     pub running: AtomicU32,
     /// Where the orders end.
     pub ordered: AtomicU32,
+    /// How many ranks poll in vain past the deadline, and the most such polls of a loop that ended by itself.
+    pub late_ranks: AtomicU64,
+    pub longest_late_loop: AtomicU64,
 }
 
 /// What is kept for each rank.

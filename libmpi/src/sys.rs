@@ -89,6 +89,12 @@ pub fn real_pid() -> c_int {
     unsafe { syscall(SYS_GETPID) as c_int }
 }
 
+pub fn real_parent() -> c_int {
+    const SYS_GETPPID: c_long = if cfg!(target_arch = "x86_64") { 110 } else { 173 };
+    // SAFETY: the call takes no arguments.
+    unsafe { syscall(SYS_GETPPID) as c_int }
+}
+
 /// Not through the C library: after a switch, each page of code that a rank touches costs it a walk of the page tables.
 #[inline(always)]
 fn futex(word: &AtomicU32, operation: usize, value: u32, timeout: Option<&Timespec>) -> c_long {

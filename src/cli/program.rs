@@ -72,9 +72,15 @@ impl ProgramArgs {
         self.program.as_ref().map_or(Ok(Vec::new()), |line| split(line).ok_or_else(wrong))
     }
 
+    /// As in rsync, `/./` marks where the part that keeps its place begins.
     fn copies(&self) -> Result<Vec<String>, Error> {
+        let here = std::env::current_dir().unwrap_or_default();
         let absolute = |path: &String| match std::path::absolute(path) {
-            Ok(absolute) if absolute.exists() => Ok(absolute.to_string_lossy().into()),
+            Ok(absolute) if absolute.exists() => Ok(match absolute.strip_prefix(&here) {
+                _ if path.starts_with('/') && path.contains("/./") => path.clone(),
+                Ok(below) => format!("{}/./{}", here.display(), below.display()),
+                Err(_) => absolute.to_string_lossy().into(),
+            }),
             _ => Err(Error::input(format!("--copy: there is no {path}"))),
         };
         self.copy.iter().map(absolute).collect()
@@ -126,6 +132,9 @@ impl ProgramArgs {
                 }),
             );
         }
+        output::warn((place != Place::Scratch && !self.copy.is_empty()).then_some(
+            "with --copy the program runs in a scratch folder, and the files that it writes are not kept",
+        ));
         Ok(scenario.with_program(given, real::permit(place, self.patience.unwrap_or(USUAL_PATIENCE))?))
     }
 }

@@ -35,7 +35,8 @@ impl Grammar for Moment {
     fn parse(text: &str) -> Result<Self, String> {
         let name = text.trim().to_ascii_uppercase();
         if !name.starts_with("MPI") {
-            return word(text).map(Self::Point);
+            let hint = |why: String| if why.ends_with('?') { why } else { why + ", or an `MPI_` function" };
+            return word(text).map(Self::Point).map_err(hint);
         }
         // A large-count form is the same function, and ULFM's go by two names.
         let name = name.strip_suffix("_C").unwrap_or(&name);

@@ -66,3 +66,14 @@ fn a_command_in_a_file_is_run_only_with_exec() {
     sandbox.rankfall(&format!("run {finding} --exec")).exits(0).prints("waits in MPI_Recv");
     sandbox.rankfall(&format!("test {finding} --exec")).exits(0);
 }
+
+#[test]
+fn a_copy_keeps_its_place_when_a_campaign_is_run_from_another_folder() {
+    let sandbox = built("conduct");
+    sandbox.write("in/data", "");
+    let sweep = "sweep -n 2 --vary job.ranks=2..3 --seeds 1 --copy in/data --program './conduct fresh-folder in/data'";
+    sandbox.rankfall(&format!("campaign plan hunt --shards 1 {sweep}")).exits(0);
+    sandbox.shell("cd in; rankfall campaign shard ../hunt 1").exits(0);
+    let merged = sandbox.rankfall("campaign merge hunt").exits(0).stdout;
+    assert!(!merged.contains("program-error"), "{merged}");
+}

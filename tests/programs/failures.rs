@@ -49,7 +49,21 @@ fn a_hang_names_each_call_and_its_line() {
     let output = sandbox.rankfall("mpirun -n 2 ./conduct deadlock").exits(124);
     output.complains(&format!("Rank 0 waits in MPI_Recv at conduct.c:{line} for rank 1."));
     let polls = sandbox.rankfall("mpirun -n 64 --set check.deadline=1s ./conduct poll").exits(124);
-    polls.complains(&format!("in MPI_Iprobe at conduct.c:{}", line + 1)).complains("a deadlock");
+    let polls = polls.complains(&format!("in MPI_Iprobe at conduct.c:{}", line + 1)).complains("a deadlock");
+    polls.complains("check.deadline");
+}
+
+#[test]
+fn a_loop_of_polls_that_ends_by_itself_is_no_hang() {
+    built("conduct")
+        .rankfall("mpirun -n 48 --set check.deadline=1ms ./conduct poll-and-work")
+        .exits(0)
+        .prints("done");
+}
+
+#[test]
+fn a_loop_that_sleeps_between_its_polls_reaches_the_time_limit() {
+    built("conduct").rankfall("mpirun -n 2 ./conduct poll-and-nap").exits(124).complains("Timed out");
 }
 
 #[test]
@@ -64,6 +78,8 @@ fn what_cannot_be_simulated_gets_a_clear_error() {
         ("-n 2 sh -c './conduct plain; ./conduct plain'", "a second MPI process"),
         ("-n 0 ./conduct plain", "the least is 1"),
         ("--oversubscrib ./conduct plain", "did you mean `oversubscribe`?"),
+        ("-wdir absent ./conduct plain", "there is no folder `absent`"),
+        ("--report conduct ./conduct plain", "it is an input of this job"),
         ("-n 2", "there is no program to run"),
     ] {
         sandbox.rankfall(&format!("mpirun {arguments}")).exits(125).complains(error);

@@ -86,3 +86,29 @@ fn inspect_tells_the_abi_and_what_is_not_supported() {
     output.prints("needs the standard ABI").prints("MPI_Comm_spawn");
     built("files").rankfall("mpirun --inspect ./files").exits(0).prints("no function that rankfall lacks");
 }
+
+#[test]
+fn many_short_sleeps_add_up() {
+    built("conduct").rankfall("mpirun -n 2 ./conduct nap").exits(0).prints("napped for 100.0 s");
+}
+
+#[test]
+fn the_clock_passes_from_thread_to_thread() {
+    built("conduct").rankfall("mpirun -n 2 ./conduct thread").exits(0).prints("done");
+}
+
+#[test]
+fn ranks_write_to_a_pipe_when_the_output_goes_to_a_file() {
+    let sandbox = built("conduct");
+    let rank = "echo a; echo b >/dev/stderr; exec ./conduct plain";
+    sandbox
+        .shell(&format!("(echo before; rankfall mpirun -n 2 sh -c '{rank}'; echo after) >log 2>&1"))
+        .exits(0);
+    assert_eq!(sandbox.read("log"), "before\na\nb\na\nb\ndone\nafter\n");
+}
+
+#[test]
+fn each_program_has_its_own_exported_variables() {
+    let line = "mpirun -x A=1 ./conduct variable A : -x A=2 ./conduct variable A";
+    built("conduct").rankfall(line).exits(0).prints("0 of 2 has 1").prints("1 of 2 has 2");
+}

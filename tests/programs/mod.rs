@@ -15,6 +15,6 @@ fn built(name: &str) -> Sandbox {
     let sandbox = Sandbox::with(CLUSTER);
     let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/c");
     sandbox.write(&format!("{name}.c"), std::fs::read(format!("{sources}/{name}.c")).unwrap());
-    sandbox.rankfall(&format!("mpicc -g -Wall -Werror -I '{sources}' {name}.c -o {name}")).exits(0);
+    sandbox.rankfall(&format!("mpicc -g -pthread -Wall -Werror -I '{sources}' {name}.c -o {name}")).exits(0);
     sandbox
 }

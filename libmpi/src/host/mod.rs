@@ -136,6 +136,8 @@ impl Host {
     /// Kills whatever is left of the run. After an error the host is of no more use.
     pub fn end_run(&mut self) -> io::Result<()> {
         self.channel.side.servers.iter_mut().try_for_each(Server::end_run)?;
+        let header = self.channel.pages.header();
+        [&header.late_ranks, &header.longest_late_loop].iter().for_each(|count| count.store(0, SeqCst));
         for slot in &self.channel.pages.slots()[..std::mem::take(&mut self.slots)] {
             [&slot.has_turn, &slot.next, &slot.notes[1], &slot.pid]
                 .iter()

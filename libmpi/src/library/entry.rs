@@ -1,6 +1,6 @@
 //! The way into the library and out again: one thread at a time, and every error to its handler.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ffi::c_int;
 use std::io::Write;
 use std::sync::Mutex;
@@ -16,6 +16,7 @@ use crate::sys::{self, thread};
 static LOCK: Mutex<()> = Mutex::new(());
 /// The thread that was last inside, or at first the one that loaded the library.
 static MPI_THREAD: AtomicUsize = AtomicUsize::new(0);
+static FIRST_THREAD: AtomicUsize = AtomicUsize::new(0);
 /// The thread that holds the lock, or 0. A callback may call MPI in turn.
 static INSIDE: AtomicUsize = AtomicUsize::new(0);
 static CALL: Serialized<RefCell<Call>> = Serialized(RefCell::new(Call::NONE));
@@ -36,7 +37,23 @@ pub fn is_mpi_thread() -> bool {
     MPI_THREAD.load(Relaxed) == thread()
 }
 
-pub fn claim_thread() {
+pub fn note_first_thread() {
+    [&FIRST_THREAD, &MPI_THREAD].iter().for_each(|which| which.store(thread(), Relaxed));
+}
+
+#[cold]
+fn take_over() {
+    /// When a thread ends, the first takes its place again.
+    struct Tenure;
+    impl Drop for Tenure {
+        fn drop(&mut self) {
+            _ = MPI_THREAD.compare_exchange(thread(), FIRST_THREAD.load(Relaxed), Relaxed, Relaxed);
+        }
+    }
+    thread_local!(static TENURE: OnceCell<Tenure> = const { OnceCell::new() });
+
+    _ = TENURE.try_with(|tenure| _ = tenure.get_or_init(|| Tenure));
+    clock::adopt_own_time();
     MPI_THREAD.store(thread(), Relaxed);
 }
 
@@ -49,7 +66,9 @@ pub fn locked<T>(work: impl FnOnce() -> T) -> T {
         return work();
     }
     let _guard = LOCK.lock();
-    claim_thread();
+    if !is_mpi_thread() {
+        take_over();
+    }
     INSIDE.store(thread(), Relaxed);
     let result = work();
     INSIDE.store(0, Relaxed);

@@ -7,9 +7,9 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 
 use super::error::{Error, Result, class};
-use super::os::{self, clock, frames};
+use super::os::{self, clock, frames, sleep};
 use super::{Serialized, entry, operation, polling, window};
-use crate::pages::{CANARY, Channel, Pages, Position, Reason, Side, Window};
+use crate::pages::{CANARY, Channel, Header, Pages, Position, Reason, Side, Window};
 use crate::protocol::{Envelope, Failure, Function, Note, Order, PAGES_VARIABLE, Welcome, Wire, read_bytes};
 use crate::sys;
 
@@ -123,6 +123,10 @@ pub fn intact<T>(result: io::Result<T>) -> T {
     })
 }
 
+pub fn with_header<T>(work: impl FnOnce(&Header) -> T) -> T {
+    work(link().pages.header())
+}
+
 pub fn is_open() -> bool {
     IS_OPEN.load(Relaxed)
 }
@@ -201,6 +205,7 @@ pub fn reach(function: Function) {
 pub fn give_way() {
     charge();
     clock::catch_up(sync().now);
+    STATE.charged.set(clock::peek());
 }
 
 /// The time that the simulator has yet to be told of, which the caller now tells it.
@@ -254,6 +259,7 @@ pub fn ask_with(order: &Order, data: impl FnOnce(&mut Link) -> io::Result<()>) -
 fn note_progress() {
     polling::note_progress();
     clock::note_progress();
+    sleep::note_progress();
 }
 
 pub fn await_answer() -> Answer {

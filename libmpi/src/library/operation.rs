@@ -219,7 +219,7 @@ pub fn test<'a>(operations: impl IntoIterator<Item = &'a Operation> + Clone) -> 
     if operations.into_iter().filter(|operation| !operation.is_over()).count() == before {
         return failure_of(&answer);
     }
-    polling::note_progress();
+    polling::note_success();
     Ok(())
 }
 

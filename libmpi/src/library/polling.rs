@@ -2,10 +2,12 @@
 //!
 //! Each moves the clock, by more as the loop goes on. Each question is put to the simulator once in a round, and a
 //! round lasts an eighth of the loop's time so far. MPI allows that delay: it promises only that a poll succeeds in
-//! the end. Past the deadline, the loop is taken for a wait.
+//! the end. Past the deadline a loop is late. It may still have a bound of its own, so it gets an allowance of polls,
+//! and only then is it taken for a wait.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Serialized;
 use super::link::{self, Answer};
@@ -14,9 +16,9 @@ use crate::protocol::{Context, Message, Order, Ticket, Unit};
 
 const FIRST_POLL: u64 = 100;
 const LONGEST_POLL: u64 = 1_000_000;
-/// A loop may have a bound of its own that lies past the deadline, so a job's ranks share this many more, brief again.
-const LATE_POLLS: u64 = 30_000_000;
-const LEAST_LATE_POLLS: u64 = 50_000;
+/// The allowance of the first rank to be late. That of the nth is less by n squared, so that their sum is bounded.
+const MOST_ALLOWED: u64 = 30_000_000;
+const LEAST_ALLOWED: u64 = 50_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Question {
@@ -31,26 +33,44 @@ pub enum Question {
 struct Streak {
     polls: Cell<u64>,
     late_polls: Cell<u64>,
+    allowed: Cell<u64>,
     since: Cell<u64>,
     round_ends: Cell<u64>,
     readings: Cell<u64>,
+    /// Since the last poll.
+    has_yielded: Cell<bool>,
     asked: RefCell<BTreeSet<Question>>,
 }
 
 static STREAK: Serialized<Streak> = Serialized(Streak {
     polls: Cell::new(0),
     late_polls: Cell::new(0),
+    allowed: Cell::new(0),
     since: Cell::new(0),
     round_ends: Cell::new(0),
     readings: Cell::new(0),
+    has_yielded: Cell::new(false),
     asked: RefCell::new(BTreeSet::new()),
 });
 
+/// The loop has ended by itself. Other ranks may run the same one, so they are allowed as much.
 pub fn note_progress() {
-    STREAK.polls.set(0);
+    if let late_polls @ 1.. = STREAK.late_polls.get()
+        && late_polls < STREAK.allowed.get()
+    {
+        link::with_header(|header| header.longest_late_loop.fetch_max(late_polls, Relaxed));
+    }
+    note_success();
 }
 
-/// `order` makes the order that gives up after so long. The caller [notes](note_progress) a success.
+pub fn note_success() {
+    STREAK.polls.set(0);
+    if STREAK.late_polls.take() > 0 {
+        link::with_header(|header| header.late_ranks.fetch_sub(1, Relaxed));
+    }
+}
+
+/// `order` makes the order that gives up after so long. The caller [notes](note_success) a success.
 pub fn poll(question: Question, order: impl FnOnce(u64) -> Order) -> Answer {
     let Some(within) = STREAK.step(question) else { return Answer::default() };
     link::queue(&order(within), |_| Ok(()));
@@ -69,37 +89,61 @@ pub fn idle() {
     });
 }
 
+/// A loop that polls between its yields lets others run anyway, and its poll tells whom it waits for.
+pub fn yield_turn() {
+    if STREAK.polls.get() == 0 || STREAK.has_yielded.get() {
+        idle();
+    }
+    STREAK.has_yielded.set(true);
+}
+
 impl Streak {
     /// How long the simulator is to look, if it is to be asked.
     fn step(&self, question: Question) -> Option<u64> {
         let (job, polls) = (link::welcome()?, self.polls.replace(self.polls.get() + 1));
         if polls == 0 {
-            self.late_polls.set(0);
             self.since.set(clock::peek());
             self.round_ends.set(0);
         }
+        let lasted = clock::peek().saturating_sub(self.since.get());
+        let is_late = lasted > job.deadline;
+        let excess = is_late.then(|| self.spend_allowance()).flatten();
         // A loop that reads the clock may be waiting for any time, and one that reads memory for any store.
         let has_read_clock = self.readings.replace(clock::readings()) != clock::readings();
-        let is_late = clock::peek() - self.since.get().min(clock::peek()) > job.deadline
-            && !has_read_clock
-            && question != Question::Memory;
-        let late_polls = if is_late { self.late_polls.get() + 1 } else { self.late_polls.get() };
-        self.late_polls.set(late_polls);
-        let growth = polls.saturating_mul(job.size.into()) / 4096;
-        let now =
-            clock::advance(if is_late { FIRST_POLL } else { (FIRST_POLL * (1 + growth)).min(LONGEST_POLL) });
-
-        let allowed = (LATE_POLLS / u64::from(job.size)).max(LEAST_LATE_POLLS);
-        if is_late && late_polls > allowed + LEAST_LATE_POLLS {
-            self.late_polls.set(allowed - 1);
+        let may_end_unprompted = self.has_yielded.take() || has_read_clock || question == Question::Memory;
+        let now = clock::advance(match (excess, may_end_unprompted) {
+            (Some(_), true) => LONGEST_POLL.max(lasted / 4096),
+            // Time for the loops with more allowance to end, and to show that this one may.
+            (Some(0), false) => 2 * MOST_ALLOWED * FIRST_POLL,
+            (_, false) if is_late => FIRST_POLL,
+            _ => LONGEST_POLL.min(FIRST_POLL * (1 + polls.saturating_mul(job.size.into()) / 4096)),
+        });
+        if excess > Some(LEAST_ALLOWED) && !may_end_unprompted {
+            self.late_polls.set(self.allowed.get());
+            self.asked.borrow_mut().clear();
             link::take_uncharged();
             return Some(u64::MAX);
         }
-        // Every question is asked once more, just before the wait.
-        if now >= self.round_ends.get() || is_late && late_polls == allowed {
-            self.round_ends.set(now + (now - self.since.get().min(now)) / 8);
+        // Late polls are brief but take real time, and every question is asked once more before the wait.
+        let is_due = is_late && self.late_polls.get().is_multiple_of(LEAST_ALLOWED) || excess == Some(0);
+        if is_due || now >= self.round_ends.get() {
+            self.round_ends.set(now + lasted / 8);
             self.asked.borrow_mut().clear();
         }
         self.asked.borrow_mut().insert(question).then(link::take_uncharged)
+    }
+
+    /// How many polls the loop has made beyond its allowance.
+    fn spend_allowance(&self) -> Option<u64> {
+        let late_polls = self.late_polls.get() + 1;
+        if self.late_polls.replace(late_polls) == 0 {
+            let nth = link::with_header(|header| header.late_ranks.fetch_add(1, Relaxed)).saturating_add(1);
+            self.allowed.set((MOST_ALLOWED / nth / nth).max(LEAST_ALLOWED));
+        }
+        if late_polls == self.allowed.get() + 1 {
+            let proven = link::with_header(|header| header.longest_late_loop.load(Relaxed)).saturating_mul(4);
+            self.allowed.set(self.allowed.get().max(proven.min(MOST_ALLOWED)));
+        }
+        late_polls.checked_sub(self.allowed.get())
     }
 }

@@ -1,7 +1,7 @@
 //! The command line of `mpirun`: the flags of Hydra and of Open MPI's launcher, and a few of our own.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rankfall_models::spec::MAX_RANKS;
@@ -9,6 +9,7 @@ use rankfall_models::{Budget, Bytes};
 
 use crate::Error;
 use crate::cli::options::{Change, positive};
+use crate::cli::output;
 use crate::cli::program::patience;
 use crate::import::{hosts_in, launcher_values, ranks_per_node_in};
 use crate::program::process::Part;
@@ -147,9 +148,11 @@ impl Flags {
             ("genv", [key, value]) => self.changes.push(Change::Env((*key).into(), quoted(value))),
             // With no value, it passes on the launcher's own, as is done with all of them.
             ("genv" | "env" | "x", [text]) => {
+                part.env.extend(pair(text).filter(|_| name != "genv"));
                 self.changes.extend(pair(text).map(|(key, value)| Change::Env(key, quoted(&value))))
             }
-            ("wd" | "wdir" | "gwdir", [path]) => part.folder = Some(path.into()),
+            ("wd" | "wdir" | "gwdir", [path]) if Path::new(path).is_dir() => part.folder = Some(path.into()),
+            ("wd" | "wdir" | "gwdir", [path]) => return Err(format!("there is no folder {}", quote(path))),
             ("timeout", [seconds]) => {
                 self.changes.push(set("time_limit", &format!("{}s", positive(seconds)?)))
             }
@@ -157,6 +160,13 @@ impl Flags {
             ("disable-auto-cleanup" | "enable-recovery", []) => self.is_tolerant = true,
             ("app" | "configfile", _) => {
                 return Err("a file of programs is not read; join them with `:`".into());
+            }
+
+            ("stdin" | "s", ["0"]) => {}
+            ("stdin" | "s" | "output" | "output-filename" | "outfile-pattern" | "errfile-pattern", [_]) => {
+                output::warn([format!(
+                    "-{name} is passed over: rank 0 gets the input, and all ranks share the output"
+                )])
             }
 
             _ if PASSED_OVER.contains(&name) => {}

@@ -361,8 +361,11 @@ impl Program for Driver {
         let is_no_job = !self.has_initialized
             && self.processes.iter().any(ended_well)
             && self.processes.iter().all(|it| ended_well(it) || it.life == Life::Unborn);
-        let never =
-            || "the program ended without calling MPI_Init, so there was no MPI job to simulate".into();
+        let never = || {
+            "the program ended without calling MPI_Init, so there was no MPI job to simulate; if a script starts it, \
+             the script has to pass LD_PRELOAD on"
+                .into()
+        };
         self.lease.as_ref().err().cloned().or_else(|| is_no_job.then(never))
     }
 

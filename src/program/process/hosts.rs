@@ -1,17 +1,19 @@
 //! Starting a job's fork servers, and lending them to one run after another.
 
+use std::env;
 use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fs};
 
 use rankfall_libmpi::host::{Host, Libraries, Pinned, Refusal};
 use tempfile::TempDir;
-use walkdir::WalkDir;
 
+use super::relay::Relays;
+use super::scratch::refill;
 use super::source::Sources;
 use super::{Launch, Part, Place, Runner, Unrunnable, locked, variables};
 
@@ -24,6 +26,7 @@ pub(super) struct Ready {
     launch: Arc<Launch>,
     scratch: Option<TempDir>,
     _libraries: Vec<Libraries>,
+    _relays: Relays,
 }
 
 /// For one run. Whatever is left of the run is killed when it is dropped.
@@ -55,12 +58,14 @@ impl Runner {
             .transpose()
             .map_err(failed)?;
         let has_terminal = self.place != Place::Scratch && io::stdin().is_terminal();
+        let mut relays = Relays::default();
         let (mut host, mut kept) = (Host::new(self.patience, has_terminal).map_err(failed)?, Vec::new());
         for part in &launch.parts {
             let binary = self.binary(part).map_err(|unrunnable| unrunnable.why)?;
             let libraries = Libraries::standing_in_for(binary.replaced()).map_err(failed)?;
             let mut command =
                 self.command(&binary.path, part, &libraries, scratch.as_ref().map(TempDir::path));
+            self.connect(&mut command, &mut relays).map_err(failed)?;
             // mpi4py chooses its build by the symbols that it finds, and ours has every ABI's.
             if binary.has_mpich_beside()
                 && !part.env.contains_key(MPI4PY_ABI)
@@ -72,7 +77,14 @@ impl Runner {
                 .map_err(|refusal| self.refused(part, refusal))?;
             kept.push(libraries);
         }
-        Ok(Ready { host, sources: Sources::default(), launch: launch.clone(), scratch, _libraries: kept })
+        Ok(Ready {
+            host,
+            sources: Sources::default(),
+            launch: launch.clone(),
+            scratch,
+            _libraries: kept,
+            _relays: relays,
+        })
     }
 
     fn command(&self, program: &Path, part: &Part, libraries: &Libraries, scratch: Option<&Path>) -> Command {
@@ -83,20 +95,32 @@ impl Runner {
             .arg0(if has_moved { program.as_os_str() } else { &part.words[0] })
             .args(&part.words[1..])
             .envs(&part.env);
-        let others = part.env.get("LD_PRELOAD").cloned().or_else(|| env::var("LD_PRELOAD").ok());
-        // The user's own come first, so that a profiling library still sees the calls.
-        command
-            .env("LD_PRELOAD", others.into_iter().chain([libraries.preload()]).collect::<Vec<_>>().join(":"));
+        // The user's own come first, so that a profiling library still sees the calls. AddressSanitizer would insist
+        // on being loaded before ours.
+        for (name, ours) in
+            [("LD_PRELOAD", libraries.preload()), ("ASAN_OPTIONS", "verify_asan_link_order=0".into())]
+        {
+            let theirs = part.env.get(name).cloned().or_else(|| env::var(name).ok());
+            command.env(name, theirs.into_iter().chain([ours]).collect::<Vec<_>>().join(":"));
+        }
         command.envs(variables::NAMES.map(|name| (name, "")));
         if let Some(folder) = scratch.or(part.folder.as_deref()) {
             command.current_dir(folder).env("PWD", std::path::absolute(folder).unwrap_or(folder.into()));
         }
-        match self.place {
-            Place::Here => {}
-            Place::HereAside => _ = command.stdout(io::stderr()),
-            Place::Scratch => _ = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()),
-        }
         command
+    }
+
+    fn connect(&self, command: &mut Command, relays: &mut Relays) -> io::Result<()> {
+        let output = match self.place {
+            Place::Here => relays.leading_to(io::stdout().as_fd())?,
+            Place::HereAside => relays.leading_to(io::stderr().as_fd())?,
+            Place::Scratch => {
+                command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+                return Ok(());
+            }
+        };
+        command.stdout(output).stderr(relays.leading_to(io::stderr().as_fd())?);
+        Ok(())
     }
 
     fn refused(&self, part: &Part, refusal: Refusal) -> String {
@@ -137,46 +161,4 @@ impl Drop for Lease {
             locked(&self.runner.idle).extend(self.ready.take());
         }
     }
-}
-
-/// A path below the current folder keeps its place. Any other comes by its last name.
-fn refill(scratch: &Path, copies: &[PathBuf]) -> Result<(), String> {
-    let clear = |entry: io::Result<fs::DirEntry>| {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            fs::remove_dir_all(entry.path())
-        } else {
-            fs::remove_file(entry.path())
-        }
-    };
-    let cleared = fs::read_dir(scratch).and_then(|mut entries| entries.try_for_each(clear));
-    cleared.map_err(|cause| format!("cannot clear {}: {cause}", scratch.display()))?;
-    for source in copies {
-        let relative =
-            env::current_dir().ok().and_then(|here| source.strip_prefix(here).ok()).unwrap_or(source);
-        let is_below =
-            relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        let place = if is_below { relative } else { source.file_name().unwrap_or_default().as_ref() };
-        copy(source, &scratch.join(place), scratch)
-            .map_err(|cause| format!("cannot copy {}: {cause}", source.display()))?;
-    }
-    Ok(())
-}
-
-/// Links are followed, so that no run can write through one.
-fn copy(source: &Path, target: &Path, scratch: &Path) -> io::Result<()> {
-    let is_scratch = |entry: &walkdir::DirEntry| entry.file_name() == scratch.file_name().unwrap_or_default();
-    for entry in WalkDir::new(source).follow_links(true).into_iter().filter_entry(|entry| !is_scratch(entry))
-    {
-        let entry = entry?;
-        let copy: PathBuf =
-            target.iter().chain(entry.path().strip_prefix(source).unwrap_or("".as_ref())).collect();
-        if entry.file_type().is_dir() {
-            fs::create_dir_all(copy)?;
-        } else if entry.file_type().is_file() {
-            copy.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::copy(entry.path(), copy)?;
-        }
-    }
-    Ok(())
 }

@@ -18,6 +18,8 @@ pub struct Wait {
     pub text: String,
 }
 
+/// How the names of the calls that do not block begin.
+const POLLS: [&str; 5] = ["MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status", "MPI_Win_test"];
 /// Past this many groups, they are merged by call.
 const MOST_GROUPS: usize = 12;
 /// Of a longer cycle, so many waits are told, and the one that closes it.
@@ -41,12 +43,21 @@ impl Run {
     /// How the program deadlocks.
     pub(super) fn deadlock(&self) -> String {
         let left = self.last.and_then(|last| self.causes[self.causes[last].root].what.rank(&self.plan));
-        match left {
+        let how = match left {
             Some(rank) => {
-                format!("The job waits for rank {rank}, which has left without calling MPI_Finalize.")
+                return format!(
+                    "The job waits for rank {rank}, which has left without calling MPI_Finalize."
+                );
             }
             None if self.waits.cycle.is_empty() => "The job waits for ever, with no fault to blame.".into(),
             None => self.cycle(),
+        };
+        match self.waits.waiters.iter().find(|waiter| POLLS.iter().any(|name| waiter.call.starts_with(name)))
+        {
+            Some(Waiter { call, .. }) => format!(
+                "{how} The loop of {call} is taken for a wait; if it would end by itself, raise `check.deadline`."
+            ),
+            None => how,
         }
     }
 

@@ -1,6 +1,7 @@
 /* Does what its first argument says, between two allreduces. Where one rank acts, it is rank 1. */
 #define _GNU_SOURCE
 #include <mpi.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,15 @@ static void tell_surroundings(int me) {
   printf("%d on %s: pid %d at %ld, random %u, stack %p\n", me, host, getpid(), time(NULL), random, (void *)host);
 }
 
+static void *read_clock(void *time) {
+  int me;
+  usleep(1000);
+  *(double *)time = MPI_Wtime();
+  MPI_Comm_rank(WORLD, &me);
+  if (MPI_Wtime() < *(double *)time) abort();
+  return NULL;
+}
+
 int main(int argc, char **argv) {
   int me, size, value = 0, flag = 0;
   char line[64];
@@ -44,6 +54,19 @@ int main(int argc, char **argv) {
   if (IS("fresh-folder") && me == 0 && (access(argv[2], R_OK) || !fopen("made", "wx"))) MPI_Abort(WORLD, 5);
   if (IS("deadlock")) MPI_Recv(&value, 1, MPI_INT, (me + 1) % size, 0, WORLD, MPI_STATUS_IGNORE); /* the wait */
   if (IS("poll")) while (!flag) MPI_Iprobe((me + 1) % size, 0, WORLD, &flag, MPI_STATUS_IGNORE);
+  if (IS("poll-and-nap")) while (!flag) MPI_Iprobe((me + 1) % size, 0, WORLD, &flag, MPI_STATUS_IGNORE), usleep(100000);
+  if (IS("poll-and-work")) for (int i = 0; i < 400000; i++) MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &flag, MPI_STATUS_IGNORE);
+  if (IS("nap")) {
+    double start = MPI_Wtime();
+    for (int i = 0; i < 100000; i++) usleep(1000);
+    printf("napped for %.1f s\n", MPI_Wtime() - start);
+  }
+  if (IS("thread")) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, read_clock, &(double){0});
+    pthread_join(thread, NULL);
+    sleep(3600);
+  }
   if (me == 1) {
     if (IS("crash")) *(volatile int *)8 = 0;
     if (IS("exit")) exit(3);

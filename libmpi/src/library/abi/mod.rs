@@ -88,7 +88,11 @@ impl PartialEq<Constant> for i32 {
 }
 
 pub fn memory<'a>(address: usize, length: usize) -> &'a [u8] {
-    memory_mut(address, length)
+    if length == 0 {
+        return &[];
+    }
+    // SAFETY: the program has named this memory, and no slice of it outlives the copy that it is made for.
+    unsafe { std::slice::from_raw_parts(address as *const u8, length) }
 }
 
 pub fn memory_mut<'a>(address: usize, length: usize) -> &'a mut [u8] {

@@ -191,7 +191,7 @@ fn probe(
     let Some(envelope) = answer.found else {
         return answer.failure.map_or(Ok(None), |failure| Err(failure.into()));
     };
-    polling::note_progress();
+    polling::note_success();
     status.set(status_of(scope.peers(), envelope)).map(|()| Some(Probed::Found(envelope)))
 }
 

@@ -54,6 +54,11 @@ pub fn advance(nanos: u64) -> u64 {
     later
 }
 
+/// For a thread that becomes the rank's: what its clock shows must not go back.
+pub fn adopt_own_time() {
+    DRIFT.fetch_add(OWN_TIME.take().saturating_sub(NOW.load(Relaxed)), Relaxed);
+}
+
 /// As a reading would give it.
 pub fn shown() -> u64 {
     peek().saturating_add(DRIFT.load(Relaxed))

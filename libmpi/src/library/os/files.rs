@@ -21,10 +21,12 @@ pub(in crate::library) fn bytes_of<'a>(text: *const c_char) -> &'a [u8] {
 fn redirected<T>(path: *const c_char, open: impl FnOnce(*const c_char) -> T) -> T {
     let bytes = bytes_of(path);
     let device = matches!(bytes, b"/dev/urandom" | b"/dev/random").then(random_device).flatten();
-    match device.as_ref().map(path_of).or_else(|| in_proc(bytes)).and_then(|other| CString::new(other).ok()) {
-        Some(other) => open(other.as_ptr()),
-        None => open(path),
-    }
+    instead(device.as_ref().map(path_of).or_else(|| in_proc(bytes)), path, open)
+}
+
+fn instead<T>(other: Option<String>, path: *const c_char, call: impl FnOnce(*const c_char) -> T) -> T {
+    let other = other.and_then(|other| CString::new(other).ok());
+    call(other.as_ref().map_or(path, |other| other.as_ptr()))
 }
 
 fn random_device() -> Option<File> {
@@ -59,6 +61,18 @@ interpose! {
 
     fn fopen64(path: *const c_char, mode: *const c_char) -> usize => |real, _| {
         redirected(path, |path| real(path, mode))
+    }
+
+    fn stat(path: *const c_char, found: usize) -> c_int => |real, _| {
+        instead(in_proc(bytes_of(path)), path, |path| real(path, found))
+    }
+
+    fn stat64(path: *const c_char, found: usize) -> c_int => |real, _| {
+        instead(in_proc(bytes_of(path)), path, |path| real(path, found))
+    }
+
+    fn access(path: *const c_char, mode: c_int) -> c_int => |real, _| {
+        instead(in_proc(bytes_of(path)), path, |path| real(path, mode))
     }
 
     fn opendir(path: *const c_char) -> usize => |real, _| {

@@ -104,7 +104,7 @@ impl Server {
                     sys::prctl(sys::PR_SET_PDEATHSIG, sys::SIGKILL as u64);
                     sys::sigprocmask(SET_MASK, &self.usual_mask, std::ptr::null_mut());
                 }
-                if std::os::unix::process::parent_id() != self.pid as u32 {
+                if sys::real_parent() != self.pid {
                     sys::_exit(1);
                 }
                 return true;

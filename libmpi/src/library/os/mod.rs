@@ -28,7 +28,7 @@ static ON_LOAD: extern "C" fn(c_int, usize, *mut *const c_char) = on_load;
 
 extern "C" fn on_load(_: c_int, _: usize, variables: *mut *const c_char) {
     let mut environment = Environment(variables);
-    super::entry::claim_thread();
+    super::entry::note_first_thread();
     if let Some(socket) =
         environment.get(SERVER_VARIABLE).and_then(|text| text.parse().ok()).filter(|&fd| fd >= 0)
     {

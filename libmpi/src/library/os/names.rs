@@ -30,6 +30,14 @@ pub fn real_pid_of(pid: c_int) -> Option<c_int> {
     pids().find(|&(simulated, _)| simulated == pid).map(|(_, real)| real)
 }
 
+fn simulated(pid: c_int) -> c_int {
+    pids().find(|&(_, real)| real == pid).map_or(pid, |(simulated, _)| simulated)
+}
+
+fn actual(pid: c_int) -> c_int {
+    real_pid_of(pid).unwrap_or(pid)
+}
+
 pub fn send_signal(pid: c_int, signal: c_int) {
     // SAFETY: it takes only numbers.
     unsafe { sys::kill(pid, signal) };
@@ -44,18 +52,23 @@ fn put(name: &str, into: *mut c_char, room: usize) -> bool {
 }
 
 interpose! {
-    fn getpid() -> c_int => |_, _| {
-        let own = sys::real_pid();
-        pids().find(|&(_, real)| real == own).map_or(own, |(simulated, _)| simulated)
-    }
+    fn getpid() -> c_int => |_, _| { simulated(sys::real_pid()) }
 
-    fn kill(pid: c_int, signal: c_int) -> c_int => |real, _| {
-        real(real_pid_of(pid).unwrap_or(pid), signal)
-    }
+    fn getppid() -> c_int => |real, _| { simulated(real()) }
 
-    fn sched_getaffinity(pid: c_int, size: usize, set: usize) -> c_int => |real, _| {
-        real(real_pid_of(pid).unwrap_or(pid), size, set)
-    }
+    fn getpgid(pid: c_int) -> c_int => |real, _| { real(actual(pid)) }
+
+    fn getsid(pid: c_int) -> c_int => |real, _| { real(actual(pid)) }
+
+    fn kill(pid: c_int, signal: c_int) -> c_int => |real, _| { real(actual(pid), signal) }
+
+    fn getpriority(kind: c_int, id: c_int) -> c_int => |real, _| { real(kind, actual(id)) }
+
+    fn setpriority(kind: c_int, id: c_int, nice: c_int) -> c_int => |real, _| { real(kind, actual(id), nice) }
+
+    fn sched_getaffinity(pid: c_int, size: usize, set: usize) -> c_int => |real, _| { real(actual(pid), size, set) }
+
+    fn sched_setaffinity(pid: c_int, size: usize, set: usize) -> c_int => |real, _| { real(actual(pid), size, set) }
 
     fn gethostname(name: *mut c_char, room: usize) -> c_int => |_, identity| {
         const NAME_TOO_LONG: c_int = 36;

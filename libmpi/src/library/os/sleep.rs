@@ -1,6 +1,7 @@
 //! Sleeps, which take no real time, and the waits whose deadline is on a simulated clock.
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::{clock, interpose};
@@ -9,6 +10,21 @@ use crate::sys::{self, Timespec};
 
 const ABSOLUTE: c_int = 1;
 const TIMED_OUT: c_int = 110;
+/// Linux's usual timer slack.
+const SHORTEST: Duration = Duration::from_micros(50);
+
+/// The sleeps and yields since the rank last got anywhere in MPI.
+static IN_A_ROW: AtomicU64 = AtomicU64::new(0);
+
+pub fn note_progress() {
+    IN_A_ROW.store(0, Relaxed);
+}
+
+/// A loop may sleep or yield for ever. So that it reaches the time limit, ever fewer of them let others run.
+fn gives_way() -> bool {
+    let count = IN_A_ROW.fetch_add(1, Relaxed);
+    count.is_multiple_of((count / 4096).next_power_of_two())
+}
 
 fn duration_of(time: &Timespec) -> Duration {
     Duration::from_secs(time.seconds.max(0) as u64)
@@ -27,16 +43,19 @@ fn until(clock: c_int, deadline: &Timespec) -> Duration {
 fn pass(span: Duration) -> c_int {
     const SYS_NANOSLEEP: i64 = if cfg!(target_arch = "x86_64") { 35 } else { 101 };
     const LONGEST_FOR_A_CHILD: Duration = Duration::from_millis(100);
+    let gives_way = entry::is_mpi_thread() && gives_way();
     let real = match entry::is_mpi_thread() {
-        true => has_child().then_some(span.min(LONGEST_FOR_A_CHILD)),
+        true => (gives_way && has_child()).then_some(span.min(LONGEST_FOR_A_CHILD)),
         false => Some(span),
     };
     if let Some(real) = real {
         // SAFETY: the time outlives the call.
         unsafe { sys::syscall(SYS_NANOSLEEP, &Timespec::from(real), 0_usize) };
     }
-    clock::advance(nanos_of(span).max(1));
-    entry::between_calls(link::give_way);
+    clock::advance(nanos_of(span.max(SHORTEST)));
+    if gives_way {
+        entry::between_calls(link::give_way);
+    }
     0
 }
 
@@ -91,8 +110,8 @@ interpose! {
 
     /// A loop that yields may be waiting for another rank.
     fn sched_yield() -> c_int => |real, _| {
-        entry::between_calls(polling::idle);
-        real()
+        entry::between_calls(polling::yield_turn);
+        if !entry::is_mpi_thread() || !link::is_open() || gives_way() { real() } else { 0 }
     }
 
     /// Which clock a condition variable uses is hidden, but only one of them counts from 1970.
