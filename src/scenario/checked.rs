@@ -66,6 +66,15 @@ impl Checked {
         warnings.extend_from_slice(model.warnings());
         let faults = faults(file, &model, &hosts, &|| &larger)?;
         for (index, fault) in faults.iter().enumerate() {
+            let signal = fault.effect.signal;
+            let is_often_caught =
+                [Signal::Term, Signal::Int, Signal::Hup, Signal::Usr1, Signal::Usr2].contains(&signal);
+            if is_often_caught && !model.spec().job.command.is_empty() {
+                let number = index + 1;
+                warnings.push(format!(
+                    "fault {number}: if the program has a handler for this signal, it is not run"
+                ));
+            }
             let variables = &fault.effect.env;
             if !variables.is_empty() {
                 let key = Key::of("fault").item(index).join("env");

@@ -121,6 +121,11 @@ impl Definition {
         !self.overrides.is_empty()
     }
 
+    /// What a command needs besides a file that was saved from this scenario.
+    pub fn exec_flag(&self) -> &'static str {
+        if self.permit.is_some() { " --exec" } else { "" }
+    }
+
     /// What follows `rankfall run` to name this scenario with its changes, quoted for a shell.
     pub fn arguments(&self) -> String {
         let name = (!self.program.is_alone).then(|| shell_word(self.name()));

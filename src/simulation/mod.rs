@@ -229,6 +229,10 @@ impl Scenario {
         self.definition.to_document()
     }
 
+    pub(crate) fn exec_flag(&self) -> &'static str {
+        self.definition.exec_flag()
+    }
+
     /// Whether it runs Rust that no file holds.
     pub(crate) fn has_own_code(&self) -> bool {
         !self.code.is_empty()

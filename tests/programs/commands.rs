@@ -65,6 +65,7 @@ fn a_command_in_a_file_is_run_only_with_exec() {
     }
     sandbox.rankfall(&format!("run {finding} --exec")).exits(0).prints("waits in MPI_Recv");
     sandbox.rankfall(&format!("test {finding} --exec")).exits(0);
+    sandbox.rankfall("check -n 2 --runs 5 -- ./conduct deadlock").exits(1).prints(".toml --exec");
 }
 
 #[test]

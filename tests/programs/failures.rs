@@ -10,6 +10,9 @@ fn a_fault_at_a_call_kills_the_job_as_the_stack_would() {
     assert_eq!(output.complains("BAD TERMINATION").complains("Rank 1 on n1 is sent SIGKILL").stdout, "");
     let output = sandbox.rankfall(&format!("{launch} --stack openmpi-4.1 ./conduct plain")).exits(137);
     output.complains("exited on signal 9 (Killed)");
+    let caught =
+        sandbox.rankfall(&format!("{} ./conduct plain", launch.replace("nth=2", r#"signal="TERM""#)));
+    caught.complains("if the program has a handler for this signal, it is not run");
     let never = sandbox.rankfall(&format!("{} ./conduct plain", launch.replace("nth=2", "nth=3")));
     never.exits(0).prints("done").complains("Faults that never fired");
 }

@@ -91,7 +91,8 @@ impl Finding {
         notes.push(if scenario.has_own_code() {
             "To replay it, load this file, give it the same Rust code, and call `Scenario::replay`.".into()
         } else {
-            "`rankfall run` on this file explains it, and `rankfall test` shows that it still breaks.".into()
+            let exec = scenario.exec_flag();
+            format!("`rankfall run{exec}` on this file explains it, and `rankfall test{exec}` shows that it still breaks.")
         });
         let mut toml = comment(&format!("Found by a check of {}.", shell_word(scenario.name())));
         toml.extend(notes.iter().map(|note| comment(note)));

@@ -148,7 +148,14 @@ impl Summary {
         if let Some(file) = saved.filter(|_| !self.scenario.has_own_code()) {
             page.line(&[
                 (PLAIN, "To see one: "),
-                (STRONG, &format!("rankfall run {}", shell_word(&file.display().to_string()))),
+                (
+                    STRONG,
+                    &format!(
+                        "rankfall run {}{}",
+                        shell_word(&file.display().to_string()),
+                        self.scenario.exec_flag()
+                    ),
+                ),
             ]);
         }
     }

@@ -37,7 +37,14 @@ thread_local! {
 }
 
 pub fn peek() -> u64 {
-    if entry::is_mpi_thread() { NOW.load(Relaxed) } else { NOW.load(Relaxed).max(OWN_TIME.get()) }
+    if entry::is_mpi_thread() { NOW.load(Relaxed) } else { peek_aside() }
+}
+
+/// Apart, or the address of `OWN_TIME` would be looked up in every call.
+#[cold]
+#[inline(never)]
+fn peek_aside() -> u64 {
+    NOW.load(Relaxed).max(OWN_TIME.get())
 }
 
 pub fn catch_up(time: u64) {
