@@ -163,7 +163,9 @@ impl<'m> Context<'m> {
             .watches
             .range((rank, Place::Function(""))..)
             .take_while(|((watched, _), _)| *watched == rank);
-        let stem = |name: &str| name.split_once('_').map(|(_, stem)| stem.to_owned());
+        fn stem(name: &str) -> Option<&str> {
+            name.split_once('_').map(|(_, stem)| stem)
+        }
         watched.find_map(|(&(_, place), _)| {
             if let Place::Function(it) = place { Some(it).filter(|it| stem(it) == stem(name)) } else { None }
         })

@@ -1,6 +1,6 @@
 //! The way into the library and out again: one thread at a time, and every error to its handler.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::ffi::c_int;
 use std::io::Write;
 use std::sync::Mutex;
@@ -50,9 +50,10 @@ fn take_over() {
             _ = MPI_THREAD.compare_exchange(thread(), FIRST_THREAD.load(Relaxed), Relaxed, Relaxed);
         }
     }
-    thread_local!(static TENURE: OnceCell<Tenure> = const { OnceCell::new() });
+    thread_local!(static TENURE: Tenure = const { Tenure });
 
-    _ = TENURE.try_with(|tenure| _ = tenure.get_or_init(|| Tenure));
+    // Its first use registers the destructor.
+    _ = TENURE.try_with(|_| {});
     clock::adopt_own_time();
     MPI_THREAD.store(thread(), Relaxed);
 }
