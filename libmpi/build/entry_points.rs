@@ -4,8 +4,8 @@ use crate::parameters::Counts;
 use crate::signatures::Function;
 use crate::tables;
 
-/// Those that return no error code. They are written out in `abi/direct.rs`, and a fault may wait for them.
-const DIRECT: [&str; 1] = ["MPI_Wtime"];
+/// A fault may wait for these too. They have no generated entry point, and `Function` knows their places.
+const DIRECT: [&str; 5] = ["MPI_Wtime", "open", "rename", "unlink", "write"];
 
 pub fn has_large_form(function: &Function) -> bool {
     function.parameters().any(|it| it.declarations(Counts::Small) != it.declarations(Counts::Large))
@@ -15,8 +15,11 @@ pub fn has_large_form(function: &Function) -> bool {
 pub fn names(functions: &[Function]) -> String {
     let supported: Vec<_> = DIRECT.into_iter().chain(functions.iter().map(|it| it.name.as_str())).collect();
     let unsupported: Vec<_> = tables::unsupported().collect();
+    let handles: Vec<_> = tables::handles().map(|handle| handle.constant.name).collect();
     format!(
-        "/// The functions that the library has, without their large-count and Fortran forms.\n\
+        "/// The predefined handles.\n\
+         pub static HANDLES: &[&str] = &{handles:?};\n\
+         /// The functions that the library has, without their large-count and Fortran forms.\n\
          pub static FUNCTIONS: &[&str] = &{supported:?};\n\
          /// Those whose call stops the job.\n\
          pub static UNSUPPORTED: &[&str] = &{unsupported:?};\n"
@@ -25,7 +28,7 @@ pub fn names(functions: &[Function]) -> String {
 
 pub fn exports(functions: &[Function]) -> String {
     let mut code = String::from(
-        "use super::abi::{Arguments, Binding};\nuse super::error::Result;\nuse super::{calls, entry};\n",
+        "use super::abi::{Arguments, Binding};\nuse super::error::Result;\nuse super::{calls, entry};\nuse crate::sys::return_address;\n",
     );
     for (number, function) in (DIRECT.len()..).zip(functions) {
         code += &body(number, function);
@@ -67,16 +70,18 @@ fn body(number: usize, function: &Function) -> String {
 
 fn for_c(number: usize, function: &Function, name: &str, binding: &str) -> String {
     let words = list("w", function.parameters().map(|it| it.declarations(Counts::Small).len()).sum());
-    let call =
-        format!("-> i32 {{ entry::call({number}, Binding::{binding}, body{number}, &[{words}], &[]) }}");
+    let call = format!(
+        "-> i32 {{ entry::call(({number}, return_address()), Binding::{binding}, body{number}, &[{words}], &[]) }}"
+    );
     [name.into(), format!("P{name}")].map(|name| export(&name, &words, &call)).concat()
 }
 
 fn for_fortran(number: usize, function: &Function) -> String {
     let words = list("w", function.parameters().map(|it| it.fortran_words()).sum());
     let lengths = list("l", function.parameters().filter(|it| it.is_text()).count());
-    let call =
-        format!("{{ entry::call_from_fortran({number}, body{number}, &[{words}], code, &[{lengths}]) }}");
+    let call = format!(
+        "{{ entry::call_from_fortran(({number}, return_address()), body{number}, &[{words}], code, &[{lengths}]) }}"
+    );
     let mut names = fortran_names(&function.name).to_vec();
     if function.parameters().any(|it| it.name == "baseptr") {
         names.extend(fortran_names(&format!("{}_cptr", function.name)));

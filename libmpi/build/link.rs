@@ -25,14 +25,20 @@ pub fn build(out: &Path, target: &str) -> Result<()> {
         "--cap-lints=allow",
     ]);
     rustc.args(["--cfg=loaded", "--cfg=runs_programs", "--target", target, "-o"]).arg(&library);
-    // The unwind tables let a rank say where it is. Being initialised first lets it fork before any thread starts.
+    // The unwind tables and frame pointers let a rank say where it is. Being initialised first lets it fork before any thread starts.
     rustc.args(if is_release {
         &["-Copt-level=2", "-Clto", "-Ccodegen-units=1"][..]
     } else {
         &["-Copt-level=1"]
     });
     rustc.arg("-L").arg(out);
-    for option in ["panic=abort", "force-unwind-tables=yes", "strip=debuginfo", &format!("linker={cc}")] {
+    for option in [
+        "panic=abort",
+        "force-unwind-tables=yes",
+        "force-frame-pointers=yes",
+        "strip=debuginfo",
+        &format!("linker={cc}"),
+    ] {
         rustc.args(["-C", option]);
     }
     rustc.arg(format!("-Clink-arg=-Wl,-soname,{SONAME},-z,initfirst"));

@@ -6,8 +6,10 @@ use std::io;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
+pub const SIGTRAP: c_int = 5;
 pub const SIGKILL: c_int = 9;
 pub const SIGCHLD: c_int = 17;
+pub const SIGXFSZ: c_int = 25;
 pub const PR_SET_PDEATHSIG: c_int = 1;
 pub const PR_SET_CHILD_SUBREAPER: c_int = 36;
 pub const WNOHANG: c_int = 1;
@@ -38,6 +40,10 @@ unsafe extern "C" {
     pub safe fn sched_getcpu() -> c_int;
     pub safe fn setsid() -> c_int;
     pub safe fn mallopt(option: c_int, value: c_int) -> c_int;
+    pub safe fn raise(signal: c_int) -> c_int;
+    pub safe fn alarm(seconds: c_uint) -> c_uint;
+    pub safe fn setrlimit(resource: c_int, limits: &[u64; 2]) -> c_int;
+    pub fn signal(signal: c_int, handler: usize) -> usize;
     pub fn madvise(address: usize, length: usize, advice: c_int) -> c_int;
     pub fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
     pub fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char) -> *mut c_void;
@@ -62,7 +68,6 @@ unsafe extern "C" {
     pub fn prctl(option: c_int, ...) -> c_int;
     pub fn sched_getaffinity(pid: c_int, size: usize, set: *mut CpuSet) -> c_int;
     pub fn sched_setaffinity(pid: c_int, size: usize, set: *const CpuSet) -> c_int;
-    pub fn sched_setscheduler(pid: c_int, policy: c_int, priority: *const c_int) -> c_int;
     pub fn setvbuf(stream: *mut c_void, buffer: *mut c_char, mode: c_int, size: usize) -> c_int;
     pub fn signalfd(fd: c_int, mask: *const SignalSet, flags: c_int) -> c_int;
     pub fn sigprocmask(how: c_int, set: *const SignalSet, old: *mut SignalSet) -> c_int;
@@ -137,4 +142,25 @@ pub fn thread() -> usize {
         asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, pure, readonly));
     }
     pointer
+}
+
+/// Of the function into which it is inlined, which has to keep a frame pointer.
+#[inline(always)]
+pub fn return_address() -> usize {
+    let address;
+    // SAFETY: the library is built with frame pointers, and the return address lies next to the saved one.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("mov {}, [rbp + 8]", out(reg) address, options(readonly));
+        #[cfg(target_arch = "aarch64")]
+        asm!("ldr {}, [x29, #8]", out(reg) address, options(readonly));
+    }
+    address
+}
+
+/// A kernel before 5.14 says no to all.
+pub fn is_readable(memory: &std::ops::Range<usize>) -> bool {
+    let start = memory.start & !4095;
+    // SAFETY: it only reads the pages in, and fails where a load would trap.
+    unsafe { madvise(start, memory.end.wrapping_sub(start), MADV_POPULATE_READ) == 0 }
 }

@@ -34,6 +34,8 @@ pub enum Call {
     Waitall(u32),
     Waitany(u32),
     Test(Poll),
+    /// It ends one of them at most.
+    Testany(Poll),
     Cancel,
     RequestFree,
 
@@ -221,6 +223,7 @@ impl Call {
             Self::Waitall(_) => "MPI_Waitall",
             Self::Waitany(_) => "MPI_Waitany",
             Self::Test(_) => "MPI_Test",
+            Self::Testany(_) => "MPI_Testany",
             Self::Cancel => "MPI_Cancel",
             Self::RequestFree => "MPI_Request_free",
             Self::Collective(collective) => names(collective.kind).0,

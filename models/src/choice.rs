@@ -9,7 +9,26 @@ use crate::{Rank, vocabulary};
 pub struct Choices {
     /// For the standard sends that no choice names.
     pub buffering: Buffering,
+    pub manner: Manner,
     pub made: Vec<Choice>,
+}
+
+/// What else is decided for a whole run. Only a real program's library heeds it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Manner {
+    /// Whether no rank leaves a collective before all have entered it.
+    pub synchronizes: bool,
+    /// `None` leaves it to the clock.
+    pub polls: Option<Polls>,
+}
+
+vocabulary! {
+    pub enum Polls {
+        /// A test or a probe finds nothing the first time
+        Late = "late",
+        /// A test or a probe finds what is about to come
+        Early = "early",
+    }
 }
 
 vocabulary! {
@@ -42,7 +61,7 @@ pub struct Choice {
 pub enum Answer {
     /// Whose message a receive or a probe from any source meets.
     Sender(Rank),
-    /// Which of its requests `MPI_Waitany` gives, counted from 0.
+    /// Which of its requests `MPI_Waitany` or its like gives, counted from 0.
     Request(u32),
     /// Whether a standard send ends without waiting for its receive.
     Buffered(bool),

@@ -47,7 +47,7 @@ mod world;
 pub use call::{
     Call, Caller, Collective, Completion, ErrorClass, Failure, Poll, Reply, Root, Status, Transfer,
 };
-pub use choice::{Answer, Buffering, Choice, Choices, Question};
+pub use choice::{Answer, Buffering, Choice, Choices, Manner, Polls, Question};
 pub use component::carrier::{Carrier, Command, Input, Sealed};
 pub use event::{CommId, ContextId, DatagramId, Envelope, RequestId, Serial};
 pub use history::History;

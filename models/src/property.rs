@@ -3,6 +3,7 @@
 use rankfall_sim::Span;
 
 use crate::planted::Bug;
+use crate::spec::{ErrorMode, Job};
 use crate::{Bytes, Rank, RankSet, Resource, Transition, vocabulary};
 
 vocabulary! {
@@ -31,6 +32,22 @@ vocabulary! {
         CleansUp = "cleans-up",
         /// No ranks wait for each other, or for one that has finished, with no fault to blame
         NoDeadlock = "no-deadlock",
+        /// Arguments, handles, requests and epochs keep to the standard, and to the stack's limits
+        ValidCalls = "valid-calls",
+        /// Sends fit their receives, the ranks of a collective agree, and every message is received
+        CallsAgree = "calls-agree",
+        /// No buffer in flight is changed, none overlaps one that is written, and nothing races on a window
+        BuffersRespected = "buffers-respected",
+        /// With no fault, every rank finalizes and exits with 0
+        ExitsCleanly = "exits-cleanly",
+        /// No communicator, group, type, operator, window or persistent request is left at the end
+        FreesHandles = "frees-handles",
+        /// The lines that `check.result` matches are the same in every order
+        SameResult = "same-result",
+        /// A job that is killed and run again gives the result of a healthy one
+        Restarts = "restarts",
+        /// Under ULFM, the survivors of a death finish the job
+        Recovers = "recovers",
     }
 }
 
@@ -51,7 +68,22 @@ impl Property {
     }
 
     pub fn owner(self) -> Owner {
-        if self == Self::NoDeadlock { Owner::Program } else { Owner::Stack }
+        if self >= Self::NoDeadlock { Owner::Program } else { Owner::Stack }
+    }
+
+    /// Whether only a real program is judged by it, and by whoever runs that.
+    pub fn needs_processes(self) -> bool {
+        self > Self::NoDeadlock
+    }
+
+    pub fn applies_to(self, job: &Job) -> bool {
+        !self.needs_processes()
+            || !job.command.is_empty() && (self != Self::Recovers || job.errors == ErrorMode::Ulfm)
+    }
+
+    /// Those by which every job is judged.
+    pub fn usual() -> impl Iterator<Item = Self> {
+        <Self as crate::Vocabulary>::ALL.iter().copied().filter(|property| !property.needs_processes())
     }
 }
 

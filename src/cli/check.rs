@@ -7,20 +7,26 @@ use std::time::{Duration, Instant};
 use clap::builder::PossibleValuesParser;
 use indicatif::ProgressBar;
 use rankfall_models::{Budget, Owner, Vocabulary};
+use toml_edit::{Array, Item, Value};
 
 use super::options::{BudgetArgs, JobsArgs, ScenarioArgs, positive, words};
-use super::{Status, junit, output, sweep};
-use crate::Error;
+use super::program::patience;
+use super::{Status, junit, output, sarif, sweep};
 use crate::search::check::{Observer, Search, Settings, Summary, bufferings};
 use crate::search::workers::Workers;
+use crate::{Error, Scenario};
 
 pub const USUAL_OUT: &str = "findings";
+/// For a real program, unless the runs are given.
+const USUAL_TIME: Duration = Duration::from_secs(120);
 
 const EXAMPLES: &str = "\
 The scenario's [check] table has `kinds`, `max_faults`, `deadline` and `allow`; --set changes those too.
 Ctrl-C ends the search and keeps its findings. A second one ends the command at once.
 
 Examples:
+  rankfall check -n 4 -- ./solver
+  rankfall check -n 4 --result '^energy' --restart --copy in.dat -- ./solver in.dat
   rankfall check two-networks
   rankfall check two-networks --set job.stack=reference --runs 100000
   rankfall check mine.toml --systematic --set 'check.kinds=[\"kill\", \"link-down\"]'
@@ -32,11 +38,14 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    plan: PlanArgs,
+    pub(super) plan: PlanArgs,
+    /// Start no more runs after this much real time [default: 2m for a real program with no --runs]
+    #[arg(long, value_name = "TIME", value_parser = patience)]
+    time: Option<Duration>,
     #[command(flatten)]
     jobs: JobsArgs,
     #[command(flatten)]
-    results: ResultArgs,
+    pub(super) results: ResultArgs,
     #[command(flatten)]
     budget: BudgetArgs,
 }
@@ -60,10 +69,22 @@ pub struct PlanArgs {
     #[arg(long, value_name = "OWNER", value_parser = words::<Owner>())]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     only: Option<String>,
-    /// Whether a standard send may end before its receive; `any` tries every way [default: the scenario's]
+    /// Whether a standard send may end before its receive; `any` tries every way [default: the scenario's, or `any` for a real program]
     #[arg(long, value_name = "HOW", value_parser = PossibleValuesParser::new(bufferings()))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     buffering: Option<String>,
+    /// Fail on a property that is otherwise only counted: frees-handles
+    #[arg(long, value_name = "PROPERTY", value_delimiter = ',')]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    deny: Vec<String>,
+    /// The lines of a real program's output that have to be the same in every run
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    result: Option<String>,
+    /// Kill a real program at its calls and in its writes, run it again in the same folder, and compare the result
+    #[arg(long)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    restart: bool,
     #[command(flatten)]
     #[serde(flatten)]
     pub(super) scenario: ScenarioArgs,
@@ -81,25 +102,42 @@ pub struct ResultArgs {
     /// Write JUnit XML, with a test case for each property
     #[arg(long, value_name = "FILE")]
     pub(super) junit: Option<PathBuf>,
+    /// Write SARIF, by which a pull request shows each finding on its line
+    #[arg(long, value_name = "FILE")]
+    pub(super) sarif: Option<PathBuf>,
 }
 
 impl Args {
     pub(super) fn run(self) -> Result<Status, Error> {
         self.results.vet()?;
-        let search = self.plan.plan(self.budget.budget())?;
+        self.results.give(self.search(self.plan.scenario.load()?)?)
+    }
+
+    pub(super) fn search(&self, scenario: Scenario) -> Result<Summary, Error> {
+        let started = Instant::now();
+        let is_program = !scenario.checked()?.model.spec().job.command.is_empty();
+        let time = self.time.or((is_program && self.plan.runs.is_none()).then_some(USUAL_TIME));
+        let mut search = self.plan.search(scenario, true, self.budget.budget())?;
         output::warn(search.warnings());
         let workers = Workers::new(self.jobs.pool()?, self.budget.budget());
-        let terminal = Terminal::new(search.units())?;
-        let tally = search.run(0..search.units(), &workers, &terminal);
+        let terminal = Terminal::new(
+            (!is_program).then(|| search.units()),
+            time.and_then(|time| started.checked_add(time)),
+        )?;
+        let tally = search.perform(&workers, &terminal);
         terminal.show_shrinking();
         let summary = search.conclude(&tally, &workers, &terminal);
         terminal.bar.finish_and_clear();
-        self.results.give(summary)
+        Ok(summary)
     }
 }
 
 impl PlanArgs {
     pub(super) fn plan(&self, budget: Budget) -> Result<Search, Error> {
+        self.search(self.scenario.load()?, false, budget)
+    }
+
+    fn search(&self, scenario: Scenario, is_whole: bool, budget: Budget) -> Result<Search, Error> {
         let Self { runs, seed, systematic, .. } = *self;
         let settings = Settings {
             runs,
@@ -108,9 +146,32 @@ impl PlanArgs {
             allow: self.allow.clone(),
             buffering: self.buffering.clone(),
             only: self.only.as_deref().and_then(Owner::from_name),
+            is_whole,
             ..Settings::default()
         };
-        Search::new(self.scenario.load()?, &settings, budget)
+        Search::new(self.with_rules(scenario)?, &settings, budget)
+    }
+
+    /// They decide how a program's runs are judged, so a finding has to hold them.
+    fn with_rules(&self, scenario: Scenario) -> Result<Scenario, Error> {
+        let (checked, document) = (scenario.checked()?, scenario.to_document()?);
+        let is_program = !checked.model.spec().job.command.is_empty();
+        let joined = |key: &str, words: &[String]| {
+            let given = document.get("check").and_then(|check| check.get(key)).and_then(Item::as_value);
+            let given = given
+                .map(|value| value.as_array().cloned().unwrap_or_else(|| Array::from_iter([value.clone()])));
+            let mut all = given.unwrap_or_default();
+            all.extend(words);
+            (!words.is_empty()).then(|| Value::from(all))
+        };
+        let rules = [
+            ("allow", joined("allow", &self.allow).filter(|_| is_program)),
+            ("deny", joined("deny", &self.deny)),
+            ("result", self.result.as_ref().map(Value::from)),
+            ("restart", self.restart.then(|| true.into())),
+        ];
+        let given = rules.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        Ok(given.fold(scenario, |scenario, (key, value)| scenario.set(&format!("check.{key}"), value)))
     }
 }
 
@@ -120,11 +181,13 @@ impl ResultArgs {
         if let Some(file) = self.out.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
             return Err(Error::input(format!("--out needs a folder, and {} is a file", file.display())));
         }
-        let folder = self.junit.as_ref().and_then(|path| path.parent());
-        match folder.filter(|&folder| folder != Path::new("") && folder != self.out && !folder.is_dir()) {
-            Some(folder) => Err(Error::input(format!("--junit: there is no folder {}", folder.display()))),
-            None => Ok(()),
+        for (flag, path) in [("--junit", &self.junit), ("--sarif", &self.sarif)] {
+            let folder = path.as_ref().and_then(|path| path.parent());
+            if let Some(folder) = folder.filter(|&it| it != Path::new("") && it != self.out && !it.is_dir()) {
+                return Err(Error::input(format!("{flag}: there is no folder {}", folder.display())));
+            }
         }
+        Ok(())
     }
 
     /// What was found is printed even if it cannot be saved.
@@ -137,13 +200,15 @@ impl ResultArgs {
             summary.tell(&mut page);
             output::print_page(&page)?;
         }
-        saved?;
-        if let Some(path) = &self.junit {
-            if path.parent() == Some(&self.out) {
-                crate::files::make_folder(&self.out)?;
-            }
-            junit::write(path, "rankfall check", &cases(&summary))?;
+        saved.and_then(|()| self.write_reports(&summary))
+    }
+
+    pub(super) fn write_reports(&self, summary: &Summary) -> Result<Status, Error> {
+        if self.junit.iter().chain(&self.sarif).any(|path| path.parent() == Some(&self.out)) {
+            crate::files::make_folder(&self.out)?;
         }
+        self.junit.iter().try_for_each(|path| junit::write(path, "rankfall check", &cases(summary)))?;
+        self.sarif.iter().try_for_each(|path| sarif::write(path, summary))?;
         Ok(match (summary.has_failed(), summary.is_complete()) {
             (true, _) => Status::Failed,
             (false, false) => Status::Incomplete,
@@ -183,6 +248,7 @@ fn cases(summary: &Summary) -> Vec<junit::Case> {
 /// The progress bar, and Ctrl-C.
 struct Terminal {
     bar: ProgressBar,
+    deadline: Option<Instant>,
 }
 
 static INTERRUPTED: OnceLock<Instant> = OnceLock::new();
@@ -191,7 +257,7 @@ impl Terminal {
     /// Shrinking may go on so long after a signal: a CI that cancels a job kills it soon after.
     const GRACE: Duration = Duration::from_secs(3);
 
-    fn new(runs: u64) -> Result<Self, Error> {
+    fn new(runs: Option<u64>, deadline: Option<Instant>) -> Result<Self, Error> {
         const AS_IF_KILLED: i32 = 130;
         let on_signal = || match INTERRUPTED.get() {
             // `timeout` signals both the command and its group, which is one request and not two.
@@ -200,7 +266,7 @@ impl Terminal {
         };
         ctrlc::set_handler(on_signal)
             .map_err(|cause| Error::input(format!("cannot watch for Ctrl-C: {cause}")))?;
-        Ok(Self { bar: sweep::progress(Some(runs)) })
+        Ok(Self { bar: sweep::progress(runs), deadline })
     }
 
     fn show_shrinking(&self) {
@@ -216,6 +282,10 @@ impl Observer for Terminal {
 
     fn stops_search(&self) -> bool {
         INTERRUPTED.get().is_some()
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() > deadline)
     }
 
     fn stops_shrinking(&self) -> bool {

@@ -112,7 +112,7 @@ impl Row {
 
     fn json(&self) -> Value {
         let counts = |property: &Property| (property.to_string(), self.tally.record(property.name()).json());
-        Property::ALL.iter().map(counts).collect::<Map<_, _>>().into()
+        Vec::from_iter(Property::usual()).iter().map(counts).collect::<Map<_, _>>().into()
     }
 
     fn status(&self) -> Status {

@@ -14,6 +14,7 @@ mod program;
 #[cfg_attr(not(runs_programs), path = "unreal.rs")]
 mod real;
 mod run;
+mod sarif;
 mod schema;
 mod show;
 mod sweep;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, FromArgMatches, ValueHint};
-use rankfall_models::{Budget, Buffering, Bytes, Vocabulary};
+use rankfall_models::{Budget, Buffering, Bytes, Rank, Vocabulary};
 use serde::{Deserialize, Serialize};
 
 use super::output;
@@ -37,12 +37,16 @@ pub struct ScenarioArgs {
 impl ScenarioArgs {
     /// With its changes, but not yet checked.
     pub fn open(&self) -> Result<Scenario, Error> {
-        self.open_at(Place::Scratch)
+        self.open_at(Place::Scratch, None)
     }
 
     /// `place` is where a real program would run.
-    pub fn open_at(&self, place: Place) -> Result<Scenario, Error> {
-        Ok(self.changes.apply(self.program.apply(self.unchanged()?, self.scenario.is_none(), place)?))
+    pub fn open_at(&self, place: Place, debugged: Option<Rank>) -> Result<Scenario, Error> {
+        Ok(self.changes.apply(self.program.apply(
+            self.unchanged()?,
+            self.scenario.is_none(),
+            (place, debugged),
+        )?))
     }
 
     fn unchanged(&self) -> Result<Scenario, Error> {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use clap::ValueHint;
+use rankfall_models::Rank;
 use rankfall_models::spec::MAX_RANKS;
 use rankfall_models::units::parse_span;
 use serde::{Deserialize, Serialize};
@@ -96,7 +97,12 @@ impl ProgramArgs {
         Ok(())
     }
 
-    pub fn apply(&self, scenario: Scenario, is_alone: bool, place: Place) -> Result<Scenario, Error> {
+    pub fn apply(
+        &self,
+        scenario: Scenario,
+        is_alone: bool,
+        (place, debugged): (Place, Option<Rank>),
+    ) -> Result<Scenario, Error> {
         let mut given = GivenProgram {
             command: self.words()?,
             copies: self.copies()?,
@@ -135,7 +141,8 @@ impl ProgramArgs {
         output::warn((place != Place::Scratch && !self.copy.is_empty()).then_some(
             "with --copy the program runs in a scratch folder, and the files that it writes are not kept",
         ));
-        Ok(scenario.with_program(given, real::permit(place, self.patience.unwrap_or(USUAL_PATIENCE))?))
+        Ok(scenario
+            .with_program(given, real::permit(place, self.patience.unwrap_or(USUAL_PATIENCE), debugged)?))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::ValueHint;
-use rankfall_models::{Budget, Observation};
+use rankfall_models::{Budget, Observation, Rank};
 use rankfall_sim::Time;
 
 use super::options::{BudgetArgs, BufferingArgs, ScenarioArgs};
@@ -38,6 +38,9 @@ pub struct Args {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    /// Put this rank of a real program under gdb, which stops where the rank goes wrong
+    #[arg(long, value_name = "RANK")]
+    gdb: Option<u32>,
     #[command(flatten)]
     replays: Replays,
     #[command(flatten)]
@@ -59,7 +62,10 @@ pub struct Replays {
 impl Args {
     pub(super) fn run(self) -> Result<Status, Error> {
         let place = if self.json { Place::HereAside } else { Place::Here };
-        let scenario = self.buffering.apply(self.scenario.open_at(place)?);
+        let scenario = self.buffering.apply(self.scenario.open_at(place, self.gdb.map(Rank))?);
+        if self.gdb.is_some() && scenario.checked()?.model.spec().job.command.is_empty() {
+            return Err(Error::input("--gdb needs a real program"));
+        }
         output::warn(&scenario.checked()?.warnings);
         let report = once(&scenario, self.seed, &self.replays, self.budget.budget())?;
         let unmet = scenario.checked()?.unmet(&report.run);

@@ -70,8 +70,8 @@ impl Args {
         let pool = self.jobs.pool()?;
         let mut cases = Vec::new();
         for (name, opened) in self.gather()? {
-            let opened =
-                opened.and_then(|it| self.program.apply(it, self.is_of_a_program_alone(), Place::Scratch));
+            let opened = opened
+                .and_then(|it| self.program.apply(it, self.is_of_a_program_alone(), (Place::Scratch, None)));
             for scenario in
                 with_variants(opened.map(|scenario| self.buffering.apply(self.changes.apply(scenario))))
             {

@@ -5,6 +5,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rankfall_models::Rank;
+
 use super::output;
 use crate::Error;
 use crate::program::{Permit, Place};
@@ -17,7 +19,7 @@ pub fn find(_: &str) -> Result<(String, &'static str), Error> {
     Err(refusal())
 }
 
-pub fn permit(_: Place, _: Duration) -> Result<Arc<dyn Permit>, Error> {
+pub fn permit(_: Place, _: Duration, _: Option<Rank>) -> Result<Arc<dyn Permit>, Error> {
     Err(refusal())
 }
 

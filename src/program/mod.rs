@@ -13,17 +13,32 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rankfall_models::Observation;
 use rankfall_models::spec::Job;
+use rankfall_models::{Observation, Property};
 use rankfall_sim::{Span, Time};
 use rankfall_stacks::Processes;
+use regex_lite::Regex;
 
 /// What Rust gives a process that panics.
 pub const PANIC_STATUS: u8 = 101;
 
 /// The user's leave to run a scenario's command, and the means to.
 pub(crate) trait Permit: Send + Sync {
-    fn processes(self: Arc<Self>, job: &Job, copies: Vec<PathBuf>) -> Result<Arc<dyn Processes>, String>;
+    fn processes(
+        self: Arc<Self>,
+        job: &Job,
+        copies: Vec<PathBuf>,
+        rules: Rules,
+    ) -> Result<Arc<dyn Processes>, String>;
+}
+
+/// What `[check]` says of how a real program is judged.
+#[cfg_attr(not(runs_programs), expect(dead_code))]
+pub(crate) struct Rules {
+    pub result: Option<Regex>,
+    pub restarts: bool,
+    /// A breach of these does not hide a later one.
+    pub allowed: Vec<Property>,
 }
 
 /// Where a real program's ranks run.

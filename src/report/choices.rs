@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankfall_models::{Answer, Buffering, Choice, Observation};
+use rankfall_models::{Answer, Buffering, Choice, Choices, Observation, Polls};
 use serde_json::{Value, json};
 
 use super::Report;
@@ -85,11 +85,18 @@ impl Answered {
     }
 }
 
-/// `None` for the stack's own, which needs no word.
-pub fn buffering_sentence(buffering: Buffering) -> Option<&'static str> {
-    match buffering {
+/// Of the choices for a whole run. The stack's own ways need no word.
+pub fn general_sentences(choices: &Choices) -> impl Iterator<Item = &'static str> + use<> {
+    let buffering = match choices.buffering {
         Buffering::Stack => None,
         Buffering::Zero => Some("Sends were not buffered: each waited for its receive."),
         Buffering::Infinite => Some("Sends were buffered, whatever their size."),
-    }
+    };
+    let collectives =
+        choices.manner.synchronizes.then_some("No rank left a collective before all had entered it.");
+    let polls = choices.manner.polls.map(|polls| match polls {
+        Polls::Late => "Each test or probe found nothing the first time, as MPI allows.",
+        Polls::Early => "Each test or probe found what was about to come.",
+    });
+    [buffering, collectives, polls].into_iter().flatten()
 }

@@ -1,7 +1,7 @@
 //! A run as JSON. Scripts rely on these keys: add to them, and rename none.
 
 use rankfall_models::{Verdict, Vocabulary};
-use rankfall_stacks::{Link, Run};
+use rankfall_stacks::{CallSite, Link, Run};
 use serde_json::{Map, Value, json};
 
 use super::Report;
@@ -51,7 +51,7 @@ impl Report {
                 "peers": wait.peers.to_string(),
                 "text": wait.text,
             })),
-            "violations": each(self.violations(), |(property, how)| json!({ "property": property, "text": how })),
+            "violations": each(self.violations(), |(property, how)| json!({ "property": property, "text": how, "calls": each(&self.calls_behind(property), call) })),
             "properties": verdicts.collect::<Map<_, _>>(),
             "unfired": each(&run.unfired, |&fault| json!({ "fault": fault.0 + 1, "text": self.unfired(fault) })),
             "buffering": run.choices.buffering.name(),
@@ -68,6 +68,11 @@ impl Report {
             "warnings": checked.map(|checked| &checked.warnings),
         })
     }
+}
+
+pub fn call(call: &CallSite) -> Value {
+    let (file, line) = call.file_and_line().unzip();
+    json!({ "rank": call.rank.0, "call": call.function, "file": file, "line": line })
 }
 
 fn each<T>(items: impl IntoIterator<Item = T>, entry: impl FnMut(T) -> Value) -> Value {

@@ -9,14 +9,14 @@ mod story;
 use std::fmt;
 use std::time::Duration;
 
-use rankfall_models::{Verdict, Vocabulary};
-use rankfall_stacks::Run;
+use rankfall_models::{Property, Verdict, Vocabulary, Waiter};
+use rankfall_stacks::{CallSite, Run};
 
-pub(crate) use self::choices::{Answered, Answers, buffering_sentence};
+pub(crate) use self::choices::{Answered, Answers, general_sentences};
 use self::page::Page;
-pub(crate) use self::{json::FORMAT as JSON_FORMAT, story::Detail};
+pub(crate) use self::{json::FORMAT as JSON_FORMAT, json::call as call_json, story::Detail};
 use crate::program::{Notes, Record};
-use crate::scenario::{Definition, NO_CAUSE};
+use crate::scenario::{Checked, Definition, NO_CAUSE};
 
 /// What happened in one run. It displays as `rankfall run` prints it.
 pub struct Report {
@@ -51,6 +51,32 @@ impl Report {
     pub(crate) fn verdicts(&self) -> impl Iterator<Item = (&'static str, &Verdict<String>)> {
         let own = self.own_verdicts.iter().map(|(name, verdict)| (*name, verdict));
         self.run.verdicts.iter().map(|(property, verdict)| (property.name(), verdict)).chain(own)
+    }
+
+    /// The calls that a broken property of the program's is about, the guilty one first.
+    pub(crate) fn calls_behind(&self, property: &str) -> Vec<CallSite> {
+        const MOST: usize = 16;
+        let Some(property) = Property::from_name(property) else { return Vec::new() };
+        let waits = &self.run.waits;
+        let waiting =
+            |waiter: &'_ Waiter, rank| CallSite { rank, function: waiter.call, place: waiter.place.clone() };
+        let waiter = |rank| {
+            waits.waiters.iter().find(|waiter| waiter.ranks.contains(rank)).map(|it| waiting(it, rank))
+        };
+        let others = waits
+            .waiters
+            .iter()
+            .flat_map(|waiter| waiter.ranks.iter())
+            .filter(|rank| !waits.cycle.contains(rank));
+        let mut calls: Vec<_> = match property {
+            Property::NoDeadlock | Property::NoHang => {
+                waits.cycle.iter().copied().chain(others).take(MOST).filter_map(waiter).collect()
+            }
+            _ => return self.run.conduct.calls.get(&property).cloned().unwrap_or_default(),
+        };
+        // A rank that has finished is only waiting for the others.
+        calls.sort_by_key(|call| call.function == "MPI_Finalize");
+        calls
     }
 
     /// What the same run must give again.
@@ -105,7 +131,15 @@ impl Report {
 
     /// The name of each broken property, such as `no-hang`, and a sentence that says how it broke.
     pub fn violations(&self) -> Vec<(&'static str, &str)> {
+        let is_only_counted = |property| {
+            let is_allowed =
+                |checked: &Checked| checked.search.allow.iter().any(|it| it.property == property);
+            self.run.conduct.calls.contains_key(&Property::FreesHandles)
+                && property == Property::FreesHandles.name()
+                && self.scenario.checked().is_ok_and(is_allowed)
+        };
         let broken = self.verdicts().filter_map(|(property, verdict)| match verdict {
+            _ if is_only_counted(property) => None,
             Verdict::Broken(how) => Some((property, how.as_str())),
             _ => None,
         });

@@ -8,7 +8,7 @@ use rankfall_stacks::Phrase;
 
 use super::fold::{self, Row};
 use super::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
-use super::{Answered, Report, buffering_sentence};
+use super::{Answered, Report, general_sentences};
 use crate::text::{count, series, shell_word, shorten, thousands};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -168,7 +168,7 @@ impl Report {
 
     fn show_choices(&self, page: &mut Page, detail: Detail) {
         let (granted, refused): (Vec<_>, Vec<_>) = self.choices().partition(Answered::is_granted);
-        let buffering = buffering_sentence(self.run.choices.buffering).map(String::from);
+        let buffering = general_sentences(&self.run.choices).map(String::from);
         let made: Vec<_> = buffering.into_iter().chain(granted.iter().map(Answered::sentence)).collect();
         list(page, "Choices that were made", &made, detail.shown(made.len(), 4));
         let refused: Vec<_> = refused.iter().map(Answered::sentence).collect();

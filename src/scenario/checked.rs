@@ -4,8 +4,8 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 use rankfall_models::faults::{Effect, Fault, FaultKind, Trigger};
-use rankfall_models::spec::{Part, Signal, Spec};
-use rankfall_models::{Budget, Choices, Extras, Inputs, NodeId, Property, Verdict};
+use rankfall_models::spec::{Job, Part, Signal, Spec};
+use rankfall_models::{Budget, Choices, Extras, Inputs, NodeId, Property, Verdict, Vocabulary};
 use rankfall_sim::{Delay, Span};
 use rankfall_stacks::{Model, Run};
 
@@ -22,6 +22,7 @@ use super::variants::{self, Variant};
 use super::{Allowance, Definition, choice, cluster, fault, job, step};
 use crate::Error;
 use crate::error::cut_short;
+use crate::program::Rules;
 
 pub struct Checked {
     pub title: Option<String>,
@@ -59,9 +60,14 @@ impl Checked {
         let larger = LazyCell::new(|| before_resizing(scenario));
         let worlds = || larger.iter().map(|(model, _)| World(model.spec().job.ranks)).collect();
         let (model, hosts) = compile(file, &worlds, &mut warnings)?;
+        let allow = allowances(&file.check, &model.spec().job)?;
         let model = match &model.spec().job {
             job if job.command.is_empty() => model,
-            job => model.clone().with_processes(scenario.processes(job, &file.job)),
+            job => model.clone().with_processes(scenario.processes(
+                job,
+                &file.job,
+                Rules::of(&file.check, &allow)?,
+            )),
         };
         warnings.extend_from_slice(model.warnings());
         let faults = faults(file, &model, &hosts, &|| &larger)?;
@@ -107,7 +113,7 @@ impl Checked {
                     None => vec![Signal::Kill, Signal::Segv, Signal::Term, Signal::Stop],
                 },
                 max_faults: file.check.max_faults.map_or(3, |count| count.0 as usize),
-                allow: file.check.allow.0.iter().map(|allowance| allowance.0).collect(),
+                allow,
             },
             warnings,
         })
@@ -136,6 +142,23 @@ impl Checked {
         let blocks = self.expectations.iter().filter(|block| block.runs == Runs::Every);
         blocks.flat_map(|block| block.misses(run)).chain(self.breaches(run)).collect()
     }
+}
+
+/// Handles that are left are only counted, unless that is denied.
+fn allowances(check: &file::Check, job: &Job) -> Result<Vec<Allowance>, Problem> {
+    let (mut allow, denied) = (Vec::from_iter(check.allow.0.iter().map(|it| it.0)), check.deny.words());
+    let needs_command =
+        [("result", check.result.is_some()), ("restart", check.restart.is_some_and(|it| it.0))];
+    if let Some((key, _)) =
+        needs_command.into_iter().find(|&(_, is_given)| is_given && job.command.is_empty())
+    {
+        return Err(Key::of("check").join(key).wrong("it applies only to a real program"));
+    }
+    if !job.command.is_empty() {
+        allow.push(Allowance { property: Property::FreesHandles.name(), cause: None });
+    }
+    allow.retain(|allowance| denied.iter().all(|property| property.name() != allowance.property));
+    Ok(allow)
 }
 
 /// The properties that a run broke, and how.

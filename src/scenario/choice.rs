@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankfall_models::{Answer, Buffering, Choice, Choices, Rank};
+use rankfall_models::{Answer, Buffering, Choice, Choices, Manner, Rank};
 use toml_edit::{ArrayOfTables, Table};
 
 use super::file::File;
@@ -47,7 +47,13 @@ pub fn check_all(
             Err(problem) => return Err(problem),
         }
     }
-    Ok(Choices { buffering: file.job.buffering.map_or(Buffering::Stack, |word| word.0), made })
+    let file::Job { buffering, synchronize, polls, .. } = file.job;
+    let manner = Manner { synchronizes: synchronize.is_some_and(|it| it.0), polls: polls.map(|word| word.0) };
+    if manner != Manner::default() && file.job.command.0.is_empty() {
+        let key = if manner.synchronizes { "job.synchronize" } else { "job.polls" };
+        return Err(Key::of(key).wrong("it applies only to a real program"));
+    }
+    Ok(Choices { buffering: buffering.map_or(Buffering::Stack, |word| word.0), manner, made })
 }
 
 fn check(given: &file::Choice, key: &Key, world: World) -> Result<Choice, Problem> {

@@ -3,7 +3,7 @@
 use rankfall_libmpi::FUNCTIONS;
 use rankfall_libmpi::protocol::Function;
 use rankfall_models::faults::{self, Buffer, Degradation, Effect, Fault, FaultKind, Trigger};
-use rankfall_models::spec::{Limits, Point};
+use rankfall_models::spec::{Limits, Point, Signal};
 use rankfall_models::{Bytes, NetworkId, Rank, StepId};
 use rankfall_sim::Delay;
 
@@ -34,7 +34,8 @@ impl Moment {
 impl Grammar for Moment {
     fn parse(text: &str) -> Result<Self, String> {
         let name = text.trim().to_ascii_uppercase();
-        if !name.starts_with("MPI") {
+        let of_files = [Function::OPEN, Function::RENAME, Function::UNLINK];
+        if !name.starts_with("MPI") && Function::named(&name).is_none_or(|it| !of_files.contains(&it)) {
             let hint = |why: String| if why.ends_with('?') { why } else { why + ", or an `MPI_` function" };
             return word(text).map(Self::Point).map_err(hint);
         }
@@ -87,7 +88,7 @@ impl Reader<'_> {
         let particular = given!(given, rank node network signal peer offset memory dev_shm queue_pairs nofile
             memlock env name mtu action switch link nodes loss bandwidth latency);
         self.key.admit(
-            particular.filter(|&name| name != "rank" || !watches),
+            particular.filter(|&name| (name != "rank" || !watches) && (name != "offset" || !self.may_tear())),
             &keys(self.kind),
             self.owner(),
         )?;
@@ -123,10 +124,22 @@ impl Reader<'_> {
         Ok(match (given.at, given.on, &given.step) {
             (Some(time), ..) => Trigger::At(time.0),
             (_, Some(Parsed(Moment::Point(point))), _) => Trigger::On { point, nth },
-            (_, Some(Parsed(Moment::Function(function))), _) => Trigger::Call { function, nth },
+            (_, Some(Parsed(Moment::Function(function))), _) => {
+                match given.offset.filter(|_| self.may_tear()) {
+                    Some(Parsed(offset)) => Trigger::Writing { function, nth, offset },
+                    None => Trigger::Call { function, nth },
+                }
+            }
             (.., Some(_)) => Trigger::Step(self.step()?),
             _ => Trigger::BeforeLaunch,
         })
+    }
+
+    /// Whether it could strike in the middle of a write.
+    fn may_tear(&self) -> bool {
+        let is_fatal = self.given.signal.is_none_or(|signal| signal.0 != Signal::Stop);
+        let follows_call = matches!(self.given.on, Some(Parsed(Moment::Function(_))));
+        self.kind == FaultKind::Kill && is_fatal && follows_call && self.targets.has_command()
     }
 
     fn effect(&self) -> Result<Effect, Problem> {

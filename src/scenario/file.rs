@@ -9,7 +9,7 @@ use rankfall_models::spec::{
     Algorithm, Datatype, ErrorMode, FirewallAction, LauncherChoice, MAX_NODES, MAX_RANKS, Medium, OnError,
     Signal, UcxRelease,
 };
-use rankfall_models::{Bandwidth, Buffering, Bytes, CauseKind, Odds, Outcome, Property};
+use rankfall_models::{Bandwidth, Buffering, Bytes, CauseKind, Odds, Outcome, Polls, Property};
 use rankfall_sim::{Delay, Span};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -126,6 +126,10 @@ tables! {
         pub errors: Option<Word<ErrorMode>>,
         /// Whether a standard send may end before its receive. The default is the stack's eager limits.
         pub buffering: Option<Word<Buffering>>,
+        /// Whether no rank of a command leaves a collective before all have entered it.
+        pub synchronize: Option<Parsed<bool>>,
+        /// When a command's tests and probes see what they look for. By default the clock decides.
+        pub polls: Option<Word<Polls>>,
         /// The total. The default is `ranks_per_node` on every node.
         pub ranks: Option<RankCount>,
         /// Consecutive ranks on each node, wrapping round. The default is 1.
@@ -202,7 +206,7 @@ tables! {
         pub signal: Option<Parsed<Signal>>,
         /// The rank whose part of the buffer is unmapped. The default is every rank.
         pub peer: Option<Text>,
-        /// Where in the buffer the hole starts.
+        /// Where in the buffer the hole starts. For a kill: the offset of a file at which it strikes, in a write after `on`.
         pub offset: Option<Parsed<Bytes>>,
         pub memory: Option<Parsed<Bytes>>,
         pub dev_shm: Option<Parsed<Bytes>>,
@@ -278,7 +282,7 @@ tables! {
 
     /// What `rankfall check` tries.
     pub struct Check {
-        /// The default is every kind that applies.
+        /// The default is every kind that applies, and for a command, none.
         pub kinds: Option<Several<Word<FaultKind>>>,
         /// Those that a `kill` may send. The default is KILL, SEGV, TERM and STOP.
         pub signals: Option<Several<Parsed<Signal>>>,
@@ -288,6 +292,12 @@ tables! {
         pub deadline: Option<Parsed<Span>>,
         /// Properties that may break, each alone or as PROPERTY:CAUSE.
         pub allow: Several<Parsed<Allowance>>,
+        /// Properties that are otherwise only counted: frees-handles.
+        pub deny: Several<Word<Property>>,
+        /// A regular expression for the lines of a command's output that hold its result.
+        pub result: Option<Text>,
+        /// Whether a command is killed and run again.
+        pub restart: Option<Parsed<bool>>,
     }
 }
 

@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use rankfall_models::spec::Job;
+use rankfall_models::{Property, Vocabulary};
 use rankfall_stacks::Processes;
+use regex_lite::Regex;
 use toml_edit::{Array, DocumentMut, Value};
 
 use super::overrides::{Origin, Override};
-use super::{Definition, file};
+use super::problem::{Key, Problem};
+use super::{Allowance, Definition, file};
+use crate::program::Rules;
 use crate::text::shell_word;
 
 /// Unlike an override, it leaves a scenario's expectations in force, unless they were about its steps.
@@ -65,15 +69,34 @@ impl GivenProgram {
     }
 }
 
+impl Rules {
+    pub(super) fn of(check: &file::Check, allow: &[Allowance]) -> Result<Self, Problem> {
+        let result = check.result.as_ref().map(|text| Regex::new(&text.0)).transpose();
+        let always = allow.iter().filter(|allowance| allowance.cause.is_none());
+        Ok(Self {
+            result: result.map_err(|why| {
+                Key::of("check.result").wrong(format!("it is no regular expression: {why}"))
+            })?,
+            restarts: check.restart.is_some_and(|restart| restart.0),
+            allowed: always.filter_map(|allowance| Property::from_name(allowance.property)).collect(),
+        })
+    }
+}
+
 impl Definition {
     /// `Err` is why no run can be made.
-    pub(super) fn processes(&self, job: &Job, given: &file::Job) -> Result<Arc<dyn Processes>, String> {
+    pub(super) fn processes(
+        &self,
+        job: &Job,
+        given: &file::Job,
+        rules: Rules,
+    ) -> Result<Arc<dyn Processes>, String> {
         let Some(permit) = self.permit.clone() else {
             return Err(format!(
                 "this scenario runs a command, which needs --exec: {}",
                 command_line(&job.command)
             ));
         };
-        permit.processes(job, given.copy.0.iter().map(|path| path.0.clone().into()).collect())
+        permit.processes(job, given.copy.0.iter().map(|path| path.0.clone().into()).collect(), rules)
     }
 }

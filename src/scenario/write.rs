@@ -112,6 +112,10 @@ impl Writer<'_> {
             Trigger::Step(step) => self.step(step),
             Trigger::On { point, nth } => self.moment(point.name(), nth),
             Trigger::Call { function, nth } => self.moment(function, nth),
+            Trigger::Writing { function, nth, offset } => {
+                self.moment(function, nth);
+                self.put("offset", number(offset.0));
+            }
         }
     }
 

@@ -18,6 +18,10 @@ impl Workers {
         Self { threads, budget, free: Mutex::new(budget.memory), freed: Condvar::new() }
     }
 
+    pub fn budget(&self) -> Budget {
+        self.budget
+    }
+
     /// Parallel iterators within `work` use these threads.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         self.threads.install(work)

@@ -244,7 +244,9 @@ impl Scenario {
 
     /// The names of those that its runs are judged by.
     pub(crate) fn properties(&self) -> Vec<&'static str> {
-        let built_in = Property::ALL.iter().filter(|&&property| self.code.is_judged_by(property));
+        let job = self.definition.checked().ok().map(|checked| &checked.model.spec().job);
+        let applies = |property: Property| job.is_some_and(|job| property.applies_to(job));
+        let built_in = Property::ALL.iter().filter(|&&it| applies(it) && self.code.is_judged_by(it));
         built_in.map(|property| property.name()).chain(self.code.properties()).collect()
     }
 

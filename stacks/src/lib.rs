@@ -2,6 +2,7 @@
 //!
 //! This crate is internal: any release may change it. Depend on `rankfall`.
 
+mod conduct;
 mod error;
 mod model;
 pub mod profiles;
@@ -9,7 +10,9 @@ mod run;
 mod story;
 mod wording;
 
+pub use conduct::{CallSite, Conduct};
 pub use error::SpecError;
 pub use model::{Model, Processes};
+pub use story::capitalized;
 pub use story::{Link, Phrase, Run, Scene, Wait};
 pub use wording::{Log, LogLine};

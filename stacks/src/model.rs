@@ -7,11 +7,13 @@ use rankfall_sim::Dense;
 use rankfall_models::profile::{Family, Profile, ReadVariables};
 use rankfall_models::spec::{Environment, ErrorMode, LauncherChoice, LinkEnd, Network, OnError, Op, Spec};
 use rankfall_models::topology::{MOST_TRUNKS, Topology};
-use rankfall_models::{Bytes, Inputs, NetworkId, NodeId, Program, Rank, Setup, SwitchId, Vocabulary};
+use rankfall_models::{
+    Budget, Bytes, CutShort, Inputs, NetworkId, NodeId, Rank, Recorder, Setup, SwitchId, Vocabulary,
+};
 
-use crate::SpecError;
 use crate::profiles::{self, Release};
 use crate::wording::{Speaker, Words};
+use crate::{Run, SpecError};
 
 /// Compiled once, and run many times from any thread.
 #[derive(Clone)]
@@ -19,8 +21,20 @@ pub struct Model(Arc<Compiled>, Option<Result<Arc<dyn Processes>, String>>);
 
 /// A real program, whose processes make the calls in place of the steps.
 pub trait Processes: Send + Sync {
-    /// For one run.
-    fn start(&self, model: &Model, inputs: Inputs) -> Box<dyn Program>;
+    /// One run, judged by the program's properties too.
+    fn run(
+        &self,
+        model: &Model,
+        inputs: Inputs,
+        budget: Budget,
+        recorder: Option<Recorder<'_>>,
+    ) -> Result<Run, CutShort>;
+
+    /// The last lines that a rank prints in a run.
+    fn last_lines(&self, model: &Model, inputs: Inputs, budget: Budget, rank: Rank) -> Vec<String>;
+
+    /// Makes a run several times, and words the first call that is not always the same.
+    fn first_difference(&self, model: &Model, inputs: Inputs, budget: Budget) -> Option<String>;
 
     /// Whether a run leaves the real world as it found it.
     fn may_run_again(&self) -> bool;
@@ -75,7 +89,7 @@ impl Model {
         Self(self.0, Some(processes))
     }
 
-    pub(crate) fn processes(&self) -> Result<Option<&dyn Processes>, String> {
+    pub fn processes(&self) -> Result<Option<&dyn Processes>, String> {
         self.1.as_ref().map(|processes| processes.as_deref().map_err(String::clone)).transpose()
     }
 
@@ -142,7 +156,7 @@ impl Model {
         &self.0.words
     }
 
-    pub(crate) fn profile(&self) -> &Profile {
+    pub fn profile(&self) -> &Profile {
         &self.0.setup.profile
     }
 

@@ -6,9 +6,11 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 
 use crate::sys::{self, CpuSet};
 
-const USUAL: i32 = 0;
-/// A process that is woken does not displace the one that woke it, which is about to sleep anyway.
-const BATCH: i32 = 3;
+/// Each is a policy, and a slice in nanoseconds. 0 is the kernel's own.
+const USUAL: (u64, u64) = (0, 0);
+/// A process that is woken does not displace the one that woke it, which is about to sleep anyway. A long slice spares
+/// the kernel setting a timer at each switch.
+const BATCH: (u64, u64) = (3, 100_000_000);
 
 pub struct Core {
     number: usize,
@@ -52,10 +54,15 @@ fn affinity() -> io::Result<CpuSet> {
 }
 
 /// A refusal costs only speed.
-fn schedule(cores: &CpuSet, policy: i32) {
-    // SAFETY: the set has the size that is given, and the parameters of both policies are one `int`.
+fn schedule(cores: &CpuSet, (policy, slice): (u64, u64)) {
+    const SYS_SCHED_SETATTR: std::ffi::c_long = if cfg!(target_arch = "x86_64") { 314 } else { 274 };
+    unsafe extern "C" {
+        safe fn nice(increment: i32) -> i32;
+    }
+    let attributes = [policy << 32 | 48, 0, u64::from(nice(0) as u32), slice, 0, 0];
+    // SAFETY: the set has the size that is given, and the array is laid out as a `sched_attr` of 48 bytes.
     unsafe {
         sys::sched_setaffinity(0, size_of::<CpuSet>(), cores);
-        sys::sched_setscheduler(0, policy, &0);
+        sys::syscall(SYS_SCHED_SETATTR, 0, attributes.as_ptr(), 0);
     }
 }

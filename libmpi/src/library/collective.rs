@@ -7,7 +7,7 @@ use super::datatype::Region;
 use super::error::Result;
 use super::operation::{Blocks, Destination, Operation};
 use super::operator::Combiner;
-use crate::protocol::{self, CollectiveKind, Operator, Order, Root};
+use crate::protocol::{self, CollectiveKind, Operator, Order, Root, Signature};
 
 /// One rank's side of a collective.
 pub struct Collective {
@@ -20,6 +20,8 @@ pub struct Collective {
     pub combiner: Option<Combiner>,
     /// The bytes of the result that come before this rank's share, if it keeps only that.
     pub skipped: Option<usize>,
+    /// Whether what it sends is meant to lie within what it receives.
+    pub is_in_place: bool,
 }
 
 impl Collective {
@@ -32,6 +34,7 @@ impl Collective {
             received: received.into(),
             combiner: None,
             skipped: None,
+            is_in_place: false,
         }
     }
 
@@ -53,6 +56,7 @@ impl Collective {
             varies: self.each.is_none(),
             sent: sizes(&self.sent),
             received: self.skipped.map_or_else(|| sizes(&self.received), |_| vec![each as u64]),
+            signatures: self.signatures(scope.peers().len()),
         };
         let destination = Destination::Regions {
             skipped: self.skipped.unwrap_or_default(),
@@ -61,6 +65,17 @@ impl Collective {
         let order = |start| Order::Collective { start, collective };
         Operation::new(destination, self.combiner.clone())
             .start(blocks, order, |link| self.sent.iter().try_for_each(|region| region.write_to(link)))
+    }
+
+    fn signatures(&self, peers: usize) -> Vec<Signature> {
+        use CollectiveKind::*;
+        let shares = |kinds: &[CollectiveKind]| {
+            if self.each.is_some() && kinds.contains(&self.kind) { peers } else { 1 }
+        };
+        let (sent, received) = (shares(&[Scatter, Alltoall]), shares(&[Gather, Allgather, Alltoall]));
+        let results = if self.skipped.is_some() { &self.sent[..] } else { &self.received };
+        let sides = self.sent.iter().map(|it| (it, sent)).chain(results.iter().map(|it| (it, received)));
+        sides.map(|(region, shares)| region.signature_of(region.size() / shares)).collect()
     }
 
     fn run(&self, scope: &Scope) -> Result<()> {

@@ -5,18 +5,47 @@ use std::rc::Rc;
 
 use super::abi::{Constant, Handle, Object, Predefined, class, constant, predefined};
 use super::attributes::{Attributes, Cached, Caching};
-use super::error::{self, Errhandler, Handled, Owner, Result, ensure};
+use super::error::{self, Errhandler, Error, Handled, Owner, Result, ensure};
 use super::group::{Members, own_process};
 use super::info::Hints;
 use super::topology::Topology;
 use super::{Serialized, entry, link};
-use crate::protocol::{Context, Membership, Order};
+use crate::protocol::{Context, Limits, Membership, Order};
 
 /// The numbers of what is made from a communicator out of turn, when a rank first needs it.
 const FOR_NEIGHBOURS: u32 = u32::MAX;
 const OWN_GROUP: u32 = u32::MAX - 1;
 
 static LAST_CONTEXT: Serialized<Cell<u32>> = Serialized(Cell::new(0));
+
+static IN_USE: Serialized<Cell<u32>> = Serialized(Cell::new(0));
+
+/// One of the contexts that the stack has room for, which a communicator or a window takes up while it lasts.
+pub struct Allotment(());
+
+impl Allotment {
+    pub fn take() -> Self {
+        IN_USE.set(IN_USE.get() + 1);
+        Self(())
+    }
+
+    /// Fails if more are taken than the stack has. The words are MPICH's, which counts the two predefined ones.
+    pub fn check() -> Result<()> {
+        let Limits { communicators, exhausted, .. } = link::job()?.limits;
+        if IN_USE.get() <= communicators {
+            return Ok(());
+        }
+        let all = u64::from(communicators) + 2;
+        let detail = format!("Too many communicators (0/{all} free on this process; ignore_id=0)");
+        Err(Error::new(Constant(crate::ERROR_CLASSES[usize::from(exhausted)].codes), detail))
+    }
+}
+
+impl Drop for Allotment {
+    fn drop(&mut self) {
+        IN_USE.set(IN_USE.get() - 1);
+    }
+}
 
 /// Whom messages can be exchanged with, apart from all other messages.
 #[derive(Clone)]
@@ -41,6 +70,7 @@ pub struct Communicator {
     made: Cell<u32>,
     for_neighbours: OnceCell<Scope>,
     own_group: OnceCell<Scope>,
+    _allotment: Option<Allotment>,
 }
 
 pub type Comm = Handle<Communicator>;
@@ -109,11 +139,12 @@ impl Communicator {
             made,
             for_neighbours,
             own_group,
+            _allotment: None,
         }
     }
 
     pub fn child(&self, scope: Scope) -> Self {
-        Self::new(scope, self.handler.borrow().clone())
+        Self { _allotment: Some(Allotment::take()), ..Self::new(scope, self.handler.borrow().clone()) }
     }
 
     fn count_made(&self) -> u32 {
@@ -218,7 +249,7 @@ impl Caching for Communicator {
         static VALUES: Serialized<OnceCell<[Rc<Cell<i64>>; 7]>> = Serialized(OnceCell::new());
         let job = link::welcome()?;
         let all = [
-            (constant::TAG_UB, i32::MAX),
+            (constant::TAG_UB, job.limits.largest_tag),
             (constant::HOST, constant::PROC_NULL.get()),
             (constant::IO, constant::ANY_SOURCE.get()),
             (constant::WTIME_IS_GLOBAL, 0),

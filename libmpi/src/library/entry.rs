@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::abi::{Arguments, Binding, store};
 use super::error::{Error, Owner, Raised, Result};
-use super::os::clock;
-use super::{Serialized, link};
-use crate::protocol::{Function, Order};
+use super::os::{self, clock, sites};
+use super::{Serialized, audit, link};
+use crate::protocol::{Called, Function, Order, Site};
 use crate::sys::{self, thread};
 
 static LOCK: Mutex<()> = Mutex::new(());
@@ -23,6 +23,8 @@ static CALL: Serialized<RefCell<Call>> = Serialized(RefCell::new(Call::NONE));
 
 struct Call {
     function: Option<Function>,
+    return_address: usize,
+    site: Option<Site>,
     /// Whose error handler applies.
     owner: Option<Owner>,
     /// Whether the simulator has been told of it.
@@ -30,7 +32,8 @@ struct Call {
 }
 
 impl Call {
-    const NONE: Self = Self { function: None, owner: None, is_announced: false };
+    const NONE: Self =
+        Self { function: None, return_address: 0, site: None, owner: None, is_announced: false };
 }
 
 pub fn is_mpi_thread() -> bool {
@@ -77,7 +80,7 @@ pub fn locked<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// For what the C library is asked. It is skipped in other threads, and in callbacks and signal handlers within a call.
-pub fn between_calls(work: fn()) {
+pub fn between_calls(work: impl FnOnce()) {
     if is_mpi_thread() && !is_inside() && link::is_open() {
         locked(work);
     }
@@ -86,9 +89,15 @@ pub fn between_calls(work: fn()) {
 pub type Body = fn(&mut Arguments) -> Result<()>;
 
 /// `words` are the arguments as they were passed. A Fortran call has its strings' `lengths` besides.
-pub fn call(function: u16, binding: Binding, body: Body, words: &[usize], lengths: &[usize]) -> c_int {
+pub fn call(
+    (function, return_address): (u16, usize),
+    binding: Binding,
+    body: Body,
+    words: &[usize],
+    lengths: &[usize],
+) -> c_int {
     let outcome = locked(|| {
-        let outer = CALL.replace(Call { function: Some(Function(function)), ..Call::NONE });
+        let outer = CALL.replace(Call { function: Some(Function(function)), return_address, ..Call::NONE });
         link::reach(Function(function));
         let result = body(&mut Arguments::new(binding, words, lengths));
         // The tool interface has no error handlers.
@@ -97,6 +106,7 @@ pub fn call(function: u16, binding: Binding, body: Body, words: &[usize], length
             false => owner().raise(error),
         };
         let outcome = result.map_err(raise);
+        audit::tell();
         CALL.replace(Call { is_announced: false, ..outer });
         outcome
     });
@@ -104,7 +114,20 @@ pub fn call(function: u16, binding: Binding, body: Body, words: &[usize], length
     outcome.map_or_else(|raised| raised.deliver(), |()| 0)
 }
 
-pub fn call_from_fortran(function: u16, body: Body, words: &[usize], code: usize, lengths: &[usize]) {
+/// For what the library does in a function's stead.
+pub fn within(function: Option<Function>, work: fn()) {
+    let outer = CALL.replace(Call { function, ..Call::NONE });
+    work();
+    CALL.replace(outer);
+}
+
+pub fn call_from_fortran(
+    function: (u16, usize),
+    body: Body,
+    words: &[usize],
+    code: usize,
+    lengths: &[usize],
+) {
     let result = call(function, Binding::Fortran, body, words, lengths);
     if code != 0 {
         store(code, 4, result.into());
@@ -113,6 +136,15 @@ pub fn call_from_fortran(function: u16, body: Body, words: &[usize], code: usize
 
 pub fn function_name() -> &'static str {
     CALL.borrow().function.and_then(Function::name).unwrap_or("MPI")
+}
+
+/// The present call.
+pub fn called() -> Called {
+    let mut call = CALL.borrow_mut();
+    let (function, address) = (call.function.unwrap_or_default(), call.return_address);
+    let site =
+        *call.site.get_or_insert_with(|| if address == 0 { Site::UNKNOWN } else { sites::of(address) });
+    Called { rank: os::identity().map_or(0, |identity| identity.rank), function, site }
 }
 
 pub fn owner() -> Owner {
@@ -136,13 +168,18 @@ pub fn announcement() -> Option<Order> {
         let mut call = CALL.borrow_mut();
         call.function.filter(|_| !std::mem::replace(&mut call.is_announced, true))?
     };
-    Some(Order::Enter { function, returns_errors: !owner().is_fatal() })
+    Some(Order::Enter { function, site: called().site, returns_errors: !owner().is_fatal() })
+}
+
+/// Enters and leaves a function that has no body here, for a fault that waits for it.
+pub fn pass(Function(function): Function) {
+    call((function, 0), Binding::C, |_| Ok(()), &[], &[]);
 }
 
 /// `MPI_Wtime`, which is the first of the functions.
 pub fn seconds() -> f64 {
     if link::has_watches() {
-        call(0, Binding::C, |_| Ok(()), &[], &[]);
+        pass(Function(0));
     }
     clock::read_from_init() as f64 / 1e9
 }

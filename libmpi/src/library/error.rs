@@ -7,7 +7,7 @@ use std::rc::Rc;
 pub use super::abi::class;
 use super::abi::{Binding, Callback, Constant, Handle, Object, Predefined, Value, abi, predefined};
 use super::communicator::Comm;
-use super::{Serialized, entry, file, link};
+use super::{Serialized, audit, entry, file, link};
 use crate::protocol::{Failure, Order};
 use crate::{ERROR_CLASSES, ErrorClass};
 
@@ -167,6 +167,9 @@ impl Owner {
     }
 
     pub fn raise(self, error: Error) -> Raised {
+        if !self.is_fatal() && link::is_open() {
+            link::write(&Order::Returned, |_| Ok(()));
+        }
         match self.0.map(|owner| (owner.handler(), owner)) {
             Some((handler, owner)) if let Handler::Own(callback, _) = *handler => {
                 Raised { code: error.code, handler: Some((callback, owner.number(callback.binding))) }
@@ -177,7 +180,11 @@ impl Owner {
                 let class = predefined_class(code).map_or("MPI_ERR_OTHER", |class| class.name);
                 link::last(&Order::Reject { class: class.into(), detail: error.detail.into() })
             }
-            _ => entry::die(&error),
+            _ => {
+                audit::reject(&format!("{{0}} fails: {}.", error.detail));
+                audit::tell();
+                entry::die(&error)
+            }
         }
     }
 }

@@ -6,8 +6,9 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed, Ordering::SeqCst};
 
+use super::audit::{self, signals};
 use super::error::{Error, Result, class};
-use super::os::{self, clock, frames, sleep};
+use super::os::{self, clock, last_words, sleep, writing};
 use super::{Serialized, entry, operation, polling, window};
 use crate::pages::{CANARY, Channel, Header, Pages, Position, Reason, Side, Window};
 use crate::protocol::{Envelope, Failure, Function, Note, Order, PAGES_VARIABLE, Welcome, Wire, read_bytes};
@@ -131,6 +132,11 @@ pub fn is_open() -> bool {
     IS_OPEN.load(Relaxed)
 }
 
+/// Whether no order or note is half done.
+pub fn is_idle() -> bool {
+    STATE.link.try_borrow_mut().is_ok()
+}
+
 pub fn has_watches() -> bool {
     HAS_WATCHES.load(Relaxed)
 }
@@ -173,7 +179,9 @@ pub fn open() -> &'static Welcome {
 }
 
 pub fn close() {
+    audit::conclude();
     ask(&Order::Finalize);
+    last_words::trap();
     IS_OPEN.store(false, Relaxed);
 }
 
@@ -195,7 +203,9 @@ pub fn stop(reason: String) -> ! {
 }
 
 pub fn reach(function: Function) {
-    if has_watches() && is_open() && welcome().is_some_and(|welcome| welcome.watched.contains(&function)) {
+    if let Some(job) = welcome().filter(|_| has_watches() && is_open())
+        && (writing::pass(function, job) || job.watched.contains(&function))
+    {
         queue(&Order::Reach, |_| Ok(()));
         sync();
     }
@@ -232,6 +242,7 @@ pub fn write(order: &Order, data: impl FnOnce(&mut Link) -> io::Result<()>) {
 /// Writes an order of the present call.
 pub fn queue(order: &Order, data: impl FnOnce(&mut Link) -> io::Result<()>) {
     charge();
+    audit::tell();
     entry::announcement().iter().for_each(|enter| write(enter, |_| Ok(())));
     write(order, data);
     STATE.queued.set(STATE.queued.get() + 1);
@@ -287,7 +298,8 @@ pub fn sync() -> Answer {
             Note::Failed { failure } => answer.failure = Some(failure),
             Note::Health { dead, is_revoked } => (answer.dead, answer.is_revoked) = (dead, is_revoked),
             Note::Welcome { welcome } => {
-                HAS_WATCHES.store(!welcome.watched.is_empty(), Relaxed);
+                let follows_files = welcome.tells_of_files || welcome.tear.is_some();
+                HAS_WATCHES.store(follows_files || !welcome.watched.is_empty(), Relaxed);
                 _ = STATE.welcome.set(welcome);
             }
             Note::Reduce { ticket, length } => {
@@ -296,16 +308,22 @@ pub fn sync() -> Answer {
                 write(&Order::Reduced { length }, |link| link.write_all(&right));
                 done();
             }
-            Note::Serve { context, source, length } => {
-                window::serve(context, source, &data(length));
+            Note::Serve { context, source, now, length } => {
+                window::serve(context, (source, now), &data(length));
+                audit::tell();
                 done();
             }
-            Note::Locate => {
-                write(&Order::Frames { frames: frames::callers() }, |_| Ok(()));
+            Note::Locate { site } => {
+                let frames = audit::locate(site);
+                last_words::trap();
+                write(&Order::Frames { frames }, |_| Ok(()));
                 done();
             }
             Note::Birth { .. } => intact(Err(io::ErrorKind::InvalidData.into())),
-            Note::Resume { now } => return Answer { now, ..answer },
+            Note::Resume { now } => {
+                signals::note_time(now);
+                return Answer { now, ..answer };
+            }
         }
     }
 }

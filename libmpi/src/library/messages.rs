@@ -8,7 +8,8 @@ use super::datatype::Region;
 use super::error::{Result, ensure};
 use super::group::Members;
 use super::operation::{Blocks, Destination, Operation};
-use crate::protocol::{Envelope, Message, Order, Outcome, Unit};
+use super::{entry, link};
+use crate::protocol::{Envelope, Message, Order, Outcome, SendMode, Unit};
 
 /// Whom a message is for or from, with its tag. `None` is a wildcard.
 #[derive(Clone, Copy)]
@@ -24,7 +25,7 @@ impl Address {
 }
 
 fn checked_tag(tag: i32) -> Result<u32> {
-    ensure!(tag >= 0, TAG, "the tag is {tag}");
+    ensure!((0..=link::job()?.limits.largest_tag).contains(&tag), TAG, "Invalid tag, value is {tag}");
     Ok(tag as u32)
 }
 
@@ -50,21 +51,21 @@ impl Scope {
         Message { context: self.context, peer: address.process, tag: address.tag, size: size as u64, unit }
     }
 
-    pub fn send(&self, to: Address, data: &Region, is_synchronous: bool, blocks: Blocks) -> Operation {
+    pub fn send(&self, to: Address, data: &Region, mode: SendMode, blocks: Blocks) -> Operation {
         let message = self.message(to, data.size(), data.datatype.unit());
-        let order = |start| Order::Send { start, message, is_synchronous };
+        let order = |start| Order::Send { start, message, mode, signature: Some(data.signature()) };
         Operation::new(Destination::Nowhere, None).start(blocks, order, |link| data.write_to(link))
     }
 
     pub fn send_bytes(&self, to: Address, bytes: &[u8]) -> Operation {
         let message = self.message(to, bytes.len(), Unit::Byte);
-        let order = |start| Order::Send { start, message, is_synchronous: false };
+        let order = |start| Order::Send { start, message, mode: SendMode::Standard, signature: None };
         Operation::new(Destination::Nowhere, None).start(Blocks::No, order, |link| link.write_all(bytes))
     }
 
     pub fn receive(&self, from: Address, into: &Region, blocks: Blocks) -> Operation {
         let message = self.message(from, into.size(), into.datatype.unit());
-        let operation = Operation::new(Destination::Region(into.clone()), None);
+        let operation = Operation::new(Destination::Region(into.clone(), entry::called()), None);
         operation.start(blocks, |start| Order::Receive { start, message }, |_| Ok(()))
     }
 
@@ -79,7 +80,7 @@ impl Scope {
     }
 }
 
-pub fn status_of(peers: &Members, Envelope { source, tag, size }: Envelope) -> Status {
+pub fn status_of(peers: &Members, Envelope { source, tag, size, .. }: Envelope) -> Status {
     Status { source: peers.rank_of(source), tag: tag as i32, bytes: size as usize, is_cancelled: false }
 }
 

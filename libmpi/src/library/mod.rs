@@ -8,6 +8,7 @@
 
 pub mod abi;
 mod attributes;
+mod audit;
 pub mod calls;
 mod collective;
 mod communicator;

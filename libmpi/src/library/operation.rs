@@ -5,12 +5,14 @@ use std::io::{self, Read};
 use std::rc::Rc;
 
 use super::Serialized;
+use super::audit::buffers::Claim;
+use super::audit::{self, signals};
 use super::datatype::Region;
 use super::error::{Error, Result, class};
 use super::link::{self, Answer, Link};
 use super::operator::Combiner;
 use super::polling::{self, Question};
-use crate::protocol::{Order, Outcome, Start, Ticket, read_bytes};
+use crate::protocol::{Called, Order, Outcome, Polls, Start, Ticket, read_bytes};
 
 #[derive(Clone)]
 pub struct Operation(Rc<Inner>);
@@ -21,11 +23,14 @@ struct Inner {
     combiner: Option<Combiner>,
     outcome: Cell<Option<Outcome>>,
     kept: Cell<Vec<u8>>,
+    claim: Cell<Option<Claim>>,
+    was_tested: Cell<bool>,
 }
 
 pub enum Destination {
     Nowhere,
-    Region(Region),
+    /// With the call that receives.
+    Region(Region, Called),
     /// One after the other, once so many bytes have gone by.
     Regions {
         skipped: usize,
@@ -50,6 +55,13 @@ pub enum Blocks {
     No,
 }
 
+/// How many of its operations a test may end.
+#[derive(Clone, Copy)]
+pub enum Ends {
+    One,
+    All,
+}
+
 impl Operation {
     pub fn new(destination: Destination, combiner: Option<Combiner>) -> Self {
         let Table { open, vacant, .. } = &mut *TABLE.borrow_mut();
@@ -57,9 +69,9 @@ impl Operation {
             open.push(None);
             Ticket(open.len() as u32 - 1)
         });
-        let (outcome, kept) = Default::default();
+        let (outcome, kept, claim, was_tested) = Default::default();
         open[ticket.0 as usize]
-            .insert(Self(Rc::new(Inner { ticket, destination, combiner, outcome, kept })))
+            .insert(Self(Rc::new(Inner { ticket, destination, combiner, outcome, kept, claim, was_tested })))
             .clone()
     }
 
@@ -71,11 +83,24 @@ impl Operation {
         data: impl FnOnce(&mut Link) -> io::Result<()>,
     ) -> Self {
         let order = order(Start { ticket: self.0.ticket, blocks: blocks == Blocks::Yes });
+        signals::note_traffic();
         match blocks {
             Blocks::Yes => drop(link::ask_with(&order, data)),
             Blocks::No => link::tell(&order, data),
         }
         self
+    }
+
+    /// The program has to leave these buffers alone until it has seen the operation end.
+    pub fn holding(self, read: &[Region], written: &[Region]) -> Self {
+        if !self.is_over() {
+            self.0.claim.set(Some(Claim::new(read, written)));
+        }
+        self
+    }
+
+    pub fn is_collective(&self) -> bool {
+        matches!(self.0.destination, Destination::Regions { .. })
     }
 
     /// For an order that takes no [`Start`].
@@ -118,6 +143,7 @@ impl Operation {
 
     /// Nobody will wait for it.
     pub fn abandon(self) {
+        self.0.claim.take();
         match self.0.destination {
             _ if self.is_over() => {}
             Destination::Nowhere => {
@@ -140,9 +166,17 @@ fn remove(ticket: Ticket) -> Option<Operation> {
 pub fn end(ticket: Ticket, outcome: Outcome, length: u64, link: &mut Link) -> io::Result<()> {
     let Operation(operation) = remove(ticket).ok_or(io::ErrorKind::InvalidData)?;
     let mut data = link.take(length);
+    signals::note_traffic();
+    operation.claim.take().into_iter().for_each(Claim::verify);
     match &operation.destination {
         Destination::Nowhere => {}
-        Destination::Region(region) => region.fill_from(&mut data)?,
+        Destination::Region(region, called) => {
+            signals::hear();
+            if let Outcome::Received { envelope } = outcome {
+                audit::compare_types(envelope, region, *called);
+            }
+            region.fill_from(&mut data)?
+        }
         Destination::Regions { skipped, regions } => {
             skip(&mut data, *skipped as u64)?;
             regions.iter().try_for_each(|region| region.fill_from(&mut data))?;
@@ -210,11 +244,18 @@ pub fn wait_any<'a>(operations: impl IntoIterator<Item = &'a Operation>) -> Resu
     if open.iter().any(|operation| operation.is_over()) { Ok(()) } else { failure_of(&answer) }
 }
 
-pub fn test<'a>(operations: impl IntoIterator<Item = &'a Operation> + Clone) -> Result<()> {
+pub fn test<'a>(operations: impl IntoIterator<Item = &'a Operation> + Clone, ends: Ends) -> Result<()> {
+    let is_first = || operations.clone().into_iter().filter(|it| !it.0.was_tested.replace(true)).count() > 0;
+    if polling::manner() == Polls::Late && is_first() {
+        return Ok(());
+    }
     let mut open = operations.clone().into_iter().filter(|operation| !operation.is_over());
     let Some(first) = open.next() else { return Ok(()) };
     let (before, all) = (1 + open.count(), operations.clone());
-    let order = |within| Order::Test { tickets: tickets_of(all), within };
+    let order = |within| match ends {
+        Ends::One if before > 1 => Order::TestAny { tickets: tickets_of(all), within },
+        _ => Order::Test { tickets: tickets_of(all), within },
+    };
     let answer = polling::poll(Question::Test(first.0.ticket, before), order);
     if operations.into_iter().filter(|operation| !operation.is_over()).count() == before {
         return failure_of(&answer);

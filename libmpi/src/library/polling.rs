@@ -10,15 +10,19 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Serialized;
+use super::audit::signals;
 use super::link::{self, Answer};
 use super::os::clock;
-use crate::protocol::{Context, Message, Order, Ticket, Unit};
+use crate::protocol::{Context, Message, Order, Polls, Ticket, Unit};
 
 const FIRST_POLL: u64 = 100;
 const LONGEST_POLL: u64 = 1_000_000;
 /// The allowance of the first rank to be late. That of the nth is less by n squared, so that their sum is bounded.
 const MOST_ALLOWED: u64 = 30_000_000;
 const LEAST_ALLOWED: u64 = 50_000;
+/// With [`Polls::Early`], the first poll of so many loops waits so long for what it looks for.
+const EARLY_LOOPS: u64 = 100;
+const EARLY_WAIT: u64 = 10_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Question {
@@ -72,9 +76,30 @@ pub fn note_success() {
 
 /// `order` makes the order that gives up after so long. The caller [notes](note_success) a success.
 pub fn poll(question: Question, order: impl FnOnce(u64) -> Order) -> Answer {
-    let Some(within) = STREAK.step(question) else { return Answer::default() };
+    static WAITED: Serialized<Cell<u64>> = Serialized(Cell::new(0));
+    signals::note_traffic();
+    let Some(mut within) = STREAK.step(question) else { return Answer::default() };
+    let is_first = STREAK.polls.get() == 1 && question != Question::Memory;
+    if manner() == Polls::Early && is_first && WAITED.replace(WAITED.get() + 1) < EARLY_LOOPS {
+        within = within.saturating_add(EARLY_WAIT);
+    }
     link::queue(&order(within), |_| Ok(()));
     link::await_answer()
+}
+
+pub fn manner() -> Polls {
+    link::welcome().map_or(Polls::Prompt, |job| job.polls)
+}
+
+/// With [`Polls::Late`], a probe finds nothing the first time that it is made, and the first time after each find.
+pub fn probe(question: Question, order: impl FnOnce(u64) -> Order) -> Answer {
+    static DENIED: Serialized<RefCell<BTreeSet<Question>>> = Serialized(RefCell::new(BTreeSet::new()));
+    if manner() == Polls::Late && DENIED.borrow_mut().insert(question) {
+        return Answer::default();
+    }
+    let answer = poll(question, order);
+    answer.found.inspect(|_| _ = DENIED.borrow_mut().remove(&question));
+    answer
 }
 
 /// Lets other ranks run, and serves what they ask of this one's windows.

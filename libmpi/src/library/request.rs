@@ -7,6 +7,7 @@ use super::abi::{Callback, Constant, Handle, Object, Predefined, Status, StatusA
 use super::entry;
 use super::error::{Error, Owner, Result, ensure};
 use super::operation::{self, Operation};
+use crate::protocol::Called;
 
 type Conclusion = Box<dyn FnOnce(&[Operation]) -> Ending>;
 
@@ -90,6 +91,7 @@ pub struct Requested {
     pub owner: Owner,
     /// `None` while it is inactive.
     pending: RefCell<Option<Rc<Pending>>>,
+    started: Cell<Called>,
 }
 
 pub type Request = Handle<Requested>;
@@ -105,7 +107,12 @@ impl Object for Requested {
 
 impl Requested {
     pub fn new(kind: Kind, pending: Option<Pending>) -> Self {
-        Self { kind, owner: entry::owner(), pending: RefCell::new(pending.map(Rc::new)) }
+        Self {
+            kind,
+            owner: entry::owner(),
+            pending: RefCell::new(pending.map(Rc::new)),
+            started: entry::called().into(),
+        }
     }
 
     pub fn once(pending: Pending) -> Self {
@@ -122,12 +129,18 @@ impl Requested {
             return Err(Error::new(class::REQUEST, "the request is not persistent"));
         };
         ensure!(!self.is_active(), REQUEST, "the request is already active");
+        self.started.set(entry::called());
         self.pending.replace(Some(Rc::new(start()?)));
         Ok(())
     }
 
     pub fn is_active(&self) -> bool {
         self.pending.borrow().is_some()
+    }
+
+    /// The call that made it active, unless it has nothing to do, as with `MPI_PROC_NULL`.
+    pub fn started(&self) -> Option<Called> {
+        self.operations().first().map(|_| self.started.get())
     }
 
     pub fn operations(&self) -> Vec<Operation> {

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::abi::{Constant, Handle, Object, Predefined, class, predefined};
 use super::error::{Errhandler, Handled, Owner, Result};
+use super::os::last_words;
 use super::{Serialized, entry, link};
+use crate::protocol::Function;
 
 /// Any thread may ask for these at any time.
 pub static IS_INITIALIZED: AtomicBool = AtomicBool::new(false);
@@ -44,7 +46,9 @@ pub fn join_job() {
     /// Another session could have followed the last one, so the rank leaves only now.
     extern "C" fn at_exit() {
         if link::is_open() && IS_INITIALIZED.load(Relaxed) == IS_FINALIZED.load(Relaxed) {
-            entry::locked(leave_job);
+            entry::locked(|| entry::within(Function::named("MPI_Finalize"), leave_job));
+        } else {
+            last_words::tell_place();
         }
     }
     if link::welcome().is_none() {

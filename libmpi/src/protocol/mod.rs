@@ -4,9 +4,11 @@
 //! out, and then writes [`Note`]s that end with [`Note::Resume`]. Ranks are named by their number in the world, times
 //! are nanoseconds since the launch, and data follows the order or note that gives its length.
 
+mod audit;
 mod launch;
 mod wire;
 
+pub use self::audit::*;
 pub use self::launch::*;
 pub(crate) use self::wire::wire;
 pub use self::wire::{Wire, read_bytes};
@@ -24,7 +26,7 @@ wire! {
 
     pub enum Order {
         /// The orders that follow belong to this call.
-        Enter { function: Function, returns_errors: bool },
+        Enter { function: Function, site: Site, returns_errors: bool },
         /// The rank has entered a call that a fault waits for.
         Reach,
         Elapse { nanos: u64 },
@@ -36,7 +38,20 @@ wire! {
         /// The run cannot go on, for a reason that is no part of the job's story.
         Stop { reason: String },
 
-        Send { start: Start, message: Message, is_synchronous: bool },
+        Misused { misuse: Misuse },
+        /// An error has gone back to the program.
+        Returned,
+        /// Where the rank is, as it exits or crashes.
+        Leaving { frames: Vec<Frame> },
+        /// Its files are not as they were at the moment before, or are about to change.
+        Changing { moment: Moment },
+        /// Between this moment and the next, a file was written from one offset to the other.
+        Wrote { after: Moment, from: u64, to: u64 },
+        /// The process waits for a debugger.
+        Attach { pid: u32 },
+
+        /// The library's own messages have no signature.
+        Send { start: Start, message: Message, mode: SendMode, signature: Option<Signature> },
         Receive { start: Start, message: Message },
         /// A message for the peer's library, of which `header` bytes do not count towards its size.
         Active { start: Start, message: Message, header: u64 },
@@ -47,6 +62,8 @@ wire! {
         WaitAll { tickets: Vec<Ticket> },
         WaitAny { tickets: Vec<Ticket> },
         Test { tickets: Vec<Ticket>, within: u64 },
+        /// It gives the outcome of one at most.
+        TestAny { tickets: Vec<Ticket>, within: u64 },
         Cancel { ticket: Ticket },
         /// Of a send, whose outcome is then never told.
         Forget { ticket: Ticket },
@@ -69,7 +86,8 @@ wire! {
 
     pub enum Note {
         /// Gives a process that was just forked its variables, which have to exist in its server.
-        Birth { variables: Vec<String>, keeps_input: bool },
+        /// `output` is a path for its two streams.
+        Birth { variables: Vec<String>, keeps_input: bool, output: Option<String>, is_debugged: bool },
         Welcome { welcome: Welcome },
         Done { ticket: Ticket, outcome: Outcome, length: u64 },
         Found { envelope: Envelope },
@@ -81,8 +99,8 @@ wire! {
         /// Each of these three comes alone, while the rank waits, and its answer ends with [`Order::Sync`].
         /// Two operands follow, each of this length.
         Reduce { ticket: Ticket, length: u64 },
-        Serve { context: Context, source: u32, length: u64 },
-        Locate,
+        Serve { context: Context, source: u32, now: u64, length: u64 },
+        Locate { site: Site },
 
         Resume { now: u64 },
     }
@@ -100,6 +118,36 @@ wire! {
         /// Whether it may not run ahead of its calls, since a fault may stop it in any of them.
         pub is_in_step: bool,
         pub watched: Vec<Function>,
+        pub tear: Option<Tear>,
+        /// Whether it tells when its files change.
+        pub tells_of_files: bool,
+        /// Whether no rank leaves a collective before all have entered it.
+        pub synchronizes: bool,
+        pub polls: Polls,
+        pub limits: Limits,
+    }
+
+    /// When a test or a probe sees what it looks for.
+    #[derive(Copy)]
+    pub enum Polls {
+        Prompt,
+        Late,
+        Early,
+    }
+
+    #[derive(Copy)]
+    pub struct Limits {
+        pub largest_tag: i32,
+        /// Besides the predefined ones, and the place in [`ERROR_CLASSES`](crate::ERROR_CLASSES) of the error past them.
+        pub communicators: u32,
+        pub exhausted: u16,
+    }
+
+    #[derive(Copy)]
+    pub enum SendMode {
+        Standard,
+        Synchronous,
+        Ready,
     }
 
     #[derive(Copy)]
@@ -140,6 +188,8 @@ wire! {
         /// In bytes.
         pub sent: Vec<u64>,
         pub received: Vec<u64>,
+        /// For each of the sent parts, and then of the received. Unless it varies, they are of one member's share.
+        pub signatures: Vec<Signature>,
     }
 
     #[derive(Copy)]
@@ -185,6 +235,7 @@ wire! {
         pub source: u32,
         pub tag: u32,
         pub size: u64,
+        pub label: Option<Label>,
     }
 
     #[derive(Copy)]
@@ -206,12 +257,6 @@ wire! {
         Truncated,
         Other,
     }
-
-    /// A return address, as an offset into a file.
-    pub struct Frame {
-        pub file: String,
-        pub offset: u64,
-    }
 }
 
 impl Order {
@@ -230,6 +275,12 @@ impl Order {
 }
 
 impl Function {
+    /// These are the C library's: opening a file to write, renaming or removing one, and the write that a [`Tear`] ends in.
+    pub const OPEN: Self = Self(1);
+    pub const RENAME: Self = Self(2);
+    pub const UNLINK: Self = Self(3);
+    pub const WRITE: Self = Self(4);
+
     pub fn named(name: &str) -> Option<Self> {
         crate::FUNCTIONS
             .iter()

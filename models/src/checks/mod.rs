@@ -37,11 +37,11 @@ impl Hindsight<'_, '_> {
             Property::NoSilentFailure => no_silent_failure::verdict(run, monitors.is_split),
             Property::SurvivesTransients => survives_transients::verdict(self),
             Property::FallsBack => falls_back::verdict(self),
-            Property::NamesTheCause => Verdict::NotApplicable,
             Property::CleansUp => cleans_up::verdict(self),
             Property::NoDeadlock => no_deadlock::verdict(run),
+            _ => Verdict::NotApplicable,
         };
-        Property::ALL.iter().map(|&property| (property, verdict(property))).collect()
+        Property::usual().map(|property| (property, verdict(property))).collect()
     }
 
     fn fault(&self, fired: &Fired) -> &Fault {

@@ -17,7 +17,7 @@ use crate::happening::Happening;
 use crate::launcher::Launcher;
 use crate::site::Site;
 use crate::spec::Point;
-use crate::{CauseKind, NetworkId, NodeId, NodeSet, Rank, StepId};
+use crate::{Bytes, CauseKind, NetworkId, NodeId, NodeSet, Rank, StepId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fault {
@@ -47,8 +47,19 @@ pub enum Trigger {
         function: &'static str,
         nth: u64,
     },
+    /// In a real program, after that entry: at the first write that would reach past this offset of a file.
+    Writing {
+        function: &'static str,
+        nth: u64,
+        offset: Bytes,
+    },
     /// The target is outside a cluster that an override shrank, so its ids may be out of range.
     Never,
+}
+
+impl Trigger {
+    /// What a program enters when it has got as far as [`Self::Writing`] says.
+    pub const WRITE: &str = "write";
 }
 
 /// What a kind of fault may change.

@@ -184,10 +184,11 @@ impl Chooser {
         self.deferred.remove(&(rank, id)) || self.is_deferring(rank)
     }
 
-    /// A probe that has found nothing was no question, so the next one takes its number and its wish.
+    /// A probe or a test that has found nothing was no question, so the next one takes its number and its wish.
     pub fn take_back(&mut self, rank: Rank, id: RequestId) {
         if self.open.remove(&(rank, id)).is_some() {
-            self.asked[rank][Topic::Sender as usize] -= 1;
+            self.asked[rank][if id == RequestId::CALL { Topic::Request } else { Topic::Sender } as usize] -=
+                1;
         }
     }
 
@@ -263,5 +264,12 @@ impl Engine<'_> {
             return false;
         };
         instance.unexpected.peek(instance.requests[id].pattern).is_some()
+    }
+
+    /// The same for an `MPI_Testany`, which would have found another request over.
+    pub(super) fn is_test_held_back(&self, instance: &Instance) -> bool {
+        let is_over = |&id: &RequestId| id == RequestId::COMPLETE || instance.requests[id].is_over();
+        self.chooser.request(instance.rank).is_some()
+            && self.program.requests(instance.rank).iter().any(is_over)
     }
 }

@@ -4,7 +4,7 @@ use super::errors::failure_of;
 use super::requests::{Kind, State};
 use super::{Engine, Instance};
 use crate::Rank;
-use crate::call::Completion;
+use crate::call::{Call, Completion};
 use crate::event::RequestId;
 use crate::site::Site;
 
@@ -58,6 +58,9 @@ impl Engine<'_> {
         let count = self.named.len();
         let mut indices = self.chooser.request(instance.rank).into_iter().chain(0..count);
         let found = indices.find(|&index| self.collect(site, instance, index));
+        if found.is_none() && matches!(instance.call, Call::Testany(_)) {
+            self.chooser.take_back(instance.rank, RequestId::CALL);
+        }
         self.chooser.note_request(site, instance.rank, found, count);
     }
 

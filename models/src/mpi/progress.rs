@@ -179,7 +179,7 @@ impl<'m> Engine<'m> {
             Call::Active(transfer) => self.start_active(site, instance, &transfer),
 
             Call::Wait | Call::Waitall(_) | Call::Test(_) => self.await_all(instance),
-            Call::Waitany(_) => self.await_any(site, instance),
+            Call::Waitany(_) | Call::Testany(_) => self.await_any(site, instance),
             Call::Cancel => self.cancel(site, instance),
             Call::RequestFree => self.free_named(instance),
 
@@ -228,7 +228,7 @@ impl<'m> Engine<'m> {
     fn end_call(&mut self, site: &mut Site, instance: &mut Instance) -> Flow {
         match instance.call {
             Call::Wait | Call::Waitall(_) | Call::Test(_) => self.collect_all(site, instance),
-            Call::Waitany(_) => self.collect_any(site, instance),
+            Call::Waitany(_) | Call::Testany(_) => self.collect_any(site, instance),
             Call::Iprobe(..) => self.withdraw_probe(site, instance),
             _ => {}
         }
@@ -296,7 +296,7 @@ impl<'m> Engine<'m> {
     }
 
     fn end_poll(&mut self, site: &mut Site, instance: &mut Instance) {
-        if self.is_probe_held_back(instance) {
+        if self.is_probe_held_back(instance) || self.is_test_held_back(instance) {
             instance.awaits_news = false;
             return;
         }
@@ -324,7 +324,7 @@ impl<'m> Engine<'m> {
 #[inline(always)]
 fn poll_of(call: &Call) -> Option<Poll> {
     match *call {
-        Call::Iprobe(_, poll) | Call::Test(poll) => Some(poll),
+        Call::Iprobe(_, poll) | Call::Test(poll) | Call::Testany(poll) => Some(poll),
         _ => None,
     }
 }

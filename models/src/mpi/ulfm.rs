@@ -96,13 +96,15 @@ impl Engine<'_> {
                 && !instance.requests[id].is_over()
                 && self.comms.unacknowledged(pattern.context.comm(), instance.rank).is_some()
         };
-        matches!(instance.call, Call::Wait | Call::Waitall(_) | Call::Waitany(_) | Call::Test(_))
-            && self
-                .program
-                .requests(instance.rank)
-                .iter()
-                .filter(|&&id| id != RequestId::COMPLETE)
-                .any(is_held_up)
+        matches!(
+            instance.call,
+            Call::Wait | Call::Waitall(_) | Call::Waitany(_) | Call::Test(_) | Call::Testany(_)
+        ) && self
+            .program
+            .requests(instance.rank)
+            .iter()
+            .filter(|&&id| id != RequestId::COMPLETE)
+            .any(is_held_up)
     }
 
     /// A rank that learns of a revocation tells the survivors 1, 2, 4, ... places on, as Open MPI's binomial graph does.

@@ -52,7 +52,7 @@ impl Mpi<'_> {
                 (RankState::Initializing, call) if instance.is_blocked => (call, Need::Connection),
                 (RankState::Initializing | RankState::Finalizing, call) => (call, Need::Fence),
                 (RankState::Aborting, _) => (Call::Abort(0), Need::Abort),
-                (RankState::Waiting, call @ Call::Waitany(_)) => (call, Need::Any),
+                (RankState::Waiting, call @ (Call::Waitany(_) | Call::Testany(_))) => (call, Need::Any),
                 (RankState::Waiting, call) => (call, Need::All),
                 _ => continue,
             };

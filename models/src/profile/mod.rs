@@ -81,6 +81,11 @@ pub struct Library {
     /// Whether the last of equally fast interfaces is chosen, or the first.
     pub prefers_last_interface: bool,
     pub abort_codes: AbortCodes,
+    /// `MPI_TAG_UB`. Only a real program meets it, or the next.
+    pub largest_tag: i32,
+    /// How many a rank can have besides the predefined ones, with its windows, and the class of the error past that.
+    pub communicators: u32,
+    pub out_of_communicators: String,
 }
 
 /// The algorithm of a collective, up to some size.

@@ -32,6 +32,10 @@ impl World<'_> {
                     cx.watch(fault.rank, place, nth.max(1), id, delay);
                     self.mpi.attend_to_functions();
                 }
+                Trigger::Writing { .. } => {
+                    cx.watch(fault.rank, Place::Function(Trigger::WRITE), 1, id, delay);
+                    self.mpi.attend_to_functions();
+                }
                 Trigger::Never => {}
             }
         }

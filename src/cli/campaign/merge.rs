@@ -34,6 +34,9 @@ pub struct Args {
     /// Write JUnit XML, with a test case for each property
     #[arg(long, value_name = "FILE", help_heading = "For a check")]
     junit: Option<PathBuf>,
+    /// For a check: write SARIF
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
 }
 
 impl Args {
@@ -45,7 +48,7 @@ impl Args {
         let progress = campaign.progress()?;
         match work.plan_of(&campaign)? {
             Runs::Sweep(plan) => {
-                refuse([("--out", &self.out), ("--junit", &self.junit)], "sweep")?;
+                refuse([("--out", &self.out), ("--junit", &self.junit), ("--sarif", &self.sarif)], "sweep")?;
                 let results = sweep::ResultArgs { json: self.json, csv: self.csv, plot: self.plot };
                 results.vet()?;
                 let mut sweep = Sweep::new(&plan);
@@ -67,13 +70,14 @@ impl Args {
     fn check_results(&self) -> Result<check::ResultArgs, Error> {
         refuse([("--csv", &self.csv), ("--plot", &self.plot)], "check")?;
         let out = self.out.clone().unwrap_or(check::USUAL_OUT.into());
-        let results = check::ResultArgs { out, json: self.json, junit: self.junit.clone() };
+        let results =
+            check::ResultArgs { out, json: self.json, junit: self.junit.clone(), sarif: self.sarif.clone() };
         results.vet()?;
         Ok(results)
     }
 }
 
-fn refuse(flags: [(&str, &Option<PathBuf>); 2], kind: &str) -> Result<(), Error> {
+fn refuse<const N: usize>(flags: [(&str, &Option<PathBuf>); N], kind: &str) -> Result<(), Error> {
     match flags.iter().find(|(_, value)| value.is_some()) {
         Some((flag, _)) => {
             Err(Error::input(format!("{flag} does not apply, since this campaign is a {kind}")))

@@ -44,6 +44,7 @@ pub fn give(
         check.tell(&mut page);
         output::print_page(&page)?;
     }
+    output::warn(results.sarif.as_ref().map(|_| format!("SARIF needs a rerun: {}", check.rerun)));
     if let Some(path) = &results.junit {
         if path.parent() == Some(&results.out) {
             files::make_folder(&results.out)?;

@@ -3,9 +3,12 @@
 mod flags;
 mod mpicc;
 mod mpirun;
+mod search;
 
 use std::sync::{Arc, Once};
 use std::time::Duration;
+
+use rankfall_models::Rank;
 
 pub use self::mpicc::mpicc;
 pub use self::mpirun::mpirun;
@@ -20,8 +23,12 @@ pub fn find(program: &str) -> Result<(String, &'static str), Error> {
     Ok((binary.path.to_string_lossy().into(), binary.usual_stack()))
 }
 
-pub fn permit(place: Place, patience: Duration) -> Result<Arc<dyn Permit>, Error> {
+pub fn permit(place: Place, patience: Duration, debugged: Option<Rank>) -> Result<Arc<dyn Permit>, Error> {
     static WARNING: Once = Once::new();
     WARNING.call_once(|| output::warn(Runner::warning()));
-    Ok(Arc::new(Runner::new(place, patience, Vec::new())))
+    if debugged.is_some() {
+        // Ctrl-C is for gdb.
+        _ = ctrlc::set_handler(|| {});
+    }
+    Ok(Arc::new(Runner::new(place, patience, Vec::new()).debugging(debugged)))
 }

@@ -11,6 +11,7 @@ use rankfall_models::Outcome;
 use rankfall_stacks::profiles::VARIABLES;
 
 use super::flags::{Flags, Purpose, quoted};
+use super::search::search;
 use crate::cli::options::{self, Changes};
 use crate::cli::output;
 use crate::cli::program::USUAL_PATIENCE;
@@ -44,18 +45,23 @@ Options:
 
 Flags of the real launchers that mean nothing here, such as --oversubscribe and --bind-to, are passed over.
 
+With RANKFALL_CHECK=RUNS in the environment, it also makes a `rankfall check` in copies of the folder.
+Flags of `check` may follow the number.
+
 Examples:
   rankfall mpirun -n 4 lmp -in in.melt
   rankfall mpirun -n 64 --scenario cluster.toml --env FI_PROVIDER=tcp ./solver
   rankfall mpirun -n 4 --set 'fault=[{kind=\"kill\", rank=1, on=\"MPI_Allreduce\", nth=3}]' ./solver
 
 Exit status: the simulated launcher's, or
+  1    RANKFALL_CHECK has a finding
   124  The job hangs, or has reached its time limit
   125  An error of rankfall's own
   126  The program cannot be run
   127  The program, or a library that it needs, is not there
 ";
 
+const FOUND: u8 = 1;
 const HUNG: u8 = 124;
 const OWN_ERROR: u8 = 125;
 
@@ -91,18 +97,22 @@ fn launch(flags: &Flags, runner: &Arc<Runner>) -> Result<u8, Error> {
     if flags.purpose == Purpose::Inspect {
         return binaries.iter().try_for_each(|binary| inspect(binary)).map(|()| 0);
     }
-    let scenario = scenario(flags, &binaries[0], runner)?;
+    let given = Given { name: None, words: &flags.parts[0].words, copies: Vec::new() };
+    let scenario = scenario(flags, &binaries[0], runner, given)?;
     let checked = scenario.checked()?;
     output::warn(checked.warnings.iter().map(String::as_str).chain(Runner::warning()));
     let replays = Replays { html: flags.html.clone(), trace: flags.trace.clone() };
     vet_outputs(flags, &binaries)?;
+    let searched = search(flags, &binaries)?;
     let report = run::once(&scenario, flags.seed, &replays, flags.budget())?;
     tell(&report);
     if let Some(path) = &flags.report {
         files::write_whole(path, format!("{:#}\n", report.json()))?;
     }
     replays.write(&report, flags.budget())?;
+    let has_finding = searched.map(|searched| searched.tell(&report)).transpose()? == Some(true);
     Ok(match report.run.outcome {
+        Outcome::Completed if has_finding => FOUND,
         Outcome::Hung | Outcome::TimedOut => HUNG,
         // A launcher that is lost with its node gives no status.
         Outcome::Completed | Outcome::Aborted => report.run.exit.unwrap_or(u8::MAX),
@@ -123,11 +133,23 @@ fn vet_outputs(flags: &Flags, binaries: &[Arc<Binary>]) -> Result<(), Error> {
     Ok(())
 }
 
-fn scenario(flags: &Flags, binary: &Binary, runner: &Arc<Runner>) -> Result<Scenario, Error> {
-    let words = flags.parts[0].words.iter().skip(1).map(|word| word.to_string_lossy().into());
+/// How a search's job differs from the plain one.
+pub struct Given<'a> {
+    pub name: Option<&'a str>,
+    pub words: &'a [OsString],
+    pub copies: Vec<String>,
+}
+
+pub fn scenario(
+    flags: &Flags,
+    binary: &Binary,
+    runner: &Arc<Runner>,
+    Given { name, words, copies }: Given,
+) -> Result<Scenario, Error> {
+    let words = words.iter().skip(1).map(|word| word.to_string_lossy().into());
     let given = GivenProgram {
         command: [binary.path.to_string_lossy().into()].into_iter().chain(words).collect(),
-        copies: Vec::new(),
+        copies,
         ranks: flags
             .parts
             .iter()
@@ -141,7 +163,12 @@ fn scenario(flags: &Flags, binary: &Binary, runner: &Arc<Runner>) -> Result<Scen
     let mut scenario = flags
         .scenario
         .as_deref()
-        .map_or_else(alone, options::open)?
+        .map_or_else(alone, options::open)
+        .map(|scenario| {
+            name.map_or(scenario.clone(), |name| {
+                Scenario::unchecked(name, scenario.definition().text().to_owned())
+            })
+        })?
         .with_program(given.clone(), runner.clone());
     scenario = placed(scenario, flags, given.ranks);
     if flags.is_tolerant {
@@ -209,6 +236,10 @@ fn tell(report: &Report) {
         page.line(&[]);
         report.explain(&mut page);
         output::print_aside(page.text());
+    } else {
+        output::warn(
+            report.violations().into_iter().map(|(property, how)| format!("{property} breaks: {how}")),
+        );
     }
 }
 

@@ -1,7 +1,8 @@
 //! Starting a job's fork servers, and lending them to one run after another.
 
 use std::env;
-use std::io::{self, IsTerminal};
+use std::fs::File;
+use std::io::{self, IsTerminal, Seek};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -13,24 +14,27 @@ use rankfall_libmpi::host::{Host, Libraries, Pinned, Refusal};
 use tempfile::TempDir;
 
 use super::relay::Relays;
-use super::scratch::refill;
+use super::scratch::{PREFIX, refill};
 use super::source::Sources;
 use super::{Launch, Part, Place, Runner, Unrunnable, locked, variables};
 
+const STANDARD_INPUT: &str = "/proc/self/fd/0";
 const MPI4PY_ABI: &str = "MPI4PY_MPIABI";
 
 /// The fields are dropped in this order: the processes go before their folder does.
-pub(super) struct Ready {
+pub struct Ready {
     pub host: Host,
     pub sources: Sources,
     launch: Arc<Launch>,
+    /// The file that rank 0 of every run reads.
+    input: Option<File>,
     scratch: Option<TempDir>,
     _libraries: Vec<Libraries>,
     _relays: Relays,
 }
 
 /// For one run. Whatever is left of the run is killed when it is dropped.
-pub(super) struct Lease {
+pub struct Lease {
     runner: Arc<Runner>,
     ready: Option<Ready>,
     _pinned: Pinned,
@@ -44,7 +48,9 @@ impl Runner {
             place.map(|place| idle.swap_remove(place))
         };
         // One for another launch makes way, so that there are never more than runs at once.
-        let ready = idle.filter(|ready| ready.launch == *launch).map_or_else(|| self.start(launch), Ok)?;
+        let mut ready =
+            idle.filter(|ready| ready.launch == *launch).map_or_else(|| self.start(launch), Ok)?;
+        ready.rewind_input();
         if let Some(scratch) = &ready.scratch {
             refill(scratch.path(), &launch.copies)?;
         }
@@ -54,18 +60,20 @@ impl Runner {
     fn start(&self, launch: &Arc<Launch>) -> Result<Ready, String> {
         let failed = |cause: io::Error| format!("cannot prepare to run a program: {cause}");
         let scratch = (self.place == Place::Scratch || !launch.copies.is_empty())
-            .then(|| TempDir::with_prefix("rankfall-"))
+            .then(|| TempDir::with_prefix(PREFIX))
             .transpose()
             .map_err(failed)?;
         let has_terminal = self.place != Place::Scratch && io::stdin().is_terminal();
-        let mut relays = Relays::default();
+        let is_file = Path::new(STANDARD_INPUT).is_file() && self.place == Place::Scratch;
+        let (mut relays, input) =
+            (Relays::default(), is_file.then(|| File::open(STANDARD_INPUT).ok()).flatten());
         let (mut host, mut kept) = (Host::new(self.patience, has_terminal).map_err(failed)?, Vec::new());
         for part in &launch.parts {
             let binary = self.binary(part).map_err(|unrunnable| unrunnable.why)?;
             let libraries = Libraries::standing_in_for(binary.replaced()).map_err(failed)?;
             let mut command =
                 self.command(&binary.path, part, &libraries, scratch.as_ref().map(TempDir::path));
-            self.connect(&mut command, &mut relays).map_err(failed)?;
+            self.connect(&mut command, input.as_ref(), &mut relays).map_err(failed)?;
             // mpi4py chooses its build by the symbols that it finds, and ours has every ABI's.
             if binary.has_mpich_beside()
                 && !part.env.contains_key(MPI4PY_ABI)
@@ -81,6 +89,7 @@ impl Runner {
             host,
             sources: Sources::default(),
             launch: launch.clone(),
+            input,
             scratch,
             _libraries: kept,
             _relays: relays,
@@ -110,12 +119,15 @@ impl Runner {
         command
     }
 
-    fn connect(&self, command: &mut Command, relays: &mut Relays) -> io::Result<()> {
+    fn connect(&self, command: &mut Command, input: Option<&File>, relays: &mut Relays) -> io::Result<()> {
         let output = match self.place {
             Place::Here => relays.leading_to(io::stdout().as_fd())?,
             Place::HereAside => relays.leading_to(io::stderr().as_fd())?,
             Place::Scratch => {
-                command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+                command
+                    .stdin(input.map(File::try_clone).transpose()?.map_or(Stdio::null(), Stdio::from))
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null());
                 return Ok(());
             }
         };
@@ -141,9 +153,22 @@ impl Runner {
     }
 }
 
+impl Ready {
+    fn rewind_input(&mut self) {
+        self.input.iter_mut().for_each(|input| _ = input.rewind());
+    }
+}
+
 impl Lease {
     pub fn ready(&mut self) -> &mut Ready {
         self.ready.as_mut().expect("it is kept until the lease is dropped")
+    }
+
+    /// With no process left, and its folder as they left it.
+    pub fn emptied(mut self) -> Option<Self> {
+        let ready = self.ready();
+        ready.rewind_input();
+        ready.host.end_run().ok().map(|()| self)
     }
 
     pub fn parts(&self) -> &[Part] {

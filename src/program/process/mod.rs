@@ -1,8 +1,12 @@
 //! A user's own MPI binary. Its ranks are real processes, which load `libmpi` and run one at a time.
 
+mod audit;
 mod binary;
+mod collectives;
+mod debugger;
 mod driver;
 mod hosts;
+mod listener;
 mod orders;
 mod rank;
 mod registry;
@@ -11,7 +15,10 @@ mod room;
 mod scratch;
 mod source;
 mod store;
+mod trace;
+mod trial;
 mod variables;
+mod verdicts;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -19,14 +26,14 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use rankfall_models::Rank;
 use rankfall_models::spec::{Environment, Job};
-use rankfall_models::{Inputs, Program};
-use rankfall_stacks::{Model, Processes};
+use rankfall_stacks::Processes;
 
 pub use self::binary::{Binary, Unrunnable};
-use self::driver::Driver;
 use self::hosts::Ready;
-use super::{Permit, Place};
+use self::trial::Trials;
+use super::{Permit, Place, Rules};
 
 /// One program of a job, which may have several.
 #[derive(Clone, Default, PartialEq)]
@@ -45,6 +52,8 @@ pub struct Runner {
     patience: Duration,
     /// In place of the scenario's command, which can name only one program.
     parts: Vec<Part>,
+    /// The rank that is put under gdb.
+    debugged: Option<Rank>,
     idle: Mutex<Vec<Ready>>,
     binaries: Mutex<BTreeMap<(OsString, Environment), Arc<Binary>>>,
     /// The status that a shell would have given for a program that could not be run.
@@ -53,14 +62,9 @@ pub struct Runner {
 
 /// All that a job's fork servers depend on.
 #[derive(PartialEq)]
-struct Launch {
+pub struct Launch {
     parts: Vec<Part>,
     copies: Vec<PathBuf>,
-}
-
-struct Runs {
-    runner: Arc<Runner>,
-    launch: Arc<Launch>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -70,7 +74,12 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Runner {
     pub fn new(place: Place, patience: Duration, parts: Vec<Part>) -> Self {
         let (idle, binaries, refusal) = Default::default();
-        Self { place, patience, parts, idle, binaries, refusal }
+        Self { place, patience, parts, debugged: None, idle, binaries, refusal }
+    }
+
+    /// A person at a debugger may take any time.
+    pub fn debugging(self, rank: Option<Rank>) -> Self {
+        Self { debugged: rank, patience: rank.map_or(self.patience, |_| Duration::MAX), ..self }
     }
 
     pub fn binary(&self, part: &Part) -> Result<Arc<Binary>, Unrunnable> {
@@ -105,8 +114,16 @@ impl Runner {
 }
 
 impl Permit for Runner {
-    fn processes(self: Arc<Self>, job: &Job, copies: Vec<PathBuf>) -> Result<Arc<dyn Processes>, String> {
+    fn processes(
+        self: Arc<Self>,
+        job: &Job,
+        copies: Vec<PathBuf>,
+        rules: Rules,
+    ) -> Result<Arc<dyn Processes>, String> {
         room::admit(job.ranks)?;
+        if let Some(rank) = self.debugged.filter(|rank| rank.0 >= job.ranks) {
+            return Err(format!("--gdb: the job has no rank {rank}"));
+        }
         let mut parts = self.parts.clone();
         if parts.is_empty() {
             parts.push(Part { words: job.command.iter().map(OsString::from).collect(), ..Part::default() });
@@ -114,16 +131,6 @@ impl Permit for Runner {
         for part in &mut parts {
             part.env = job.env.clone().into_iter().chain(part.env.clone()).collect();
         }
-        Ok(Arc::new(Runs { runner: self, launch: Arc::new(Launch { parts, copies }) }))
-    }
-}
-
-impl Processes for Runs {
-    fn start(&self, model: &Model, inputs: Inputs) -> Box<dyn Program> {
-        Box::new(Driver::new(self.runner.lease(&self.launch), model, inputs))
-    }
-
-    fn may_run_again(&self) -> bool {
-        self.runner.place == Place::Scratch
+        Ok(Arc::new(Trials::new(self, Launch { parts, copies }, rules)))
     }
 }

@@ -4,9 +4,11 @@
 
 use rankfall_libmpi::ErrorClass;
 use rankfall_libmpi::protocol::{
-    self, Abi, Context, Envelope, Membership, Message, Note, Order, Outcome, Start, Ticket, Unit, Wire,
+    self, Abi, Called, Context, Envelope, Label, Membership, Message, Moment, Note, Order, Outcome, SendMode,
+    Signature, Start, Ticket, Unit, Wire,
 };
 use rankfall_models::data::{Buffer, BuffersId};
+use rankfall_models::faults::Trigger;
 use rankfall_models::spec::{Algorithm, CollectiveKind, Datatype, Tag};
 use rankfall_models::{
     Bytes, Call, Collective, CommId, Communicators, Completion, Failure, Poll, Rank, Reply, RequestId, Root,
@@ -14,6 +16,7 @@ use rankfall_models::{
 };
 use rankfall_sim::{Delay, Span};
 
+use super::audit::Audit;
 use super::rank::{Awaiting, Data, Operation, Process};
 use super::registry::Registry;
 use super::store::{Buffers, Store};
@@ -34,19 +37,22 @@ pub struct Desk<'a> {
     pub ranks: u32,
     pub process: &'a mut Process,
     pub store: &'a mut Store,
+    pub registry: &'a mut Registry,
+    pub audit: &'a mut Audit,
 }
 
 impl Desk<'_> {
-    pub fn carry_out(
-        &mut self,
-        order: Order,
-        data: Vec<u8>,
-        registry: &mut Registry,
-        comms: &mut Communicators,
-    ) -> Option<Step> {
+    pub fn carry_out(&mut self, order: Order, data: Vec<u8>, comms: &mut Communicators) -> Option<Step> {
         let poll = |within| Poll::UntilNews(Span(within));
+        let is_poll = |name: &str| {
+            ["Test", "probe", "_test", "get_status", "some"].iter().any(|part| name.contains(part))
+        };
+        if matches!(order, Order::Test { .. } | Order::TestAny { .. } | Order::Probe { within: Some(_), .. })
+        {
+            self.audit.conduct.has_polled |= self.process.function().is_some_and(is_poll);
+        }
         Some(Step::Call(match order {
-            Order::Reach => Call::Enter(self.process.function?),
+            Order::Reach => Call::Enter(self.process.function()?),
             Order::Finalize => Call::Finalize,
             Order::Abort { code } => Call::Abort(code),
             Order::Reject { class, detail } => {
@@ -56,23 +62,26 @@ impl Desk<'_> {
                 Call::Reject(rankfall_models::ErrorClass { name, numbers })
             }
 
-            Order::Send { start, message, is_synchronous } => {
-                let transfer = self.outgoing(message, data)?;
+            Order::Send { start, message, mode, signature } => {
+                let (transfer, is_synchronous) =
+                    (self.outgoing(message, signature, data)?, mode == SendMode::Synchronous);
                 self.process.sent = Some(transfer);
-                self.open(start, transfer.buffers)?;
+                self.open(start, transfer.buffers)?.sent = (!is_synchronous).then_some(transfer.size);
                 [[Call::Isend, Call::Send], [Call::Issend, Call::Ssend]][usize::from(is_synchronous)]
                     [usize::from(start.blocks)](transfer)
             }
             Order::Active { start, message, .. } if !start.blocks => {
-                let transfer = self.outgoing(message, data)?;
+                let transfer = self.outgoing(message, None, data)?;
                 self.open(start, transfer.buffers)?;
                 Call::Active(transfer)
             }
             Order::Receive { start, message } => {
-                let buffers = self.store.add(Buffers::receiving(self.rank, message.size));
+                // A message that does not fit is no breach if its error is to be returned.
+                let called = self.process.called.filter(|_| !self.process.returns_errors);
+                let buffers = self.store.add(Buffers::receiving(self.rank, message.size, called));
                 let transfer = Transfer { buffers, ..self.transfer(message)? };
                 self.process.received = Some(transfer);
-                self.open(start, buffers)?;
+                self.open(start, buffers)?.wanted = Some(transfer);
                 if start.blocks { Call::Recv(transfer) } else { Call::Irecv(transfer) }
             }
             Order::Collective { start, collective } => {
@@ -87,7 +96,12 @@ impl Desk<'_> {
             Order::WaitAll { tickets } => Call::Waitall(self.name(tickets)?),
             Order::WaitAny { tickets } => Call::Waitany(self.name(tickets)?),
             Order::Test { tickets, within } => self.name(tickets).map(|_| Call::Test(poll(within)))?,
-            Order::Cancel { ticket } => self.name(vec![ticket]).map(|_| Call::Cancel)?,
+            Order::TestAny { tickets, within } => self.name(tickets).map(|_| Call::Testany(poll(within)))?,
+            Order::Cancel { ticket } => {
+                // A real library may withdraw a send.
+                self.audit.is_disrupted |= self.process.operation(ticket)?.wanted.is_none();
+                self.name(vec![ticket]).map(|_| Call::Cancel)?
+            }
             Order::Forget { ticket } => {
                 self.name(vec![ticket])?;
                 let Operation { request, buffers, .. } = self.process.operations[ticket.0 as usize].take()?;
@@ -106,10 +120,13 @@ impl Desk<'_> {
                     }
                     Membership::Listed { first, second } => (None, Some([first, second])),
                 };
-                self.process.add_comm(Some(registry.join(self.rank, description, comms)?));
+                self.process.add_comm(Some(self.registry.join(self.rank, description, comms)?));
                 return Some(Step::Done);
             }
-            Order::Revoke { context } => Call::Revoke(self.comm(context)?),
+            Order::Revoke { context } => {
+                self.audit.is_disrupted = true;
+                Call::Revoke(self.comm(context)?)
+            }
             Order::Agree { ticket, context, flags } => {
                 self.open(Start { ticket, blocks: false }, BuffersId::NONE)?;
                 Call::Iagree(self.comm(context)?, flags.into())
@@ -133,16 +150,30 @@ impl Desk<'_> {
 
     /// The orders that may come before `MPI_Init` too.
     pub fn carry_out_anywhere(&mut self, order: Order) -> Option<Step> {
+        let (rank, conduct) = (self.rank, &mut self.audit.conduct);
         match order {
-            Order::Elapse { nanos } => Some(Step::Call(Call::Compute(Delay::exactly(Span(nanos))))),
-            Order::Enter { function, returns_errors } => {
+            Order::Elapse { nanos } => return Some(Step::Call(Call::Compute(Delay::exactly(Span(nanos))))),
+            Order::Enter { function, site, returns_errors } => {
                 let process = &mut *self.process;
-                (process.function, process.returns_errors) = (Some(function.name()?), returns_errors);
-                (process.sent, process.received) = (None, None);
-                Some(Step::Done)
+                process.called = Some(function.name().map(|_| Called { rank: rank.0, function, site })?);
+                (process.returns_errors, process.sent, process.received) = (returns_errors, None, None);
             }
-            _ => None,
+            Order::Misused { misuse } => self.audit.report(misuse),
+            Order::Returned => conduct.returned_errors += 1,
+            Order::Leaving { frames } => self.process.last_frames = frames,
+            Order::Changing { moment: Moment { function, nth } } => {
+                conduct.changes.push((rank, Trigger::Call { function: function.name()?, nth }));
+            }
+            Order::Wrote { after: Moment { function, nth }, from, to } => {
+                let (function, mut offsets) =
+                    (function.name()?, vec![from.midpoint(to), to.saturating_sub(1), from]);
+                offsets.dedup();
+                let tear = |offset| (rank, Trigger::Writing { function, nth, offset: Bytes(offset) });
+                conduct.changes.extend(offsets.into_iter().map(tear));
+            }
+            _ => return None,
         }
+        Some(Step::Done)
     }
 
     fn comm(&self, context: Context) -> Option<CommId> {
@@ -164,10 +195,20 @@ impl Desk<'_> {
         peer.is_none_or(|peer| peer < self.ranks).then_some(Transfer { datatype, ..transfer })
     }
 
-    pub fn outgoing(&mut self, message: Message, data: Vec<u8>) -> Option<Transfer> {
+    pub fn outgoing(
+        &mut self,
+        message: Message,
+        signature: Option<Signature>,
+        data: Vec<u8>,
+    ) -> Option<Transfer> {
         let tag = message.peer.and(message.tag).filter(|&tag| Tag(tag) != Tag::ANY)?;
         let transfer = self.transfer(message)?;
-        Some(Transfer { buffers: self.store.add(Buffers::sending(self.rank, tag, data)), ..transfer })
+        let label = self.process.called.zip(signature).map(|(called, signature)| Label { called, signature });
+        let envelope = Envelope { source: self.rank.0, tag, size: data.len() as u64, label };
+        Some(Transfer {
+            buffers: self.store.add(Buffers::sending(transfer.peer, envelope, data)),
+            ..transfer
+        })
     }
 
     fn collective(
@@ -213,6 +254,11 @@ impl Desk<'_> {
         {
             return None;
         }
+        self.audit.conduct.has_collectives |= given.kind != Given::Barrier;
+        if let Some(called) = self.process.called.filter(|_| !self.audit.is_disrupted) {
+            let agreed = self.audit.ledger.enter(comm, called, given, comms);
+            agreed.unwrap_or_else(|misuse| self.audit.report(misuse));
+        }
         let buffers = Buffers::of_collective(self.rank, start.ticket, given, data);
         let own = if given.kind == Given::Scatter { Buffer::Receive } else { Buffer::Send };
         let count = if given.varies { buffers.length(own) } else { given.count };
@@ -243,6 +289,8 @@ impl Desk<'_> {
             outcome: None,
             context: None,
             is_named: false,
+            sent: None,
+            wanted: None,
         }))
     }
 
@@ -279,7 +327,8 @@ impl Desk<'_> {
             (Awaiting::End(ticket), Reply::Failed(failure)) => self.end(ticket, Completion::Failed(failure)),
             (Awaiting::End(ticket), _) => self.end(ticket, Completion::Done),
             (_, Reply::Found(found)) => {
-                let envelope = Envelope { source: found.source.0, tag: found.tag.0, size: found.size.0 };
+                let envelope =
+                    Envelope { source: found.source.0, tag: found.tag.0, size: found.size.0, label: None };
                 self.process.tell(Note::Found { envelope });
             }
             (_, Reply::Failed(failure)) => self.process.tell(Note::Failed { failure: class_of(failure) }),

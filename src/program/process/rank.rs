@@ -5,10 +5,12 @@ use std::io::{self, Write};
 
 use rankfall_libmpi::host::{Host, Interruption, Turns};
 use rankfall_libmpi::pages::Channel;
-use rankfall_libmpi::protocol::{Context, Exit, Note, Order, Outcome, Ticket, Wire, read_bytes};
+use rankfall_libmpi::protocol::{
+    Called, Context, Exit, Frame, Note, Order, Outcome, Ticket, Wire, read_bytes,
+};
 use rankfall_models::data::BuffersId;
 use rankfall_models::spec::Signal;
-use rankfall_models::{CommId, End, Rank, RequestId, Transfer, Vocabulary};
+use rankfall_models::{Bytes, CommId, End, Rank, RequestId, Transfer, Vocabulary};
 
 use super::store::Buffers;
 
@@ -40,6 +42,9 @@ pub struct Operation {
     /// That which a shrink will fill.
     pub context: Option<Context>,
     pub is_named: bool,
+    /// The size of a standard send, and what a receive accepts.
+    pub sent: Option<Bytes>,
+    pub wanted: Option<Transfer>,
 }
 
 /// Each with its data.
@@ -62,7 +67,11 @@ pub struct Process {
     /// Whether its notes are complete, and it runs at the end of its pause if not before.
     pub is_ready: bool,
 
-    pub function: Option<&'static str>,
+    pub called: Option<Called>,
+    /// Where it was as it crashed or exited.
+    pub last_frames: Vec<Frame>,
+    /// Whether a fault waits for it in the middle of a write.
+    pub may_tear: bool,
     pub returns_errors: bool,
     pub complaint: Option<String>,
     /// The last that the present function has made.
@@ -96,6 +105,20 @@ impl Process {
         self.notes.push((note, Data::Bytes(Vec::new())));
     }
 
+    pub fn function(&self) -> Option<&'static str> {
+        self.called?.function.name()
+    }
+
+    /// The largest of the standard sends that its present call waits for.
+    pub fn awaited_send(&self) -> Option<Bytes> {
+        let tickets = if let Awaiting::End(ticket) = &self.awaiting {
+            std::slice::from_ref(ticket)
+        } else {
+            &self.tickets
+        };
+        tickets.iter().filter_map(|ticket| self.operations.get(ticket.0 as usize)?.as_ref()?.sent).max()
+    }
+
     pub fn add_comm(&mut self, comm: Option<CommId>) -> Context {
         let context = Context(self.comms.len() as u32);
         self.comms.push(None);
@@ -115,10 +138,10 @@ impl Process {
     /// At most so many bytes go into the window for its notes.
     pub fn size_of_notes(&self) -> usize {
         let size = |(note, _): &(Note, Data)| match note {
-            Note::Done { length, .. } => 64 + *length as usize,
+            Note::Done { length, .. } => 96 + *length as usize,
             Note::Health { dead, .. } => 64 + 4 * dead.len(),
-            Note::Welcome { welcome } => 64 + 2 * welcome.watched.len(),
-            _ => 64,
+            Note::Welcome { welcome } => 128 + 2 * welcome.watched.len(),
+            _ => 96,
         };
         self.notes.iter().map(size).sum()
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use rankfall_libmpi::protocol::{Collective, CollectiveKind, Envelope, Operator, Ticket};
+use rankfall_libmpi::protocol::{Called, Collective, CollectiveKind, Envelope, Label, Operator, Ticket};
 use rankfall_models::Rank;
 use rankfall_models::data::{Buffer, BuffersId, PayloadId, Range};
 use rankfall_sim::Slab;
@@ -17,12 +17,14 @@ struct Stretch {
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Send,
-    Receive,
+    /// With its call, if a message that does not fit is a breach.
+    Receive(Option<Called>),
     Collective(CollectiveKind),
 }
 
 /// Of one operation.
 pub struct Buffers {
+    /// Whose it is, or for a send, whom it is for.
     pub rank: Rank,
     pub ticket: Ticket,
     pub operator: Operator,
@@ -44,6 +46,7 @@ pub struct Buffers {
 
 struct Payload {
     bytes: Vec<u8>,
+    to: Rank,
     envelope: Option<Envelope>,
 }
 
@@ -102,13 +105,12 @@ impl Buffers {
         }
     }
 
-    pub fn sending(rank: Rank, tag: u32, bytes: Vec<u8>) -> Self {
-        let envelope = Some(Envelope { source: rank.0, tag, size: bytes.len() as u64 });
-        Self { envelope, ..Self::new(rank, Ticket(0), bytes) }
+    pub fn sending(to: Rank, envelope: Envelope, bytes: Vec<u8>) -> Self {
+        Self { envelope: Some(envelope), ..Self::new(to, Ticket(0), bytes) }
     }
 
-    pub fn receiving(rank: Rank, room: u64) -> Self {
-        Self { room: room as usize, role: Role::Receive, ..Self::new(rank, Ticket(0), Vec::new()) }
+    pub fn receiving(rank: Rank, room: u64, called: Option<Called>) -> Self {
+        Self { room: room as usize, role: Role::Receive(called), ..Self::new(rank, Ticket(0), Vec::new()) }
     }
 
     pub fn of_collective(rank: Rank, ticket: Ticket, collective: &Collective, bytes: Vec<u8>) -> Self {
@@ -163,6 +165,12 @@ impl Buffers {
         self.role == Role::Send
     }
 
+    /// The receive, its room, and the message that did not fit.
+    pub fn truncation(&self) -> Option<(Called, u64, Label)> {
+        let (Role::Receive(called), true) = (self.role, self.is_truncated) else { return None };
+        Some((called?, self.room as u64, self.envelope?.label?))
+    }
+
     pub fn length(&self, buffer: Buffer) -> u64 {
         self.locate(buffer.whole()).1.len() as u64
     }
@@ -176,14 +184,14 @@ impl Buffers {
         let (buffer, place) = self.locate(range);
         // A rank that wants no result has no room for one.
         self.is_truncated |= bytes.len() > place.len()
-            && (buffer != Buffer::Receive || self.room > 0 || self.role == Role::Receive);
+            && (buffer != Buffer::Receive || self.room > 0 || matches!(self.role, Role::Receive(_)));
         bytes.truncate(place.len());
         self.stretch(buffer).write(place.start, bytes);
     }
 
     /// A collective gives all that it has room for, so that each part lands in its place.
     pub fn result_length(&self) -> u64 {
-        let has_result = self.role != Role::Receive && !self.received.bytes.is_empty();
+        let has_result = !matches!(self.role, Role::Receive(_)) && !self.received.bytes.is_empty();
         (if has_result { self.room } else { self.received.bytes.len() }) as u64
     }
 
@@ -227,20 +235,32 @@ impl Store {
     /// A plain send has no more use for its buffers.
     pub fn pack(&mut self, id: BuffersId, from: Range) -> PayloadId {
         let payload = match self.of(id) {
-            buffers if !buffers.is_plain_send() => Payload { bytes: buffers.read(from), envelope: None },
-            buffers => {
-                Payload { bytes: std::mem::take(&mut buffers.sent.bytes), envelope: buffers.envelope.take() }
+            buffers if !buffers.is_plain_send() => {
+                Payload { bytes: buffers.read(from), to: Rank::ANY, envelope: None }
             }
+            buffers => Payload {
+                bytes: std::mem::take(&mut buffers.sent.bytes),
+                to: buffers.rank,
+                envelope: buffers.envelope.take(),
+            },
         };
         self.in_flight += payload.bytes.len();
         self.payloads.insert(Some(payload))
     }
 
     pub fn take_payload(&mut self, id: PayloadId) -> (Vec<u8>, Option<Envelope>) {
-        let Some(Payload { bytes, envelope }) = self.payloads[id].take() else { return (Vec::new(), None) };
+        let Some(Payload { bytes, envelope, .. }) = self.payloads[id].take() else {
+            return (Vec::new(), None);
+        };
         self.payloads.remove(id);
         self.in_flight -= bytes.len();
         (bytes, envelope)
+    }
+
+    /// The program's own messages that no receive has taken: whom each is for, its label and its tag.
+    pub fn unreceived(&self) -> impl Iterator<Item = (Rank, (Label, u32))> {
+        let payloads = self.payloads.entries().flat_map(|(_, payload)| payload);
+        payloads.filter_map(|payload| Some((payload.to, (payload.envelope?.label?, payload.envelope?.tag))))
     }
 
     pub fn unpack(&mut self, payload: PayloadId, id: BuffersId, into: Range) {

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use rankfall_models::faults::{Fault, Trigger};
-use rankfall_models::{Budget, Buffering, Choice, Choices, CutShort, Inputs, Outcome, Recorder, Vocabulary};
+use rankfall_models::{
+    Budget, Buffering, Choice, Choices, CutShort, Inputs, Manner, Outcome, Recorder, Vocabulary,
+};
 use rankfall_stacks::Model;
 use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, KeyMut, Table, Value};
 
-use crate::report::{Answered, buffering_sentence};
+use crate::report::{Answered, general_sentences};
 use crate::scenario::{Checked, choice_tables, fault_table, number};
 use crate::{Error, Report, Scenario};
 
@@ -17,6 +19,7 @@ pub(crate) struct Job {
     pub scenario: Scenario,
     pub model: Model,
     pub buffering: Buffering,
+    pub manner: Manner,
     document: DocumentMut,
 }
 
@@ -31,7 +34,17 @@ impl Job {
         // What runs is what the text says, since the text is what a finding keeps.
         let scenario = scenario.rewritten(scenario.name(), document.to_string());
         let Checked { model, choices, .. } = scenario.checked()?;
-        Ok(Self { model: model.clone(), buffering: choices.buffering, scenario, document })
+        Ok(Self {
+            model: model.clone(),
+            buffering: choices.buffering,
+            manner: choices.manner,
+            scenario,
+            document,
+        })
+    }
+
+    pub fn is_program(&self) -> bool {
+        !self.model.spec().job.command.is_empty()
     }
 
     /// Whether the file gives this key of one of its tables.
@@ -96,17 +109,25 @@ impl Case {
     }
 
     pub fn with_buffering(&self, buffering: Buffering) -> Self {
-        Self { choices: Choices { buffering, made: self.choices.made.clone() }, ..self.clone() }
+        Self { choices: Choices { buffering, ..self.choices.clone() }, ..self.clone() }
+    }
+
+    pub fn with_manner(&self, manner: Manner) -> Self {
+        Self { choices: Choices { manner, ..self.choices.clone() }, ..self.clone() }
+    }
+
+    pub fn inputs(&self) -> Inputs<'_> {
+        Inputs { seed: self.seed, faults: &self.faults, choices: &self.choices }
     }
 
     /// With no fault and no choice.
     pub fn plain(&self) -> Self {
-        let choices = Choices { buffering: self.job.buffering, made: Vec::new() };
+        let choices = Choices { buffering: self.job.buffering, manner: self.job.manner, made: Vec::new() };
         Self { job: self.job.clone(), seed: self.seed, faults: Vec::new(), choices }
     }
 
     pub fn has_choices(&self) -> bool {
-        !self.choices.made.is_empty() || self.choices.buffering != self.job.buffering
+        self.choices != self.plain().choices
     }
 
     /// A choice that cannot be granted holds its rank up for no reason that MPI gives, so nothing may be blamed on
@@ -116,11 +137,7 @@ impl Case {
         let mut takes_answers = true;
         loop {
             let report = self.run(budget)?;
-            let is_wrong = || {
-                !report.violations().is_empty()
-                    || self.faults.is_empty() && report.run.outcome != Outcome::Completed
-            };
-            if report.choices().all(|choice| choice.is_granted()) || !is_wrong() {
+            if self.may_be_judged_by(&report) {
                 return Ok((self, report));
             }
             let kept = report.choices().filter(|answered| takes_answers || answered.is_granted());
@@ -130,13 +147,20 @@ impl Case {
         }
     }
 
+    pub fn may_be_judged_by(&self, report: &Report) -> bool {
+        let is_wrong = || {
+            !report.violations().is_empty()
+                || self.faults.is_empty() && report.run.outcome != Outcome::Completed
+        };
+        report.choices().all(|choice| choice.is_granted()) || !is_wrong()
+    }
+
     pub fn run(&self, budget: Budget) -> Result<Report, CutShort> {
         self.record(budget, None)
     }
 
     pub fn record(&self, budget: Budget, recorder: Option<Recorder<'_>>) -> Result<Report, CutShort> {
-        let inputs = Inputs { seed: self.seed, faults: &self.faults, choices: &self.choices };
-        self.job.scenario.attempt(&self.job.model, inputs, budget, recorder)
+        self.job.scenario.attempt(&self.job.model, self.inputs(), budget, recorder)
     }
 
     /// A scenario file that repeats it.
@@ -148,8 +172,23 @@ impl Case {
         tail["fault"] = self.fault_tables().collect::<ArrayOfTables>().into();
         tail["choice"] = choice_tables(&self.choices.made).into();
         let mut job = self.job.document.clone();
-        if self.choices.buffering != self.job.buffering {
-            job["job"]["buffering"] = self.choices.buffering.name().into();
+        let Choices { buffering, manner, .. } = self.choices;
+        let keys = [
+            ("buffering", (buffering != self.job.buffering).then(|| Item::from(buffering.name()))),
+            (
+                "synchronize",
+                (manner.synchronizes != self.job.manner.synchronizes).then(|| manner.synchronizes.into()),
+            ),
+            (
+                "polls",
+                manner
+                    .polls
+                    .filter(|_| manner.polls != self.job.manner.polls)
+                    .map(|polls| polls.name().into()),
+            ),
+        ];
+        for (key, value) in keys.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+            job["job"][key] = value;
             job["job"].as_inline_table_mut().into_iter().for_each(InlineTable::fmt);
         }
         let parts = [&head, &job, &tail].map(DocumentMut::to_string);
@@ -169,10 +208,10 @@ impl Case {
         self.fault_tables().map(line).collect()
     }
 
-    /// Each choice in a sentence, and first the buffering, unless it is the stack's.
+    /// Each choice in a sentence, and first those for the whole run.
     pub fn choice_lines(&self) -> Vec<String> {
         let made = self.choices.made.iter().map(|&choice| Answered::granted(choice).sentence());
-        buffering_sentence(self.choices.buffering).map(String::from).into_iter().chain(made).collect()
+        general_sentences(&self.choices).map(String::from).chain(made).collect()
     }
 
     fn fault_tables(&self) -> impl Iterator<Item = Table> {

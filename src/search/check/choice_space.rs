@@ -62,6 +62,11 @@ impl ChoiceSpace {
         Ok(Self { singles: whole.chain(ranked.into_iter().map(|(_, single)| single)).collect(), bufferings })
     }
 
+    /// With nothing to vary.
+    pub fn closed(own: &Case) -> Self {
+        Self { bufferings: vec![own.choices.buffering], singles: Vec::new() }
+    }
+
     /// How many single deviations there are. With none, nothing is open.
     pub fn singles(&self) -> u64 {
         self.singles.len() as u64
@@ -79,7 +84,7 @@ impl ChoiceSpace {
         let mut case = case.with_buffering(*random.pick(&self.bufferings));
         let varies_sends = self.bufferings.len() > 1 && random.one_in(2);
         let open = |case: &Case| {
-            let Decisions { mut of_order, of_buffering } = Decisions::of(case, budget)?;
+            let Decisions { mut of_order, of_buffering, .. } = Decisions::of(case, budget)?;
             of_order.extend(of_buffering.into_iter().filter(|_| varies_sends));
             Ok(of_order)
         };

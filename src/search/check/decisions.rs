@@ -7,6 +7,7 @@ use rankfall_models::spec::Tag;
 use rankfall_models::{Answer, Budget, Choice, CommId, CutShort, Envelope, Observation, Question, Rank};
 
 use super::Case;
+use crate::Report;
 use crate::scenario::question_id;
 
 /// Of more questions of order, and of more sends, the first half of so many and an even spread of the rest.
@@ -16,23 +17,36 @@ const MOST_ALTERNATIVES: usize = 32;
 pub struct Decision {
     pub question: Question,
     pub made: Choice,
-    /// There is one at least. The likeliest to matter come first.
+    /// The likeliest to matter come first.
     pub alternatives: Vec<Answer>,
     /// Whether a receive that names the first alternative's sender needs one of its messages.
     pub is_contested: bool,
 }
 
-/// In the order in which they were made, without those that the case's own choices name.
+/// In the order in which they were made.
 pub struct Decisions {
     /// Of wildcards and of `MPI_Waitany`.
     pub of_order: Vec<Decision>,
     pub of_buffering: Vec<Decision>,
+    /// Whether no question of order was left out, nor any answer.
+    pub is_whole: bool,
 }
 
 impl Decisions {
+    /// Those that have an alternative, and that the case's own choices do not name.
     pub fn of(case: &Case, budget: Budget) -> Result<Self, CutShort> {
+        let (mut all, _) = Self::all(case, budget)?;
+        let given: BTreeSet<_> = case.choices.made.iter().map(question_id).collect();
+        let is_open = |it: &Decision| !it.alternatives.is_empty() && !given.contains(&question_id(&it.made));
+        [&mut all.of_order, &mut all.of_buffering]
+            .into_iter()
+            .for_each(|decisions| decisions.retain(is_open));
+        Ok(all)
+    }
+
+    pub fn all(case: &Case, budget: Budget) -> Result<(Self, Report), CutShort> {
         let mut recording = Recording::default();
-        case.record(budget, Some(&mut |_, observation| recording.take(observation)))?;
+        let report = case.record(budget, Some(&mut |_, observation| recording.take(observation)))?;
         let mut senders: BTreeMap<Pattern, Vec<(Rank, Traffic)>> = BTreeMap::new();
         for ((pattern, sender), traffic) in recording.traffic {
             senders.entry(pattern).or_default().push((sender, traffic));
@@ -40,12 +54,11 @@ impl Decisions {
         for senders in senders.values_mut() {
             senders.sort_by_key(|(_, traffic)| Reverse((traffic.named_until, traffic.unmatched_until())));
         }
-        let given: BTreeSet<_> = case.choices.made.iter().map(question_id).collect();
-        let open = |sample: Sample| {
-            let free = sample.kept.into_iter().filter(|asked| !given.contains(&question_id(&asked.made)));
-            free.filter_map(|asked| asked.decision(&senders)).collect()
-        };
-        Ok(Self { of_order: open(recording.of_order), of_buffering: open(recording.of_buffering) })
+        let decided =
+            |sample: Sample| Vec::from_iter(sample.kept.into_iter().map(|asked| asked.decision(&senders)));
+        let (is_sample, of_order) = (recording.of_order.gap > 0, decided(recording.of_order));
+        let is_whole = !is_sample && of_order.iter().all(|it| it.alternatives.len() < MOST_ALTERNATIVES);
+        Ok((Self { of_order, of_buffering: decided(recording.of_buffering), is_whole }, report))
     }
 }
 
@@ -83,16 +96,17 @@ struct Asked {
 }
 
 impl Asked {
-    fn decision(self, senders: &BTreeMap<Pattern, Vec<(Rank, Traffic)>>) -> Option<Decision> {
+    fn decision(self, senders: &BTreeMap<Pattern, Vec<(Rank, Traffic)>>) -> Decision {
         let Self { moment, question, made } = self;
         let mut is_contested = false;
         let alternatives: Vec<_> = match (question, made.answer) {
             (Question::Sender(context, tag), _) => {
-                let rivals =
-                    senders.get(&(made.rank, context.comm(), tag))?.iter().filter(|(sender, traffic)| {
+                let rivals = senders.get(&(made.rank, context.comm(), tag)).into_iter().flatten().filter(
+                    |(sender, traffic)| {
                         traffic.unmatched_until() > moment && Answer::Sender(*sender) != made.answer
-                    });
-                is_contested = rivals.clone().next()?.1.named_until > moment;
+                    },
+                );
+                is_contested = rivals.clone().next().is_some_and(|(_, traffic)| traffic.named_until > moment);
                 rivals.map(|&(sender, _)| Answer::Sender(sender)).take(MOST_ALTERNATIVES).collect()
             }
             (Question::Request(count), _) => {
@@ -101,7 +115,7 @@ impl Asked {
             }
             (Question::Buffered, answer) => vec![Answer::Buffered(answer == Answer::Buffered(false))],
         };
-        (!alternatives.is_empty()).then_some(Decision { question, made, alternatives, is_contested })
+        Decision { question, made, alternatives, is_contested }
     }
 }
 

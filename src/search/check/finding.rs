@@ -4,13 +4,11 @@ use std::cmp::Reverse;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use rankfall_models::Owner;
+
 use super::violation::Violation;
-use crate::scenario::NO_CAUSE;
 use crate::text::{count, escape, shell_word};
 use crate::{Error, Scenario, files};
-
-/// As many as `rankfall test` tries.
-pub const REPLAY_SEEDS: u64 = 20;
 
 #[derive(Clone)]
 pub(crate) struct Finding {
@@ -18,10 +16,12 @@ pub(crate) struct Finding {
     /// How many of the search's runs failed in this way, and the first of them.
     pub runs: u64,
     pub first: u64,
-    /// In how many of [`REPLAY_SEEDS`] it breaks. `None` if shrinking was cut short.
+    /// In how many of its [seeds](Self::replay_seeds) it breaks. `None` if shrinking was cut short.
     pub repeats: Option<u64>,
     /// Whether it has no fault, and is cured by buffering every send.
     pub passes_when_buffered: bool,
+    /// What cures it or hides it, in sentences.
+    pub remarks: Vec<String>,
     /// Whether its file was loaded, and broke the property. If not, it is never saved.
     pub replays: bool,
     /// The same bug, as other properties and causes show it.
@@ -37,10 +37,28 @@ impl Finding {
             first,
             repeats: None,
             passes_when_buffered: false,
+            remarks: Vec::new(),
             replays: false,
             duplicates: Vec::new(),
             file: None,
         }
+    }
+
+    /// As many as `rankfall test` tries, unless it is of a real program, whose runs are dear.
+    pub fn replay_seeds(&self) -> u64 {
+        if self.violation.case.job.is_program() { 3 } else { 20 }
+    }
+
+    /// The command that stops the guilty rank in a debugger.
+    pub fn gdb_command(&self) -> Option<String> {
+        let Violation { case, calls, owner, .. } = &self.violation;
+        let file = self.file.as_ref().filter(|_| case.job.is_program() && *owner == Owner::Program)?;
+        let rank = calls.first().map_or(case.choices.made.first().map(|it| it.rank), |call| Some(call.rank));
+        Some(format!(
+            "rankfall run {} --exec --gdb {}",
+            shell_word(&file.to_string_lossy()),
+            rank.unwrap_or_default()
+        ))
     }
 
     /// Itself, and then its duplicates.
@@ -56,14 +74,14 @@ impl Finding {
             let rest = lines.split_off(MOST_TOLD - 1);
             lines.push(format!("It needs {} more choices.", rest.len()));
         }
-        lines.extend(self.passes_when_buffered.then(|| "It passes while sends are buffered.".into()));
+        lines.extend(self.remarks.iter().cloned());
         lines
     }
 
     /// `no-hang breaks after link-failure`
     pub fn title(&self) -> String {
         match self.violation.cause {
-            NO_CAUSE => format!("{} breaks", self.violation.property),
+            _ if self.violation.is_unprovoked() => format!("{} breaks", self.violation.property),
             cause => format!("{} breaks after {cause}", self.violation.property),
         }
     }
@@ -79,13 +97,14 @@ impl Finding {
         let scenario = &case.job.scenario;
         let mut notes = vec![format!("{property}: {text}")];
         notes.extend(self.conditions());
+        let seeds = self.replay_seeds();
         notes.push(match self.repeats {
-            Some(REPLAY_SEEDS) => {
-                format!("It broke with all of {REPLAY_SEEDS} seeds, from the one below on.")
+            Some(all) if all == seeds => {
+                format!("It broke with all of {seeds} seeds, from the one below on.")
             }
-            Some(some) => format!(
-                "It is a race: it broke with {some} of {REPLAY_SEEDS} seeds, the one below among them."
-            ),
+            Some(some) => {
+                format!("It is a race: it broke with {some} of {seeds} seeds, the one below among them.")
+            }
             None => "Shrinking was cut short, so a smaller case may exist.".into(),
         });
         notes.push(if scenario.has_own_code() {
@@ -115,7 +134,7 @@ impl Finding {
 
     fn file_name(&self) -> String {
         let Violation { case, property, cause, .. } = &self.violation;
-        let cause = Some(*cause).filter(|&cause| cause != NO_CAUSE);
+        let cause = Some(*cause).filter(|_| !self.violation.is_unprovoked());
         file_name(&case.job.scenario, [*property].into_iter().chain(cause))
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::summary::{PropertyResult, Unjudged};
 use super::tally::Record;
 use super::{Finding, Summary};
-use crate::report::{Answered, JSON_FORMAT};
+use crate::report::{Answered, JSON_FORMAT, call_json};
 use crate::scenario::NO_CAUSE;
 
 impl Summary {
@@ -37,6 +37,8 @@ impl Summary {
                 "networks_never_lost": self.never_lost.iter().map(|(name, _)| name.as_str()).collect::<Value>(),
                 "deviations": self.deviations,
             },
+            "search": { "complete": self.has_tried_every_order },
+            "returned_errors": self.returned_errors,
             "reordered_aborts": self.reordered_aborts.as_ref().map(unjudged),
             "reruns": self.reruns,
             "diverged": self.diverged.as_ref().map(unjudged),
@@ -62,6 +64,9 @@ fn finding(finding: &Finding) -> Value {
         "owner": violation.owner.name(),
         "cause": (violation.cause != NO_CAUSE).then_some(violation.cause),
         "text": violation.text,
+        "calls": violation.calls.iter().map(call_json).collect::<Value>(),
+        "conditions": finding.conditions(),
+        "gdb": finding.gdb_command(),
         "file": finding.file.as_ref().map(|path| path.display().to_string()),
         "faults": violation.case.faults.len(),
         "plan": violation.case.fault_lines(),

@@ -9,7 +9,10 @@ mod choice_space;
 mod decisions;
 mod fault_space;
 mod finding;
+mod hiding;
 mod json;
+mod orders;
+mod program;
 mod random;
 mod shrink;
 mod summary;
@@ -69,6 +72,8 @@ pub(crate) struct Settings {
     pub only: Option<Owner>,
     /// Whether a job that runs the user's own code is shrunk as any other.
     pub shrinks_own_job: bool,
+    /// Whether it will be [performed](Search::perform) in one piece, and so may plan as it goes.
+    pub is_whole: bool,
 }
 
 /// Hears how a search goes, and may end it early.
@@ -76,6 +81,11 @@ pub(crate) trait Observer: Sync {
     fn ran(&self) {}
 
     fn stops_search(&self) -> bool {
+        false
+    }
+
+    /// The search has then done what was asked of it.
+    fn is_out_of_time(&self) -> bool {
         false
     }
 
@@ -97,7 +107,14 @@ pub(crate) struct Search {
     space: FaultSpace,
     choices: ChoiceSpace,
     method: Method,
+    /// The first runs. So many of them are the plain one and a program's extremes.
+    listed: Vec<Case>,
+    roots: usize,
     runs: u64,
+    most_runs: u64,
+    varies_buffering: bool,
+    has_tried_every_order: bool,
+    returned_errors: u64,
     allowed: Vec<Allowance>,
     only: Option<Owner>,
     shrinks_own_job: bool,
@@ -106,16 +123,18 @@ pub(crate) struct Search {
 
 enum Method {
     Swarm(Swarm),
-    Systematic(Systematic),
+    Systematic(Systematic, Survey),
 }
 
 impl Search {
     /// It runs the scenario once, to learn what there is to aim at.
     pub fn new(scenario: Scenario, settings: &Settings, budget: Budget) -> Result<Self, Error> {
-        let (scenario, varies_buffering) = with_buffering(scenario, settings.buffering.as_deref())?;
+        let (scenario, mut varies_buffering) = with_buffering(scenario, settings.buffering.as_deref())?;
         let checked = scenario.checked()?;
         let allowed = allowed(&scenario, settings)?;
         let own = Case::of(&scenario)?.with_seed(settings.seed.unwrap_or(checked.seed));
+        let is_program = own.job.is_program();
+        varies_buffering |= is_program && !own.job.gives("job", "buffering");
         let (survey, report) = Survey::of(&own, budget).map_err(cut_short)?;
         let wanted = settings.kinds.as_ref().or(checked.search.kinds.as_ref());
         let space = FaultSpace::new(
@@ -125,38 +144,79 @@ impl Search {
             wanted.map(Vec::as_slice),
             &checked.search.signals,
         );
-        let choices = ChoiceSpace::new(&own, &survey, varies_buffering, budget).map_err(cut_short)?;
+        let choices = match is_program && (settings.is_whole || !survey.asks_order) {
+            true => ChoiceSpace::closed(&own),
+            false => ChoiceSpace::new(&own, &survey, varies_buffering, budget).map_err(cut_short)?,
+        };
         let mut warnings = idle_kinds(wanted, &space)?;
-        if report.run.outcome != Outcome::Completed {
+        let conduct = &report.run.conduct;
+        let mut listed = vec![own.clone()];
+        listed.extend(
+            program::extremes(&own, &survey, conduct, varies_buffering).into_iter().filter(|_| is_program),
+        );
+        let roots = listed.len();
+        listed.extend(program::kills(&own, conduct));
+        if report.run.outcome != Outcome::Completed && (!is_program || report.violations().is_empty()) {
             let cause = report.cause().map(|cause| format!(" ({cause})")).unwrap_or_default();
             warnings.push(format!(
                 "with no fault added the job ends as `{}`{cause}, so the search reaches only that far",
                 report.run.outcome
             ));
         }
-        let (method, runs) = if settings.systematic {
-            let list = Systematic::new(&space, &survey);
-            let runs = settings.runs.unwrap_or(u64::MAX).min(1 + choices.singles() + list.len());
-            (Method::Systematic(list), runs)
+        let adds_faults = !is_program || wanted.is_some();
+        let (method, most_runs) = if settings.systematic && adds_faults {
+            (Method::Systematic(Systematic::new(&space, &survey), survey), settings.runs.unwrap_or(u64::MAX))
         } else {
-            let max_faults = settings.max_faults.unwrap_or(checked.search.max_faults);
+            let max_faults =
+                settings.max_faults.unwrap_or(checked.search.max_faults) * usize::from(adds_faults);
             (Method::Swarm(Swarm { survey, max_faults }), settings.runs.unwrap_or(USUAL_RUNS))
         };
         let Settings { only, shrinks_own_job, .. } = *settings;
-        let baseline = (report.run.outcome, report.run.stats.events);
-        Ok(Self {
+        let mut search = Self {
             scenario,
             own,
-            baseline,
+            baseline: (report.run.outcome, report.run.stats.events),
             space,
             choices,
             method,
-            runs,
+            listed,
+            roots,
+            runs: 0,
+            most_runs,
+            varies_buffering,
+            has_tried_every_order: false,
+            returned_errors: conduct.returned_errors,
             allowed,
             only,
             shrinks_own_job,
             warnings,
+        };
+        search.runs = search.planned_runs();
+        search.has_tried_every_order = !search.survey().asks_order;
+        Ok(search)
+    }
+
+    /// A program in which nothing more is open needs only the runs that are listed.
+    fn planned_runs(&self) -> u64 {
+        let listed = self.listed.len() as u64;
+        self.most_runs.min(match &self.method {
+            Method::Systematic(list, _) => listed + self.choices.singles() + list.len(),
+            Method::Swarm(Swarm { max_faults: 0, .. })
+                if self.own.job.is_program() && self.choices.singles() == 0 =>
+            {
+                listed
+            }
+            Method::Swarm(_) => u64::MAX,
         })
+    }
+
+    fn survey(&self) -> &Survey {
+        let (Method::Swarm(Swarm { survey, .. }) | Method::Systematic(_, survey)) = &self.method;
+        survey
+    }
+
+    fn has_open_questions(&self) -> bool {
+        self.choices.singles() > 0 || self.own.job.is_program() && self.survey().asks_order
     }
 
     /// How many runs it has, numbered from 0.
@@ -167,7 +227,7 @@ impl Search {
     /// How many numbers give a case, unless all do.
     #[cfg(feature = "proptest")]
     pub fn distinct_cases(&self) -> Option<u64> {
-        matches!(self.method, Method::Systematic(_)).then_some(self.runs)
+        matches!(self.method, Method::Systematic(..)).then_some(self.runs)
     }
 
     pub fn scenario(&self) -> &Scenario {
@@ -189,9 +249,11 @@ impl Search {
 
     /// Run 0 adds nothing. Making a case may run the job, to see what follows a fault or a choice.
     pub fn case(&self, number: u64, budget: Budget) -> Result<Case, CutShort> {
-        let Some(earlier) = number.checked_sub(1) else { return Ok(self.own.clone()) };
+        let Some(earlier) = number.checked_sub(self.listed.len() as u64) else {
+            return Ok(self.listed[number as usize].clone());
+        };
         match &self.method {
-            Method::Systematic(list) => {
+            Method::Systematic(list, _) => {
                 let with_fault = || self.own.and(list.fault(earlier - self.choices.singles()));
                 Ok(self.choices.single(&self.own, earlier).unwrap_or_else(with_fault))
             }
@@ -237,26 +299,47 @@ impl Search {
         if number == 0 { case.run(budget).map(|report| (case, report)) } else { case.run_as_granted(budget) }
     }
 
+    /// All of its runs.
+    pub fn perform(&mut self, workers: &Workers, observer: &dyn Observer) -> Tally {
+        if self.own.job.is_program() {
+            return self.explore(workers, observer);
+        }
+        let tally = self.run(0..self.runs, workers, observer);
+        if observer.is_out_of_time() {
+            self.runs = tally.runs;
+        }
+        tally
+    }
+
     pub fn run(&self, numbers: Range<u64>, workers: &Workers, observer: &dyn Observer) -> Tally {
         let one = |mut tally: Tally, number| {
-            self.run_one(number, workers, &mut tally);
+            self.run_one(number, workers, &mut tally, |budget| self.attempt(number, budget));
             observer.ran();
             tally
         };
         workers.install(|| {
-            let numbers = numbers.into_par_iter().take_any_while(|_| !observer.stops_search());
+            let numbers = numbers.into_par_iter().take_any_while(|&number| {
+                !observer.stops_search() && (number == 0 || !observer.is_out_of_time())
+            });
             numbers.fold(Tally::default, one).reduce(Tally::default, Tally::merged)
         })
     }
 
-    fn run_one(&self, number: u64, workers: &Workers, tally: &mut Tally) {
+    fn run_one(
+        &self,
+        number: u64,
+        workers: &Workers,
+        tally: &mut Tally,
+        mut attempt: impl FnMut(Budget) -> Result<(Case, Report), CutShort> + Send,
+    ) {
         let result = workers.within(&self.own.job.model, |budget| {
             let first =
                 number.is_multiple_of(RERUN_EVERY).then(|| self.attempt(number, budget)).transpose()?;
             let first = first.map(|(_, report)| report.fingerprint());
-            let (case, report) = self.attempt(number, budget)?;
+            let (case, report) = attempt(budget)?;
             tally.add(number, &report, first.map(|first| first == report.fingerprint()));
-            let is_reordered = case.faults.is_empty() && case.choices != self.own.choices;
+            let is_reordered =
+                !case.job.is_program() && case.faults.is_empty() && case.choices != self.own.choices;
             if is_reordered && (self.baseline.0, report.run.outcome) == (Outcome::Completed, Outcome::Aborted)
             {
                 tally.add_reordered_abort(number, &case, &report);

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use rankfall_models::{Owner, Property, Transition, Vocabulary};
+use rankfall_models::{Outcome, Owner, Property, Transition, Vocabulary};
 use rayon::prelude::*;
 
-use super::finding::{self, Finding, REPLAY_SEEDS};
+use super::finding::{self, Finding};
 use super::shrink::Shrinker;
+use super::swarm::Swarm;
 use super::tally::{Group, Occurrences, Record};
 use super::violation::Violation;
-use super::{Case, Method, Observer, Search, Tally};
+use super::{Case, Method, Observer, Search, Tally, hiding};
 use crate::search::workers::Workers;
 use crate::{Error, Scenario, files};
 
@@ -34,6 +35,13 @@ pub(crate) struct Summary {
     pub never_lost: Vec<(String, bool)>,
     /// How many single deviations from the clock's choices there were to try.
     pub deviations: u64,
+    pub has_tried_every_order: bool,
+    /// Whether the job is a real program, and whether faults were added to it besides the kills of a restart.
+    pub is_program: bool,
+    pub adds_faults: bool,
+    /// In the plain run.
+    pub usual_outcome: Outcome,
+    pub returned_errors: u64,
     pub reordered_aborts: Option<Unjudged>,
     pub only: Option<Owner>,
     pub warnings: Vec<String>,
@@ -80,22 +88,29 @@ impl Search {
             scenario: self.scenario.clone(),
             stack: self.own.job.model.spec().job.stack.clone(),
             seed: self.own.seed,
-            is_systematic: matches!(self.method, Method::Systematic(_)),
+            is_systematic: matches!(self.method, Method::Systematic(..)),
             runs: tally.runs,
-            planned: if let Method::Systematic(list) = &self.method {
-                1 + self.choices.singles() + list.len()
+            planned: if let Method::Systematic(list, _) = &self.method
+                && self.runs == self.planned_runs()
+            {
+                self.listed.len() as u64 + self.choices.singles() + list.len()
             } else {
                 self.runs
             },
             reruns: tally.reruns,
             properties,
             findings: finding::without_duplicates(findings),
-            diverged: tally.diverged.as_ref().map(unjudged),
+            diverged: tally.diverged.as_ref().map(unjudged).map(|it| with_first_difference(it, workers)),
             over_budget: tally.over_budget.as_ref().map(unjudged),
             transitions: legal.iter().count(),
             unreached: legal.without(tally.transitions).iter().collect(),
             never_lost: self.never_lost(tally),
             deviations: self.choices.singles(),
+            has_tried_every_order: self.has_tried_every_order,
+            is_program: self.own.job.is_program(),
+            adds_faults: !matches!(self.method, Method::Swarm(Swarm { max_faults: 0, .. })),
+            usual_outcome: self.baseline.0,
+            returned_errors: self.returned_errors,
             reordered_aborts: tally.reordered_aborts.as_ref().map(aborted),
             only: self.only,
             warnings: self.warnings.clone(),
@@ -109,6 +124,17 @@ impl Search {
             record.causes.keys().filter(|cause| self.excuses(property, cause, owner)).cloned().collect();
         let is_allowed = self.allowed.iter().any(|it| it.property == property && it.cause.is_none());
         PropertyResult { property, record, is_allowed, excused }
+    }
+
+    /// The number of the first run that fails the search. Handles that are left hide nothing, so they do not count.
+    pub(super) fn first_failure(&self, tally: &Tally) -> Option<u64> {
+        let records = tally.properties.iter().filter(|&(name, _)| name != Property::FreesHandles.name());
+        let groups = records.flat_map(|(name, record)| record.causes.iter().map(move |group| (name, group)));
+        let is_programs =
+            |name: &str| Property::from_name(name).is_some_and(|it| it.owner() == Owner::Program);
+        let failing = groups
+            .filter(|(name, (cause, _))| is_programs(name) && !self.excuses(name, cause, Owner::Program));
+        failing.map(|(_, (_, group))| group.first).chain(tally.diverged.as_ref().map(|it| it.first.0)).min()
     }
 
     fn allows(&self, property: &str, cause: &str) -> bool {
@@ -183,17 +209,31 @@ impl Search {
         };
         let smallest = shrinker().shrink(found.violation.clone()).into_iter().rev().find_map(replayed);
         let Some(mut finding) = smallest else { return found };
-        let mut counter = shrinker();
-        let repeats = counter.repeats(&finding.violation, REPLAY_SEEDS);
+        let (mut counter, seeds) = (shrinker(), finding.replay_seeds());
+        let repeats = counter.repeats(&finding.violation, seeds);
         finding.repeats = (!counter.is_spent()).then_some(repeats);
-        if repeats < REPLAY_SEEDS
-            && let Some(certain) =
-                shrinker().without_race(&finding.violation, REPLAY_SEEDS).and_then(replayed)
+        if repeats < seeds
+            && let Some(certain) = shrinker().without_race(&finding.violation, seeds).and_then(replayed)
         {
-            finding = Finding { repeats: Some(REPLAY_SEEDS), ..certain };
+            finding = Finding { repeats: Some(seeds), ..certain };
         }
-        Finding { passes_when_buffered: counter.passes_when_buffered(&finding.violation), ..finding }
+        finding.passes_when_buffered = counter.passes_when_buffered(&finding.violation);
+        finding.remarks = match finding.violation.case.job.is_program() {
+            true => hiding::sentences(&finding, &mut counter, workers.budget()),
+            false => Vec::from_iter(
+                finding.passes_when_buffered.then(|| "It passes while sends are buffered.".into()),
+            ),
+        };
+        finding
     }
+}
+
+fn with_first_difference(unjudged: Unjudged, workers: &Workers) -> Unjudged {
+    let difference = unjudged.case.as_ref().and_then(|case| {
+        let model = &case.job.model;
+        model.processes().ok()??.first_difference(model, case.inputs(), workers.budget())
+    });
+    Unjudged { text: difference.unwrap_or(unjudged.text), ..unjudged }
 }
 
 impl Summary {

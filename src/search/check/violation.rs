@@ -3,11 +3,12 @@
 use std::mem::{Discriminant, discriminant};
 
 use rankfall_models::happening::{Happening, Trouble};
-use rankfall_models::{Outcome, Owner, Property, Vocabulary};
+use rankfall_models::{CauseKind, Outcome, Owner, Property, Vocabulary};
+use rankfall_stacks::{CallSite, Conduct};
 
 use super::Case;
 use crate::Report;
-use crate::scenario::NO_CAUSE;
+use crate::scenario::{NO_CAUSE, question_id};
 
 #[derive(Clone)]
 pub struct Violation {
@@ -17,6 +18,9 @@ pub struct Violation {
     pub owner: Owner,
     /// How it broke.
     pub text: String,
+    /// The guilty one first.
+    pub calls: Vec<CallSite>,
+    pub conduct: Conduct,
     /// See [`is_endless`].
     pub is_endless: bool,
     pub is_deadlock: bool,
@@ -50,6 +54,8 @@ impl Violation {
             cause: report.cause().unwrap_or(NO_CAUSE),
             owner: case.job.scenario.code().owner(property, report),
             text: text.into(),
+            calls: report.calls_behind(property),
+            conduct: run.conduct.clone(),
             is_endless: is_endless(report, property),
             is_deadlock: run.is_deadlocked(),
             broken: violations.iter().map(|&(name, _)| name).collect(),
@@ -57,6 +63,34 @@ impl Violation {
             first_error,
             case,
         })
+    }
+
+    /// Whether its cause would tell nothing.
+    pub fn is_unprovoked(&self) -> bool {
+        self.cause == NO_CAUSE || self.case.job.is_program() && self.cause == CauseKind::ProgramError.name()
+    }
+
+    /// A real program's bug may break one property in this order, and another in that.
+    fn has_same_root(&self, other: &Self) -> bool {
+        let is_apart = |it: &Self| {
+            it.owner == Owner::Stack
+                || !it.case.faults.is_empty()
+                || it.property == Property::FreesHandles.name()
+        };
+        let shares_call = |call: &CallSite| {
+            other.calls.iter().any(|it| {
+                (it.function, &it.place) == (call.function, &call.place)
+                    && (call.place.is_some() || it.rank == call.rank)
+            })
+        };
+        let askers = |it: &Self| {
+            Vec::from_iter(it.case.choices.made.iter().map(question_id).map(|(rank, kind, _)| (rank, kind)))
+        };
+        let shares_question = askers(self).iter().any(|asker| askers(other).contains(asker));
+        self.case.job.is_program()
+            && !is_apart(self)
+            && !is_apart(other)
+            && (shares_question || self.calls.iter().any(shares_call))
     }
 
     /// Whether it may stand for the larger case that it was shrunk from.
@@ -79,6 +113,7 @@ impl Violation {
         (self.owner, self.outcome) == (other.owner, other.outcome)
             && self.broken.contains(&other.property)
             && fails_alike
+            || self.has_same_root(other)
     }
 }
 

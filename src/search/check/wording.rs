@@ -1,6 +1,7 @@
 //! A search's result, told to a person.
 
-use rankfall_models::Owner;
+use rankfall_models::{Owner, Property, Vocabulary};
+use rankfall_stacks::capitalized;
 
 use super::summary::{PropertyResult, Unjudged};
 use super::{Finding, Summary};
@@ -11,8 +12,13 @@ impl Summary {
     pub fn tell(&self, page: &mut Page) {
         self.show_findings(page);
         self.show_properties(page);
-        self.show_coverage(page);
+        if self.adds_faults || !self.is_program {
+            self.show_coverage(page);
+        }
         page.gap();
+        if self.is_program {
+            self.show_orders(page);
+        }
         self.show_verdict(page);
     }
 
@@ -31,7 +37,10 @@ impl Summary {
         let title = self.scenario.checked().ok().and_then(|checked| checked.title.as_deref());
         page.item((PLAIN, ""), (STRONG, &shorten(title.unwrap_or(self.scenario.name()), 200)));
         let method = if self.is_systematic { "systematic" } else { "swarm" };
-        let mut facts = vec![self.stack.clone(), format!("{method} search"), format!("seed {}", self.seed)];
+        let method = (self.adds_faults || !self.is_program).then(|| format!("{method} search"));
+        let mut facts = Vec::from_iter(
+            [self.stack.clone()].into_iter().chain(method).chain([format!("seed {}", self.seed)]),
+        );
         facts.extend(Some(self.scenario.definition().flags().join(" ")).filter(|flags| !flags.is_empty()));
         page.item((PLAIN, ""), (FAINT, &shorten(&facts.join(", "), 300)));
         for findings in self.findings.chunk_by(|a, b| a.violation.owner == b.violation.owner) {
@@ -51,14 +60,24 @@ impl Summary {
     }
 
     fn show_properties(&self, page: &mut Page) {
-        let width = self.properties.iter().map(|result| result.property.len()).max().unwrap_or(0);
+        let width = self
+            .properties
+            .iter()
+            .filter(|it| self.is_shown(it))
+            .map(|result| result.property.len())
+            .max()
+            .unwrap_or(0);
         page.heading(&format!(
             "{:width$}  {:>11}{:>11}{:>16}",
             "Properties", "held", "broken", "not applicable"
         ));
-        for result @ PropertyResult { property, record, is_allowed, .. } in &self.properties {
+        for result @ PropertyResult { property, record, is_allowed, .. } in
+            self.properties.iter().filter(|it| self.is_shown(it))
+        {
             let [held, broken, idle] = [record.held, record.broken(), record.not_applicable].map(thousands);
             let note = match (is_allowed, record.broken()) {
+                (true, 0) if *property == Property::FreesHandles.name() => "",
+                (true, _) if *property == Property::FreesHandles.name() => "  only counted",
                 (true, 0) => "  allowed, but it never broke",
                 (true, _) => "  allowed",
                 (false, 1..) if !result.has_failed() => "  accepted",
@@ -71,6 +90,31 @@ impl Summary {
                 (NOTICE, note),
             ]);
         }
+    }
+
+    /// With no fault to meet, a program's stack has little to be judged by.
+    fn is_shown(&self, result: &PropertyResult) -> bool {
+        let is_programs = Property::from_name(result.property).is_some_and(|it| it.owner() == Owner::Program);
+        !self.is_program
+            || self.adds_faults
+            || is_programs && !result.is_unreached()
+            || result.record.broken() > 0
+    }
+
+    fn show_orders(&self, page: &mut Page) {
+        if self.returned_errors > 0 {
+            let errors = count(self.returned_errors, "error");
+            page.item(
+                (PLAIN, ""),
+                (PLAIN, &format!("In the plain run {errors} went back to the program, as it had asked.")),
+            );
+        }
+        let text = match self.has_tried_every_order {
+            true => "It tried every order in which the messages can match.",
+            false if self.has_failed() => "It stopped at what it found; check again once that is mended.",
+            false => "There are more orders than it had runs or time for, so it tried a sample.",
+        };
+        page.item((PLAIN, ""), (PLAIN, text));
     }
 
     fn show_coverage(&self, page: &mut Page) {
@@ -164,6 +208,10 @@ impl Summary {
         let unjudged = self.diverged.as_ref()?;
         let why = match self.scenario.has_own_code() {
             true => "Look in your own code for a hash map's order, a clock, or state that outlives a run.",
+            false if self.is_program => &format!(
+                "{} Threads, `rdtsc`, `rdrand` and files outside its folder can do that.",
+                capitalized(unjudged.text.trim_end_matches('.')) + "."
+            ),
             false => "This is a defect in rankfall.",
         };
         let (diverged, reruns) = (thousands(unjudged.runs), count(self.reruns, "run"));
@@ -209,6 +257,7 @@ impl Finding {
                 .map(|same| format!("Also: {}, in {}", same.title(), count(same.runs, "run"))),
         );
         lines.extend(self.file.iter().map(|file| format!("Saved as {}", file.display())));
+        lines.extend(self.gdb_command().map(|command| format!("To debug it: {command}")));
         lines.extend(
             (!self.replays).then(|| "It went otherwise when it was replayed, so it is not saved.".into()),
         );

@@ -21,8 +21,8 @@ use rankfall_sim::CauseId;
 pub use self::link::{Link, Scene};
 pub use self::phrase::Phrase;
 pub use self::waiting::Wait;
-use crate::Model;
 use crate::wording::{Log, Speaker, Suspect};
+use crate::{Conduct, Model};
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -30,6 +30,7 @@ pub struct Run {
     history: History,
     /// A broken one has a sentence that says how.
     pub verdicts: Verdicts<String>,
+    pub conduct: Conduct,
 }
 
 impl Deref for Run {
@@ -41,7 +42,7 @@ impl Deref for Run {
 
 impl Run {
     pub(crate) fn new(model: Model, history: History, verdicts: Verdicts) -> Self {
-        let mut run = Self { model, history, verdicts: Vec::new() };
+        let mut run = Self { model, history, verdicts: Vec::new(), conduct: Conduct::default() };
         let word = |(property, verdict): (_, Verdict)| (property, verdict.map(|breach| run.breach(breach)));
         run.verdicts = verdicts.into_iter().map(word).collect();
         let verdict = names_the_cause::verdict(&run);
@@ -151,12 +152,12 @@ impl Run {
     }
 }
 
-fn capitalized(text: &str) -> String {
+pub fn capitalized(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().map(|first| first.to_uppercase().chain(letters).collect()).unwrap_or_default()
 }
 
 /// What follows the name of a call: ` at solver.c:31`.
-fn at(place: Option<&str>) -> String {
+pub(crate) fn at(place: Option<&str>) -> String {
     place.map(|place| format!(" at {place}")).unwrap_or_default()
 }

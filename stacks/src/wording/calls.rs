@@ -43,7 +43,7 @@ fn arguments(call: &Call) -> [&'static str; 2] {
         Call::Probe(_) => {
             ["(src={peer}, tag={tag}, {comm}, status={stack})", "({peer}, {tag}, {comm}, status={stack})"]
         }
-        Call::Test(_) => ["(request={heap}, flag={stack}, status={stack2})"; 2],
+        Call::Test(_) | Call::Testany(_) => ["(request={heap}, flag={stack}, status={stack2})"; 2],
         Call::Waitany(_) => ["(count={requests}, req_array={stack}, index={stack2}, status={heap})"; 2],
         Call::Waitall(_) => ["(count={requests}, req_array={stack}, status_array={stack2})"; 2],
         Call::Collective(collective) | Call::Icollective(collective) => collective_arguments(collective.kind),

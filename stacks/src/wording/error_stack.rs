@@ -155,6 +155,7 @@ impl<'a> Stack<'a> {
                 | Call::Waitall(_)
                 | Call::Waitany(_)
                 | Call::Test(_)
+                | Call::Testany(_)
                 | Call::Iprobe(..)
                 | Call::Sendrecv(..),
                 _,

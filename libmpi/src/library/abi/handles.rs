@@ -8,9 +8,9 @@ use std::rc::Rc;
 use std::sync::atomic::AtomicU8;
 
 use super::{Binding, Constant, Out, Value, abi};
-use crate::library::Serialized;
 use crate::library::error::{Error, Result};
-use crate::protocol::Abi;
+use crate::library::{Serialized, entry};
+use crate::protocol::{Abi, Called};
 
 /// The first handle that is not predefined. No ABI has a predefined one near it.
 const FIRST: i64 = 0x7000_0000;
@@ -62,8 +62,16 @@ pub struct Entry<T> {
 
 pub struct Handle<T>(pub Rc<Entry<T>>);
 
+/// An object that the program has a handle to.
+#[derive(Clone)]
+pub struct Held {
+    pub object: Rc<dyn Any>,
+    pub noun: &'static str,
+    pub made: Called,
+}
+
 struct Table {
-    held: Vec<Option<Rc<dyn Any>>>,
+    held: Vec<Option<Held>>,
     vacant: VecDeque<usize>,
     predefined: Vec<Option<Rc<dyn Any>>>,
 }
@@ -71,7 +79,15 @@ struct Table {
 static TABLE: Serialized<RefCell<Table>> =
     Serialized(RefCell::new(Table { held: Vec::new(), vacant: VecDeque::new(), predefined: Vec::new() }));
 
+pub fn held() -> Vec<Held> {
+    TABLE.borrow().held.iter().flatten().cloned().collect()
+}
+
 impl<T: Object> Handle<T> {
+    pub fn of_entry(object: &Rc<dyn Any>) -> Option<Self> {
+        object.clone().downcast().ok().map(Self)
+    }
+
     pub fn new(object: T) -> Self {
         Self(Rc::new(Entry { object, predefined: None, held: Cell::default() }))
     }
@@ -82,8 +98,8 @@ impl<T: Object> Handle<T> {
 
     fn of(row: &'static Predefined) -> Result<Self> {
         let made = TABLE.borrow().predefined.get(row.number).cloned().flatten();
-        if let Some(entry) = made.and_then(|entry| entry.downcast().ok()) {
-            return Ok(Self(entry));
+        if let Some(handle) = made.as_ref().and_then(Self::of_entry) {
+            return Ok(handle);
         }
         let entry =
             Rc::new(Entry { object: T::named(row.name)?, predefined: Some(row), held: Cell::default() });
@@ -133,8 +149,8 @@ impl<T: Object> Value for Option<Handle<T>> {
 
     fn decode(number: i64, binding: Binding) -> Result<Self> {
         let held = TABLE.borrow().held.get(number.wrapping_sub(FIRST) as usize).cloned().flatten();
-        let handle = match held.and_then(|entry| entry.downcast().ok()) {
-            Some(entry) => Handle(entry),
+        let handle = match held.and_then(|held| Handle::of_entry(&held.object)) {
+            Some(handle) => handle,
             None => match T::table().iter().position(|row| row.encode(binding) == number) {
                 Some(0) => return Ok(None),
                 Some(place) => Handle::of(&T::table()[place])?,
@@ -154,13 +170,14 @@ impl<T: Object> Value for Option<Handle<T>> {
         }
         let (mut place, count) = entry.held.get();
         if count == 0 {
+            let made = entry::called();
             let Table { held, vacant, .. } = &mut *TABLE.borrow_mut();
             if vacant.len() < RESTING {
                 vacant.push_front(held.len());
                 held.push(None);
             }
             place = vacant.pop_front().unwrap_or_default();
-            held[place] = Some(entry.clone());
+            held[place] = Some(Held { object: entry.clone(), noun: T::NOUN, made });
         }
         entry.held.set((place, count + 1));
         FIRST + place as i64

@@ -7,7 +7,7 @@ use super::prelude::*;
 use crate::library::Serialized;
 use crate::library::messages::Address;
 use crate::library::operation::{self, Operation};
-use crate::protocol::Context;
+use crate::protocol::{Context, SendMode};
 
 struct Attached {
     address: usize,
@@ -54,7 +54,7 @@ pub(super) fn send(comm: &Comm, to: Address, data: &Region) -> Result<()> {
     let fits = attached.is_automatic() || attached.used + needed <= attached.size;
     ensure!(fits, BUFFER, "the attached buffer has no room for {} bytes", data.size());
     attached.used += needed;
-    attached.sends.push((comm.scope.send(to, data, false, Blocks::No), needed));
+    attached.sends.push((comm.scope.send(to, data, SendMode::Standard, Blocks::No), needed));
     Ok(())
 }
 

@@ -2,8 +2,10 @@
 
 use super::neighbours::Exchange;
 use super::prelude::*;
+use crate::library::audit::buffers;
 use crate::library::collective::Collective;
 use crate::library::communicator::Scope;
+use crate::library::link;
 use crate::protocol::{CollectiveKind, Root};
 
 pub struct Plan {
@@ -24,7 +26,15 @@ impl Plan {
     fn start(&self, own_scope: Option<&Scope>, blocks: Blocks) -> Pending {
         Pending::of(match &self.work {
             Work::Everyone(collective) => {
-                vec![collective.start(own_scope.unwrap_or(&self.comm.scope), blocks)]
+                let Collective { sent, received, is_in_place, kind, .. } = collective;
+                let scope = own_scope.unwrap_or(&self.comm.scope);
+                buffers::inspect(sent, received);
+                buffers::keep_apart(if *is_in_place { &[] } else { sent }, received);
+                let started = collective.start(scope, blocks).holding(sent, received);
+                let synchronizes =
+                    link::welcome().is_some_and(|job| job.synchronizes) && started.result().is_ok();
+                let barrier = (synchronizes && *kind != CollectiveKind::Barrier).then(Collective::barrier);
+                [started].into_iter().chain(barrier.map(|barrier| barrier.start(scope, blocks))).collect()
             }
             Work::Neighbours(exchange) => {
                 exchange.start(own_scope.unwrap_or_else(|| self.comm.for_neighbours()))
@@ -160,11 +170,10 @@ pub fn bcast(data: Data, root: i32, comm: Comm) -> Result<Plan> {
 fn star<P: Placed>(kind: CollectiveKind, own: Data, at_root: P, root: i32, comm: Comm) -> Result<Plan> {
     let (Role { root, is_root, is_member }, peers) = (role(&comm.scope, root)?, comm.scope.peers().len());
     let places = is_root.then(|| at_root.places(peers)).transpose()?;
+    let is_in_place = own.is_in_place();
     let own = match &places {
         _ if !is_member => None,
-        Some(places) if own.is_in_place() => {
-            (kind == CollectiveKind::Gather).then(|| places.of(comm.scope.rank))
-        }
+        Some(places) if is_in_place => (kind == CollectiveKind::Gather).then(|| places.of(comm.scope.rank)),
         _ => Some(own.region()?),
     };
     let each = places
@@ -172,7 +181,7 @@ fn star<P: Placed>(kind: CollectiveKind, own: Data, at_root: P, root: i32, comm:
         .map_or_else(|| (!P::VARIES).then(|| own.as_ref().map_or(0, Region::size)), Places::each);
     let (own, all) = (Vec::from_iter(own), places.map(|places| places.all(peers)).unwrap_or_default());
     let (sent, received) = if kind == CollectiveKind::Gather { (own, all) } else { (all, own) };
-    Plan::new(comm, Collective { root, ..Collective::new(kind, each, sent, received) })
+    Plan::new(comm, Collective { root, is_in_place, ..Collective::new(kind, each, sent, received) })
 }
 
 pub fn gather(sent: Const<Data>, received: Data, root: i32, comm: Comm) -> Result<Plan> {
@@ -202,8 +211,10 @@ fn listed(places: Places, scope: &Scope) -> Places {
 fn to_all(sent: Data, received: impl Placed, comm: Comm) -> Result<Plan> {
     let peers = comm.scope.peers().len();
     let places = listed(received.places(peers)?, &comm.scope);
-    let own = if sent.is_in_place() { places.of(comm.intra()?.rank) } else { sent.region()? };
-    Plan::new(comm, Collective::new(CollectiveKind::Allgather, places.each(), vec![own], places.all(peers)))
+    let is_in_place = sent.is_in_place();
+    let own = if is_in_place { places.of(comm.intra()?.rank) } else { sent.region()? };
+    let collective = Collective::new(CollectiveKind::Allgather, places.each(), vec![own], places.all(peers));
+    Plan::new(comm, Collective { is_in_place, ..collective })
 }
 
 pub fn allgather(sent: Const<Data>, received: Data, comm: Comm) -> Result<Plan> {
@@ -218,12 +229,13 @@ fn all_to_all<P: Placed>(sent: P, received: P, comm: Comm) -> Result<Plan> {
     let peers = comm.scope.peers().len();
     let places = listed(received.places(peers)?, &comm.scope);
     let (each, received) = (places.each(), places.all(peers));
-    let sent = if sent.is_in_place() {
-        received.clone()
-    } else {
-        listed(sent.places(peers)?, &comm.scope).all(peers)
-    };
-    Plan::new(comm, Collective::new(CollectiveKind::Alltoall, each, sent, received))
+    let is_in_place = sent.is_in_place();
+    let sent =
+        if is_in_place { received.clone() } else { listed(sent.places(peers)?, &comm.scope).all(peers) };
+    Plan::new(
+        comm,
+        Collective { is_in_place, ..Collective::new(CollectiveKind::Alltoall, each, sent, received) },
+    )
 }
 
 pub fn alltoall(sent: Const<Data>, received: Data, comm: Comm) -> Result<Plan> {

@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::library::collective::Collective;
-use crate::library::communicator::{Communicator, Scope};
+use crate::library::communicator::{Allotment, Communicator, Scope};
 use crate::library::group::{Members, own_process};
 use crate::library::{link, operation};
 
@@ -73,6 +73,7 @@ pub fn MPI_Comm_disconnect(comm: InOut<Comm>) -> Result<()> {
 
 fn duplicate(comm: &Comm, info: Option<Info>, scope: Scope) -> Result<Comm> {
     let mut copy = comm.child(scope);
+    Allotment::check()?;
     (copy.topology, copy.hints) = (comm.topology.clone(), Hints::of(info));
     let copy = Comm::new(copy);
     comm.copy_attributes(&copy).inspect_err(|_| _ = copy.delete_attributes()).map(|()| copy)
@@ -104,6 +105,7 @@ pub fn MPI_Comm_idup_with_info(
 }
 
 pub(super) fn give(new: Out<Comm>, made: Option<Communicator>) -> Result<()> {
+    new.set_as(None::<Comm>).and(Allotment::check())?;
     new.set_as(made.map(Comm::new))
 }
 
@@ -179,7 +181,7 @@ pub fn MPI_Intercomm_create(
         remote.extend(both[0].take_data().as_chunks().0.iter().copied().map(u32::from_ne_bytes));
     }
     let remote = scope.share(leader as usize, remote)?.into_iter().collect();
-    new.create(local.child(between(scope.local.clone(), remote)?))
+    give(new, Some(local.child(between(scope.local.clone(), remote)?)))
 }
 
 pub fn MPI_Intercomm_merge(comm: Comm, is_high: bool, new: Out<Comm>) -> Result<()> {

@@ -1,9 +1,10 @@
 //! Starting, waiting for, testing and freeing requests.
 
 use super::prelude::*;
-use crate::library::operation::{self, Operation};
+use crate::library::operation::{self, Ends, Operation};
 use crate::library::request::{Generalized, Kind};
-use crate::library::{entry, link, polling};
+use crate::library::{audit, entry, link, polling};
+use crate::protocol::Polls;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Manner {
@@ -56,7 +57,9 @@ impl Named {
                 Manner::Wait => operation::wait_any(&operations)?,
                 _ => {
                     operations.iter().all(Operation::is_over).then(polling::idle);
-                    return operation::test(&operations).map(|()| self.over().count() >= needed);
+                    let is_one = needed < self.active.len() && self.manner == Manner::Test;
+                    let ends = if is_one { Ends::One } else { Ends::All };
+                    return operation::test(&operations, ends).map(|()| self.over().count() >= needed);
                 }
             }
         }
@@ -125,7 +128,7 @@ impl Named {
         if self.active.is_empty() {
             return count.set(Index(None));
         }
-        if self.advance(1)? {
+        if self.advance(1)? && polling::manner() != Polls::Late {
             operation::glance(&self.operations());
         }
         let over: Vec<_> = self.over().collect();
@@ -251,8 +254,15 @@ pub fn MPI_Startall(Length(count): Length, requests: InOutArray<Request>) -> Res
     requests.read(count)?.iter().try_for_each(|request| request.start())
 }
 
+fn refuse_collective(request: &Request) {
+    if request.operations().iter().any(Operation::is_collective) {
+        audit::reject("{0} is given a collective that is still active, which only a wait or a test may end.");
+    }
+}
+
 pub fn MPI_Cancel(request: InOut<Request>) -> Result<()> {
     let request = request.get()?;
+    refuse_collective(&request);
     request.operations().iter().for_each(Operation::cancel);
     match &request.kind {
         Kind::Generalized(it) => {
@@ -264,6 +274,7 @@ pub fn MPI_Cancel(request: InOut<Request>) -> Result<()> {
 
 pub fn MPI_Request_free(place: InOut<Request>) -> Result<()> {
     let request = place.get()?;
+    refuse_collective(&request);
     match &request.kind {
         // The program's other copy of the handle stays good until it completes the request.
         Kind::Generalized(it) if !it.is_complete.get() => {

@@ -1,11 +1,15 @@
 //! The collectives among a topology's neighbours, which are plain messages.
 
+use std::slice::from_ref;
+
 use super::collectives::{Placed, Plan, Work};
 use super::prelude::*;
+use crate::library::audit::buffers;
 use crate::library::communicator::Scope;
 use crate::library::messages::Address;
 use crate::library::operation::Operation;
 use crate::library::topology::Neighbours;
+use crate::protocol::SendMode;
 
 pub struct Exchange {
     receives: Vec<(Address, Region)>,
@@ -14,8 +18,15 @@ pub struct Exchange {
 
 impl Exchange {
     pub fn start(&self, scope: &Scope) -> Vec<Operation> {
-        let receives = self.receives.iter().map(|(from, into)| scope.receive(*from, into, Blocks::No));
-        receives.chain(self.sends.iter().map(|(to, data)| scope.send(*to, data, false, Blocks::No))).collect()
+        let receive = |(from, into): &(Address, Region)| {
+            buffers::inspect(&[], from_ref(into));
+            scope.receive(*from, into, Blocks::No).holding(&[], from_ref(into))
+        };
+        let send = |(to, data): &(Address, Region)| {
+            buffers::inspect(from_ref(data), &[]);
+            scope.send(*to, data, SendMode::Standard, Blocks::No).holding(from_ref(data), &[])
+        };
+        self.receives.iter().map(receive).chain(self.sends.iter().map(send)).collect()
     }
 }
 

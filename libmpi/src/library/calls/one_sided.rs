@@ -1,12 +1,13 @@
 //! Reaching into another rank's window.
 
-use std::io::Write;
-
 use super::prelude::*;
+use crate::library::audit::{self, buffers, signals};
+use crate::library::entry;
 use crate::library::messages::Address;
 use crate::library::operation::Operation;
 use crate::library::operator::reduction_of;
-use crate::library::window::{ANSWER, Demand};
+use crate::library::window::{ANSWER, Access, Demand};
+use crate::protocol::Rule;
 use crate::reduction::Operator;
 
 /// A rank, and the place in its window.
@@ -56,39 +57,84 @@ impl Target {
 
 pub struct Issued(Vec<Operation>);
 
+/// What a call does to its target.
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    Put,
+    Get,
+    Accumulate(Operator),
+}
+
 fn access(
     window: &Win,
     target: Target,
-    op: Operator,
+    action: Action,
     sent: Option<Region>,
     fetched: Option<Region>,
 ) -> Result<Issued> {
     let Some((process, place)) = target.reach(window)?.filter(|(_, place)| place.size() > 0) else {
         return Ok(Issued(Vec::new()));
     };
+    let op = match action {
+        Action::Put => Operator::Replace,
+        Action::Get => Operator::Keep,
+        Action::Accumulate(op) => op,
+    };
     let reduction = reduction_of(op, &place.datatype)?;
     let size = sent.as_ref().map_or(0, Region::size);
     ensure!(size <= place.size(), TRUNCATE, "{size} bytes do not fit in the target's {}", place.size());
-    let fetch = fetched.map(|into| window.scope.receive(Address::new(process, ANSWER), &into, Blocks::No));
+    sent.iter().chain(&fetched).for_each(|own| compare_types(own, &place));
+    let access = window.access(process, op != Operator::Keep, matches!(action, Action::Accumulate(_)));
     let runs = place.flattened().into_iter().flat_map(<[u64; 2]>::from).collect();
-    let demand = Demand::Apply { runs, reduction, fetches: fetch.is_some() };
-    let demand =
-        window.demand(process, &demand, size, |link| sent.iter().try_for_each(|data| data.write_to(link)));
-    let operations: Vec<_> = fetch.into_iter().chain([demand]).collect();
+    let demand = Demand::Apply { runs, reduction, fetches: fetched.is_some(), access };
+    Ok(Issued(issue(window, (process, access), &demand, sent.as_slice(), fetched.as_slice())))
+}
+
+fn compare_types(own: &Region, place: &Region) {
+    let size = own.size().min(place.size());
+    let (own, theirs) = (own.signature_of(size), place.signature_of(size));
+    if !own.agrees_with(theirs) {
+        let text = format!("{{0}} has {own} at its origin, and {} at its target.", theirs.type_name());
+        audit::report(Rule::CallsAgree, text, &[entry::called()]);
+    }
+}
+
+/// There is one region to fetch into at most.
+fn issue(
+    window: &Win,
+    (process, access): (u32, Access),
+    demand: &Demand,
+    sent: &[Region],
+    fetched: &[Region],
+) -> Vec<Operation> {
+    buffers::inspect(sent, fetched);
+    sent.iter().for_each(|buffer| window.note_buffer(access, buffer, false));
+    fetched.iter().for_each(|buffer| window.note_buffer(access, buffer, true));
+    let (size, from) = (sent.iter().map(Region::size).sum(), Address::new(process, ANSWER));
+    let operations: Vec<_> = signals::quietly(|| {
+        let fetch =
+            fetched.first().map(|into| window.scope.receive(from, into, Blocks::No).holding(sent, fetched));
+        let demand =
+            window.demand(process, demand, size, |link| sent.iter().try_for_each(|it| it.write_to(link)));
+        match fetch {
+            Some(fetch) => vec![fetch, demand],
+            None => vec![demand.holding(sent, &[])],
+        }
+    });
     window.note_access(process, &operations);
-    Ok(Issued(operations))
+    operations
 }
 
 pub fn put(data: Const<Data>, target: Target, window: Win) -> Result<Issued> {
-    access(&window, target, Operator::Replace, Some(data.region()?), None)
+    access(&window, target, Action::Put, Some(data.region()?), None)
 }
 
 pub fn get(data: Data, target: Target, window: Win) -> Result<Issued> {
-    access(&window, target, Operator::Keep, None, Some(data.region()?))
+    access(&window, target, Action::Get, None, Some(data.region()?))
 }
 
 pub fn accumulate(data: Const<Data>, target: Target, op: Op, window: Win) -> Result<Issued> {
-    access(&window, target, op.predefined()?, Some(data.region()?), None)
+    access(&window, target, Action::Accumulate(op.predefined()?), Some(data.region()?), None)
 }
 
 pub fn get_accumulate(
@@ -99,7 +145,7 @@ pub fn get_accumulate(
     window: Win,
 ) -> Result<Issued> {
     let sent = (op.predefined()? != Operator::Keep).then(|| data.region()).transpose()?;
-    access(&window, target, op.predefined()?, sent, Some(result.region()?))
+    access(&window, target, Action::Accumulate(op.predefined()?), sent, Some(result.region()?))
 }
 
 pub fn MPI_Name(_issued: Issued) -> Result<()> {
@@ -124,7 +170,8 @@ pub fn MPI_Fetch_and_op(
     }
     let sent = (op.predefined()? != Operator::Keep).then(|| data.region(1, &datatype)).transpose()?;
     let target = Target::single(rank, displacement, &datatype);
-    access(&window, target, op.predefined()?, sent, Some(result.region(1, &datatype)?)).map(drop)
+    access(&window, target, Action::Accumulate(op.predefined()?), sent, Some(result.region(1, &datatype)?))
+        .map(drop)
 }
 
 pub fn MPI_Compare_and_swap(
@@ -139,13 +186,9 @@ pub fn MPI_Compare_and_swap(
     let Some((process, place)) = Target::single(rank, displacement, &datatype).reach(&window)? else {
         return Ok(());
     };
-    let both = [new.region(1, &datatype)?.packed(), expected.region(1, &datatype)?.packed()].concat();
-    let fetch =
-        window.scope.receive(Address::new(process, ANSWER), &result.region(1, &datatype)?, Blocks::No);
-    let demand =
-        window.demand(process, &Demand::Swap { address: place.address as u64 }, both.len(), |link| {
-            link.write_all(&both)
-        });
-    window.note_access(process, &[fetch, demand]);
+    let (sent, access) =
+        ([new.region(1, &datatype)?, expected.region(1, &datatype)?], window.access(process, true, true));
+    let demand = Demand::Swap { address: place.address as u64, access };
+    issue(&window, (process, access), &demand, &sent, &[result.region(1, &datatype)?]);
     Ok(())
 }

@@ -1,21 +1,22 @@
 //! Sends, receives and probes.
 
 use std::rc::Rc;
+use std::slice::from_ref;
 
 use super::buffered;
 use super::prelude::*;
+use crate::library::audit::{self, buffers, signals};
 use crate::library::communicator::Scope;
 use crate::library::error::Owner;
 use crate::library::messages::{Address, status_after, status_of};
 use crate::library::operation::Operation;
 use crate::library::polling::{self, Question};
 use crate::library::{entry, link};
-use crate::protocol::{Envelope, Order, Unit};
+use crate::protocol::{Envelope, Order, Outcome, SendMode, Unit};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Mode {
-    Standard,
-    Synchronous,
+    Direct(SendMode),
     Buffered,
 }
 
@@ -29,10 +30,13 @@ pub struct Sending {
 impl Sending {
     fn start(&self, blocks: Blocks) -> Result<Pending> {
         let Some(to) = self.to else { return Ok(Pending::ended(Status::from_nobody())) };
-        if self.mode == Mode::Buffered {
+        buffers::inspect(from_ref(&self.data), &[]);
+        let Mode::Direct(mode) = self.mode else {
             return buffered::send(&self.comm, to, &self.data).map(|()| Pending::ended(Status::empty()));
-        }
-        Ok(Pending::of(vec![self.comm.scope.send(to, &self.data, self.mode == Mode::Synchronous, blocks)]))
+        };
+        Ok(Pending::of(vec![
+            self.comm.scope.send(to, &self.data, mode, blocks).holding(from_ref(&self.data), &[]),
+        ]))
     }
 }
 
@@ -41,12 +45,12 @@ pub fn send(data: Const<Data>, destination: i32, tag: i32, comm: Comm) -> Result
         to: comm.scope.destination(destination, tag)?,
         data: data.region()?,
         comm,
-        mode: Mode::Standard,
+        mode: Mode::Direct(SendMode::Standard),
     })
 }
 
 pub fn ssend(data: Const<Data>, destination: i32, tag: i32, comm: Comm) -> Result<Sending> {
-    Ok(Sending { mode: Mode::Synchronous, ..send(data, destination, tag, comm)? })
+    Ok(Sending { mode: Mode::Direct(SendMode::Synchronous), ..send(data, destination, tag, comm)? })
 }
 
 pub fn bsend(data: Const<Data>, destination: i32, tag: i32, comm: Comm) -> Result<Sending> {
@@ -54,7 +58,7 @@ pub fn bsend(data: Const<Data>, destination: i32, tag: i32, comm: Comm) -> Resul
 }
 
 pub fn rsend(data: Const<Data>, destination: i32, tag: i32, comm: Comm) -> Result<Sending> {
-    send(data, destination, tag, comm)
+    Ok(Sending { mode: Mode::Direct(SendMode::Ready), ..send(data, destination, tag, comm)? })
 }
 
 pub fn MPI_Name(sending: Sending) -> Result<()> {
@@ -70,7 +74,14 @@ pub fn MPI_Name_init(sending: Sending, request: Out<Request>) -> Result<()> {
 }
 
 fn receive(scope: &Scope, from: Option<Address>, into: &Region, blocks: Blocks) -> Pending {
+    let mut pending = post(scope, from, into, blocks);
+    pending.operations = pending.operations.drain(..).map(|it| it.holding(&[], from_ref(into))).collect();
+    pending
+}
+
+fn post(scope: &Scope, from: Option<Address>, into: &Region, blocks: Blocks) -> Pending {
     let Some(from) = from else { return Pending::ended(Status::from_nobody()) };
+    buffers::inspect(&[], from_ref(into));
     let (peers, room) = (scope.peers().clone(), into.size());
     let conclusion = move |operations: &[Operation]| (status_after(&peers, &operations[0], room), Ok(()));
     Pending::of(vec![scope.receive(from, into, blocks)]).then(conclusion)
@@ -99,11 +110,22 @@ pub fn MPI_Recv_init(data: Data, source: i32, tag: i32, comm: Comm, request: Out
     request.create(Requested::persistent(move || Ok(receive(&comm.scope, from, &into, Blocks::No))))
 }
 
-/// The data that is sent is taken at once, so the two regions may be one.
-fn exchange(sending: Sending, into: &Region, source: i32, tag: i32) -> Result<Pending> {
-    let scope = &sending.comm.scope;
-    let mut pending = receive(scope, scope.source(source, tag)?, into, Blocks::No);
-    pending.operations.extend(sending.to.map(|to| scope.send(to, &sending.data, false, Blocks::No)));
+/// With no region of its own, it receives in place of what it sends, which is taken at once.
+fn exchange(
+    sending: Sending,
+    into: Option<Region>,
+    (source, tag): (i32, i32),
+    blocks: Blocks,
+) -> Result<Pending> {
+    let Sending { comm, to, data, .. } = &sending;
+    let (from, read) =
+        (comm.scope.source(source, tag)?, to.and(into.as_ref()).map_or(&[][..], |_| from_ref(data)));
+    buffers::inspect(to.map_or(&[], |_| from_ref(data)), &[]);
+    buffers::keep_apart(read, from.map_or(&[], |_| into.as_slice()));
+    let start = if blocks == Blocks::Yes { post } else { receive };
+    let mut pending = start(&comm.scope, from, into.as_ref().unwrap_or(data), Blocks::No);
+    let send = to.map(|to| comm.scope.send(to, data, SendMode::Standard, Blocks::No));
+    pending.operations.extend(send.map(|it| if blocks == Blocks::Yes { it } else { it.holding(read, &[]) }));
     Ok(pending)
 }
 
@@ -118,7 +140,12 @@ pub fn MPI_Sendrecv(
     status: OutStatus,
 ) -> Result<()> {
     finish(
-        exchange(send(sent, destination, send_tag, comm)?, &received.region()?, source, receive_tag)?,
+        exchange(
+            send(sent, destination, send_tag, comm)?,
+            Some(received.region()?),
+            (source, receive_tag),
+            Blocks::Yes,
+        )?,
         status,
     )
 }
@@ -134,12 +161,12 @@ pub fn MPI_Isendrecv(
     request: Out<Request>,
 ) -> Result<()> {
     let sending = send(sent, destination, send_tag, comm)?;
-    request.create(Requested::once(exchange(sending, &received.region()?, source, receive_tag)?))
-}
-
-fn replace(sending: Sending, source: i32, tag: i32) -> Result<Pending> {
-    let into = sending.data.clone();
-    exchange(sending, &into, source, tag)
+    request.create(Requested::once(exchange(
+        sending,
+        Some(received.region()?),
+        (source, receive_tag),
+        Blocks::No,
+    )?))
 }
 
 pub fn MPI_Sendrecv_replace(
@@ -151,7 +178,10 @@ pub fn MPI_Sendrecv_replace(
     comm: Comm,
     status: OutStatus,
 ) -> Result<()> {
-    finish(replace(send(data, destination, send_tag, comm)?, source, receive_tag)?, status)
+    finish(
+        exchange(send(data, destination, send_tag, comm)?, None, (source, receive_tag), Blocks::Yes)?,
+        status,
+    )
 }
 
 pub fn MPI_Isendrecv_replace(
@@ -163,7 +193,12 @@ pub fn MPI_Isendrecv_replace(
     comm: Comm,
     request: Out<Request>,
 ) -> Result<()> {
-    request.create(Requested::once(replace(send(data, destination, send_tag, comm)?, source, receive_tag)?))
+    request.create(Requested::once(exchange(
+        send(data, destination, send_tag, comm)?,
+        None,
+        (source, receive_tag),
+        Blocks::No,
+    )?))
 }
 
 enum Probed {
@@ -185,13 +220,14 @@ fn probe(
         Blocks::Yes => link::ask(&Order::Probe { message, within: None }),
         Blocks::No => {
             let question = Question::Probe(scope.context, from.process, from.tag);
-            polling::poll(question, |within| Order::Probe { message, within: Some(within) })
+            polling::probe(question, |within| Order::Probe { message, within: Some(within) })
         }
     };
     let Some(envelope) = answer.found else {
         return answer.failure.map_or(Ok(None), |failure| Err(failure.into()));
     };
     polling::note_success();
+    signals::note_traffic();
     status.set(status_of(scope.peers(), envelope)).map(|()| Some(Probed::Found(envelope)))
 }
 
@@ -261,8 +297,13 @@ fn receive_matched(data: Data, message: InOut<Message>) -> Result<Pending> {
     let into = data.region()?;
     message.free()?;
     let Some(matched) = matched else { return Ok(Pending::ended(Status::from_nobody())) };
-    Ok(Pending::of(vec![matched.1.clone()]).then(move |_| {
+    buffers::inspect(&[], from_ref(&into));
+    let (called, operation) = (entry::called(), matched.1.clone().holding(&[], from_ref(&into)));
+    Ok(Pending::of(vec![operation]).then(move |_| {
         let (comm, operation) = &*matched;
+        if let Some(Outcome::Received { envelope }) = operation.outcome() {
+            audit::compare_types(envelope, &into, called);
+        }
         let bytes = operation.take_data();
         into.fill(&bytes);
         let result =

@@ -46,7 +46,7 @@ pub fn MPI_Reduce_local(
 /// With no region for a side that the rank has no part in.
 fn reduction(
     kind: CollectiveKind,
-    sent: Option<Region>,
+    sent: Option<Operand>,
     received: Option<Region>,
     op: &Op,
 ) -> Result<Collective> {
@@ -55,17 +55,26 @@ fn reduction(
         OP,
         "the operator is only for windows"
     );
+    let (sent, is_in_place) =
+        (sent.as_ref().map(|it| it.region.clone()), sent.is_some_and(|it| it.is_in_place));
     let either = sent.as_ref().or(received.as_ref());
     let (size, combiner) =
         (either.map_or(0, Region::size), either.map(|it| Combiner::new(op, &it.datatype)).transpose()?);
     Ok(Collective {
         combiner,
+        is_in_place,
         ..Collective::new(kind, Some(size), Vec::from_iter(sent), Vec::from_iter(received))
     })
 }
 
-fn operand(sent: Buffer, received: Buffer, count: usize, datatype: &Datatype) -> Result<Region> {
-    if sent == Buffer::InPlace { received } else { sent }.region(count, datatype)
+struct Operand {
+    region: Region,
+    is_in_place: bool,
+}
+
+fn operand(sent: Buffer, received: Buffer, count: usize, datatype: &Datatype) -> Result<Operand> {
+    let is_in_place = sent == Buffer::InPlace;
+    Ok(Operand { region: if is_in_place { received } else { sent }.region(count, datatype)?, is_in_place })
 }
 
 pub fn reduce(

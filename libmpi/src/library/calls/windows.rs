@@ -1,8 +1,9 @@
 //! Making windows, and their epochs.
 
 use super::prelude::*;
-use crate::library::operation;
-use crate::library::window::{Backing, Lock, Segment, Window, allocate, shared_memory};
+use crate::library::audit::{self, signals};
+use crate::library::operation::{self, Ends};
+use crate::library::window::{Backing, Epoch, Lock, Segment, Window, allocate, shared_memory};
 use crate::library::{link, polling};
 
 fn segment(base: usize, Aint(size): Aint, Displacement(unit): Displacement) -> Result<Segment> {
@@ -20,6 +21,7 @@ pub fn MPI_Win_create(
     window: Out<Win>,
 ) -> Result<()> {
     let own = segment(base.address()?, size, unit)?;
+    (own.base == 0 && own.size > 0).then(|| audit::reject("{0} makes a window of a null pointer."));
     window.create(Window::create(
         &comm,
         constant::WIN_FLAVOR_CREATE,
@@ -129,8 +131,10 @@ pub fn MPI_Win_detach(window: Win, base: Const<Buffer>) -> Result<()> {
 pub fn MPI_Win_free(place: InOut<Win>) -> Result<()> {
     let window = place.get()?;
     ensure!(!window.epochs.borrow().is_open(), RMA_SYNC, "an epoch is still open");
-    window.flush(None)?;
-    window.scope.barrier()?;
+    window.epochs.borrow().expect_no_fence();
+    window.races().stop_watching();
+    signals::quietly(|| window.flush(None))?;
+    signals::quietly(|| window.scope.barrier())?;
     window.delete_attributes()?;
     window.withdraw();
     place.free()
@@ -157,9 +161,8 @@ pub fn MPI_Win_get_info(window: Win, info: Out<Info>) -> Result<()> {
 }
 
 pub fn MPI_Win_fence(assertions: i32, window: Win) -> Result<()> {
-    let flushed = window.flush(None);
-    window.epochs.borrow_mut().is_fenced = !constant::MODE_NOSUCCEED.is_set_in(assertions);
-    window.scope.barrier().and(flushed)
+    window
+        .fence(constant::MODE_NOSUCCEED.is_set_in(assertions), constant::MODE_NOPRECEDE.is_set_in(assertions))
 }
 
 fn members(group: &Group, window: &Win) -> Result<Vec<u32>> {
@@ -195,12 +198,15 @@ fn posted(window: &Win) -> Result<Vec<operation::Operation>> {
 pub fn MPI_Win_wait(window: Win) -> Result<()> {
     let completions = posted(&window)?;
     window.epochs.borrow_mut().posted = None;
-    operation::finish(&completions)
+    window.races().close();
+    let finished = operation::finish(&completions);
+    window.races().forget(Epoch::Exposure);
+    finished
 }
 
 pub fn MPI_Win_test(window: Win, flag: Out<bool>) -> Result<()> {
     let completions = posted(&window)?;
-    operation::test(&completions)?;
+    operation::test(&completions, Ends::All)?;
     flag.set_with(completions.iter().all(|it| it.is_over()).then_some(window), MPI_Win_wait)
 }
 

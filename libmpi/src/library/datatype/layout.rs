@@ -3,6 +3,7 @@
 use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
+use super::sequence::Sequence;
 use crate::reduction::Operand;
 
 #[derive(Clone, Copy)]
@@ -46,6 +47,9 @@ pub struct Layout {
     is_run: bool,
     /// What all its items are, if they are alike.
     pub operand: Option<Operand>,
+    pub sequence: Sequence,
+    /// A place in [`HANDLES`](crate::HANDLES), if all its items have one type.
+    pub name: Option<u16>,
     element: Option<Element>,
     blocks: Vec<Block>,
 }
@@ -62,9 +66,18 @@ impl Layout {
             alignment: element.operand.number().size() as i64,
             is_run: true,
             operand: Some(element.operand),
+            sequence: Sequence::of(element.operand),
+            name: None,
             element: Some(element),
             blocks: Vec::new(),
         }
+    }
+
+    /// As the predefined type of this name.
+    pub fn named(mut self, name: &str) -> Self {
+        self.name = crate::HANDLES.iter().position(|&known| known == name).map(|place| place as u16);
+        self.sequence.is_untyped = ["MPI_BYTE", "MPI_PACKED"].contains(&name);
+        self
     }
 
     /// `MPI_LB` or `MPI_UB`.
@@ -100,16 +113,18 @@ impl Layout {
         let data = inner.data.start.wrapping_add(first)..inner.data.end.wrapping_add(last);
         let is_run = inner.is_one_run(block.count, block.stride);
         if self.size == 0 {
-            (self.is_run, self.operand, self.data) = (is_run, inner.operand, data);
+            (self.is_run, self.operand, self.name, self.data) = (is_run, inner.operand, inner.name, data);
         } else {
             self.is_run &= is_run && data.start == self.data.end;
             self.operand = self.operand.filter(|&operand| Some(operand) == inner.operand);
+            self.name = self.name.filter(|&name| Some(name) == inner.name);
             self.data = self.data.start.min(data.start)..self.data.end.max(data.end);
         }
         self.size = self.size.saturating_add(inner.size.saturating_mul(block.count));
         self.elements = self.elements.saturating_add(inner.elements.saturating_mul(block.count));
         self.external_size =
             self.external_size.saturating_add(inner.external_size.saturating_mul(block.count));
+        self.sequence = self.sequence.then(inner.sequence.repeated(block.count));
         self.alignment = self.alignment.max(inner.alignment);
         self.blocks.push(block);
     }
@@ -171,6 +186,21 @@ impl Layout {
             self.element.into_iter().for_each(&mut *visit);
             self.blocks.iter().for_each(|block| block.layout.each_element(block.count, visit));
         }
+    }
+
+    /// Of the first so many bytes of a row of them. An element that they end in counts whole.
+    pub fn sequence_of(&self, bytes: usize) -> Sequence {
+        let Some(whole) = bytes.checked_div(self.size) else { return Sequence::default() };
+        let (mut sequence, mut rest) = (self.sequence.repeated(whole), bytes % self.size);
+        let mut blocks = self.blocks.iter();
+        while rest > 0 {
+            let Some(Block { count, layout, .. }) = blocks.next() else {
+                return sequence.then(self.sequence);
+            };
+            let taken = rest.min(count * layout.size);
+            (sequence, rest) = (sequence.then(layout.sequence_of(taken)), rest - taken);
+        }
+        sequence
     }
 
     /// Turns an amount of data from one measure into another. `None` if it ends inside an element.

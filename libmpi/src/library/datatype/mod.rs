@@ -4,6 +4,7 @@ mod external;
 pub mod layout;
 pub mod named;
 mod region;
+mod sequence;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -92,7 +93,7 @@ impl Object for Type {
 
     fn named(name: &str) -> Result<Self> {
         let made = Self::new(
-            named::layout_of(name),
+            named::layout_of(name).named(name),
             Recipe::of_several(constant::COMBINER_NAMED, Binding::C, Vec::new()),
         );
         let name = match name {

@@ -1,11 +1,12 @@
 //! So many items of a datatype, at an address.
 
 use std::io::{self, BufRead, Write};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use super::Datatype;
 use crate::library::abi::{memory, memory_mut};
 use crate::library::error::{Result, ensure};
+use crate::protocol::Signature;
 
 /// Nothing is ever mapped below this.
 const LOWEST_ADDRESS: i64 = 4096;
@@ -43,6 +44,29 @@ impl Region {
 
     pub fn size(&self) -> usize {
         self.count * self.datatype.layout.size
+    }
+
+    /// From its lowest byte to its highest.
+    pub fn hull(&self) -> Range<usize> {
+        let layout = &self.datatype.layout;
+        let reach = layout.extent().wrapping_mul(self.count as i64 - 1);
+        let at = |edge: i64, reach: i64| self.address.wrapping_add(edge.wrapping_add(reach) as usize);
+        if self.size() == 0 {
+            0..0
+        } else {
+            at(layout.data.start, reach.min(0))..at(layout.data.end, reach.max(0))
+        }
+    }
+
+    pub fn signature(&self) -> Signature {
+        self.signature_of(self.size())
+    }
+
+    /// Of its first so many bytes.
+    pub fn signature_of(&self, bytes: usize) -> Signature {
+        let (layout, size) = (&self.datatype.layout, bytes as u64);
+        let sequence = layout.sequence_of(bytes);
+        Signature { size, hash: (!sequence.is_untyped).then_some(sequence.hash), name: layout.name }
     }
 
     /// The same, so many times its length further on.

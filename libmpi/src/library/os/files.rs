@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::fs::File;
 use std::io::Write;
 
-use super::{interpose, names, random};
+use super::{interpose, names, random, writing};
 use crate::pages::{memory_file, path_of};
 
 /// A random device ends after this much.
@@ -22,6 +22,19 @@ fn redirected<T>(path: *const c_char, open: impl FnOnce(*const c_char) -> T) -> 
     let bytes = bytes_of(path);
     let device = matches!(bytes, b"/dev/urandom" | b"/dev/random").then(random_device).flatten();
     instead(device.as_ref().map(path_of).or_else(|| in_proc(bytes)), path, open)
+}
+
+fn opened<T>(path: *const c_char, writes: bool, open: impl FnOnce(*const c_char) -> T) -> T {
+    if writes { writing::opening(path, || redirected(path, open)) } else { redirected(path, open) }
+}
+
+fn flags_write(flags: c_int) -> bool {
+    const ACCESS: c_int = 3;
+    flags & ACCESS != 0
+}
+
+fn mode_writes(mode: *const c_char) -> bool {
+    bytes_of(mode).iter().any(|letter| b"wa+".contains(letter))
 }
 
 fn instead<T>(other: Option<String>, path: *const c_char, call: impl FnOnce(*const c_char) -> T) -> T {
@@ -44,23 +57,23 @@ fn in_proc(path: &[u8]) -> Option<String> {
 // On the supported processors, an optional argument is passed as a fixed one is.
 interpose! {
     fn open(path: *const c_char, flags: c_int, mode: u32) -> c_int => |real, _| {
-        redirected(path, |path| real(path, flags, mode))
+        opened(path, flags_write(flags), |path| real(path, flags, mode))
     }
 
     fn open64(path: *const c_char, flags: c_int, mode: u32) -> c_int => |real, _| {
-        redirected(path, |path| real(path, flags, mode))
+        opened(path, flags_write(flags), |path| real(path, flags, mode))
     }
 
     fn openat(folder: c_int, path: *const c_char, flags: c_int, mode: u32) -> c_int => |real, _| {
-        redirected(path, |path| real(folder, path, flags, mode))
+        opened(path, flags_write(flags), |path| real(folder, path, flags, mode))
     }
 
     fn fopen(path: *const c_char, mode: *const c_char) -> usize => |real, _| {
-        redirected(path, |path| real(path, mode))
+        opened(path, mode_writes(mode), |path| real(path, mode))
     }
 
     fn fopen64(path: *const c_char, mode: *const c_char) -> usize => |real, _| {
-        redirected(path, |path| real(path, mode))
+        opened(path, mode_writes(mode), |path| real(path, mode))
     }
 
     fn stat(path: *const c_char, found: usize) -> c_int => |real, _| {

@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::{Environment, names};
+use super::{Environment, frames, last_words, names, sites};
 use crate::library::link;
 use crate::pages::Pages;
 use crate::protocol::{END_OF_RUN, Exit, Note, PAGES_VARIABLE, SCRATCH_VARIABLE, SERVER_VARIABLE, Wire};
@@ -39,7 +39,9 @@ pub fn serve(socket: c_int, environment: &mut Environment) {
         sys::_exit(0)
     };
     environment.replace(&format!("{SERVER_VARIABLE}={}", sys::real_pid().wrapping_neg()));
-    let Ok(Note::Birth { variables, keeps_input }) = Note::get(&mut *link::adopt(pages, rank)) else {
+    let Ok(Note::Birth { variables, keeps_input, output, is_debugged }) =
+        Note::get(&mut *link::adopt(pages, rank))
+    else {
         sys::_exit(1)
     };
     variables.iter().for_each(|assignment| environment.replace(assignment));
@@ -47,12 +49,19 @@ pub fn serve(socket: c_int, environment: &mut Environment) {
         // SAFETY: nothing of ours owns standard input.
         unsafe { sys::dup2(nothing.as_raw_fd(), 0) };
     }
+    if let Some(pipe) = output.and_then(|path| File::options().write(true).open(path).ok()) {
+        // SAFETY: nor the other two streams.
+        (1..=2).for_each(|stream| _ = unsafe { sys::dup2(pipe.as_raw_fd(), stream) });
+    }
+    is_debugged.then(last_words::await_debugger);
 }
 
 impl Server {
     fn new(socket: c_int, environment: &Environment) -> io::Result<Self> {
         let pages = link::open_pages(environment.get(PAGES_VARIABLE).unwrap_or_default())?;
-        super::frames::share_page_tables();
+        frames::share_page_tables();
+        sites::note_executable();
+        last_words::catch_crashes();
         let (mut children, mut usual_mask) = (SignalSet::default(), SignalSet::default());
         children[0] = 1 << (sys::SIGCHLD - 1);
         // SAFETY: the sets outlive the calls, and nothing else owns either descriptor.

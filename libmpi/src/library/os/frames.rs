@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use super::files::bytes_of;
@@ -39,13 +40,19 @@ struct Segment {
     rest: [usize; 2],
 }
 
+type Visit<'a> = &'a mut dyn FnMut(usize, &[Segment]);
+
 #[allow(improper_ctypes)]
 unsafe extern "C" {
     safe fn dl_iterate_phdr(
-        visit: extern "C" fn(&Segments, usize, &mut (File, usize)) -> c_int,
-        state: &mut (File, usize),
+        with: extern "C" fn(&Segments, usize, &mut Visit) -> c_int,
+        visit: &mut Visit,
     ) -> c_int;
-    fn backtrace(addresses: *mut usize, room: c_int) -> c_int;
+    safe fn _Unwind_Backtrace(
+        visit: extern "C" fn(*mut c_void, &mut Vec<usize>) -> c_int,
+        addresses: &mut Vec<usize>,
+    ) -> c_int;
+    fn _Unwind_GetIPInfo(context: *mut c_void, is_interrupted: &mut c_int) -> usize;
     fn dladdr1(address: usize, info: *mut [usize; 4], object: *mut *const Object, flags: c_int) -> c_int;
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
 }
@@ -57,21 +64,64 @@ fn object_at(address: usize) -> Option<&'static Object> {
     unsafe { if dladdr1(address, &mut [0; 4], &mut object, LINK_MAP) == 0 { None } else { object.as_ref() } }
 }
 
+pub fn path_at(address: usize) -> Option<String> {
+    match bytes_of(object_at(address)?.path) {
+        [] => Some(std::env::current_exe().ok()?.to_string_lossy().into()),
+        path => Some(String::from_utf8_lossy(path).into()),
+    }
+}
+
+/// `None` in the library itself.
+pub fn frame_at(address: usize) -> Option<Frame> {
+    let own = object_at(frame_at as *const () as usize).map(|object| object.bias);
+    let object = object_at(address).filter(|object| Some(object.bias) != own)?;
+    Some(Frame::Code { file: path_at(address)?, offset: (address - object.bias) as u64 })
+}
+
+/// The return addresses, innermost first.
+pub fn stack() -> Vec<usize> {
+    extern "C" fn visit(context: *mut c_void, addresses: &mut Vec<usize>) -> c_int {
+        let mut is_interrupted = 0;
+        // SAFETY: the context is the unwinder's own.
+        let address = unsafe { _Unwind_GetIPInfo(context, &mut is_interrupted) };
+        // A signal stops a frame at an instruction, and a call stops it past one.
+        addresses.push(address + is_interrupted as usize);
+        (addresses.len() == MOST_FRAMES).into()
+    }
+    let mut addresses = Vec::with_capacity(MOST_FRAMES);
+    _Unwind_Backtrace(visit, &mut addresses);
+    addresses
+}
+
 /// The callers of the library, innermost first.
 pub fn callers() -> Vec<Frame> {
-    let mut addresses = [0; MOST_FRAMES];
-    // SAFETY: the array has that much room.
-    let depth = unsafe { backtrace(addresses.as_mut_ptr(), MOST_FRAMES as c_int) } as usize;
-    let own = object_at(callers as *const () as usize).map(|object| object.bias);
-    let frame = |&address: &usize| {
-        let object = object_at(address).filter(|object| Some(object.bias) != own)?;
-        let file = match bytes_of(object.path) {
-            [] => std::env::current_exe().ok()?.to_string_lossy().into(),
-            path => String::from_utf8_lossy(path).into(),
-        };
-        Some(Frame { file, offset: (address - object.bias) as u64 })
-    };
-    addresses[..depth].iter().filter_map(frame).collect()
+    stack().into_iter().filter_map(frame_at).collect()
+}
+
+/// The addresses of the program's own file.
+pub fn executable() -> Range<usize> {
+    let mut all = None;
+    each_object(&mut |bias, segments| {
+        all.get_or_insert_with(|| {
+            bias..bias + segments.iter().map(|it| it.address + it.size).max().unwrap_or_default()
+        });
+    });
+    all.unwrap_or_default()
+}
+
+/// With its bias and its loaded segments. The executable comes first.
+fn each_object(mut visit: Visit) {
+    const LOADED: u32 = 1;
+    extern "C" fn with(object: &Segments, _: usize, visit: &mut Visit) -> c_int {
+        // SAFETY: the loader gives that many.
+        let segments = unsafe { std::slice::from_raw_parts(object.first, object.count.into()) };
+        segments
+            .split(|segment| segment.kind != LOADED)
+            .filter(|run| !run.is_empty())
+            .for_each(|run| visit(object.bias, run));
+        0
+    }
+    dl_iterate_phdr(with, &mut visit);
 }
 
 /// The names of the libraries that each loaded object needs, in the order in which they were loaded.
@@ -100,29 +150,19 @@ pub fn needed_libraries() -> Vec<&'static CStr> {
 /// faults to get its code back. So one byte of each small library is written, as it is. A refusal costs only speed.
 pub fn share_page_tables() {
     const MOST_BYTES: usize = 8 << 20;
-    const LOADED: u32 = 1;
     const WRITABLE: u32 = 2;
 
-    extern "C" fn visit(object: &Segments, _: usize, (memory, left): &mut (File, usize)) -> c_int {
-        // SAFETY: the loader gives that many.
-        let segments = unsafe { std::slice::from_raw_parts(object.first, object.count.into()) };
-        for segment in
-            segments.iter().filter(|segment| segment.kind == LOADED && segment.flags & WRITABLE == 0)
-        {
+    let Ok(memory) = File::options().read(true).write(true).open("/proc/self/mem") else { return };
+    let mut left = MOST_BYTES;
+    each_object(&mut |bias, segments| {
+        for segment in segments.iter().filter(|segment| segment.flags & WRITABLE == 0) {
             let Some(rest) = left.checked_sub(segment.size) else { continue };
-            let start = object.bias + segment.address;
-            *left = rest;
-            // SAFETY: it only reads the segment in.
-            unsafe { sys::madvise(start & !4095, segment.size + start % 4096, sys::MADV_POPULATE_READ) };
-            let mut byte = [0];
+            let (start, mut byte) = (bias + segment.address, [0]);
+            left = rest;
+            sys::is_readable(&(start..start + segment.size));
             _ = memory
                 .read_exact_at(&mut byte, start as u64)
                 .and_then(|()| memory.write_all_at(&byte, start as u64));
         }
-        0
-    }
-
-    if let Ok(memory) = File::options().read(true).write(true).open("/proc/self/mem") {
-        dl_iterate_phdr(visit, &mut (memory, MOST_BYTES));
-    }
+    });
 }

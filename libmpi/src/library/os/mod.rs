@@ -4,9 +4,13 @@ pub mod clock;
 pub mod files;
 pub mod fork_server;
 pub mod frames;
+pub mod last_words;
 pub mod names;
+mod python;
 pub mod random;
+pub mod sites;
 pub mod sleep;
+pub mod writing;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;

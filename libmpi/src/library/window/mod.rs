@@ -1,19 +1,22 @@
 //! One-sided communication, in software: a target serves others only while it is in an MPI call.
 
 mod epochs;
+mod races;
 mod target;
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::fs::File;
 use std::io;
 use std::rc::Rc;
 
 pub use self::epochs::{Epochs, Lock};
+use self::races::Races;
+pub use self::races::{Access, Epoch};
 pub use self::target::{ANSWER, Demand, serve};
-use self::target::{EXPOSED, Exposed};
+use self::target::{EXPOSED, Exposed, has_shared_memory};
 use super::abi::{Constant, Handle, Object, Predefined, class, constant, predefined};
 use super::attributes::{Attributes, Cached, Caching};
-use super::communicator::{Comm, Scope};
+use super::communicator::{Allotment, Comm, Scope};
 use super::entry;
 use super::error::{Errhandler, Error, Handled, Owner, Result, ensure};
 use super::info::Hints;
@@ -67,6 +70,7 @@ pub struct Window {
     handler: RefCell<Errhandler>,
     attributes: Attributes,
     predefined: [(Constant, Cached); 5],
+    _allotment: Allotment,
 }
 
 pub type Win = Handle<Window>;
@@ -89,7 +93,10 @@ impl Window {
         hints: Hints,
     ) -> Result<Self> {
         comm.intra()?;
-        let (scope, exposed) = (comm.duplicate_scope(), Rc::new(Exposed::default()));
+        let _allotment = Allotment::take();
+        Allotment::check()?;
+        let (scope, exposed) =
+            (comm.duplicate_scope(), Rc::new(Exposed::new(matches!(backing, Backing::Shared(_)))));
         exposed.memory.borrow_mut().extend((own.size > 0).then(|| own.base..own.base + own.size));
         EXPOSED.borrow_mut().insert(scope.context, exposed.clone());
         let integer = |value: usize| Cached::integer(value as i64);
@@ -104,6 +111,7 @@ impl Window {
             hints: hints.with_defaults(&DEFAULT_HINTS),
             handler: RefCell::new(Errhandler::named("MPI_ERRORS_ARE_FATAL")?),
             attributes: Attributes::default(),
+            _allotment,
             predefined: [
                 (constant::WIN_BASE, Cached::Pointer(own.base as i64)),
                 (constant::WIN_SIZE, integer(own.size)),
@@ -116,6 +124,16 @@ impl Window {
 
     pub fn is_dynamic(&self) -> bool {
         self.flavor.get() == constant::WIN_FLAVOR_DYNAMIC
+    }
+
+    pub fn races(&self) -> RefMut<'_, Races> {
+        self.exposed.races.borrow_mut()
+    }
+
+    /// The present call opens an epoch, in which the rank's own stores may race.
+    pub fn watch_stores(&self, epoch: Epoch) {
+        let Segment { base, size, .. } = self.segments[self.scope.rank];
+        self.races().watch(epoch, if has_shared_memory() { 0..0 } else { base..base + size });
     }
 
     pub fn withdraw(&self) {

@@ -6,7 +6,10 @@ use std::io::Write;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::races::{Access, Races};
 use crate::library::abi::{memory, memory_mut};
+use crate::library::audit::footprint::Footprint;
+use crate::library::audit::signals;
 use crate::library::operator::Combiner;
 use crate::library::{Serialized, link};
 use crate::protocol::{Context, Message, Order, Unit, Wire, wire};
@@ -18,9 +21,10 @@ pub const ANSWER: u32 = 0;
 wire! {
     pub enum Demand {
         /// `runs` are addresses and lengths, in turn. With `fetches`, the answer is what they held before.
-        Apply { runs: Vec<u64>, reduction: Reduction, fetches: bool },
+        Apply { runs: Vec<u64>, reduction: Reduction, fetches: bool, access: Access },
         /// The data is the new value, and then the one to compare with.
-        Swap { address: u64 },
+        Swap { address: u64, access: Access },
+        /// The answer has a byte if the lock has ever been exclusive, and so may order its holders.
         Lock { is_exclusive: bool },
         /// The answer to these two has a byte if a demand has missed the window.
         Unlock,
@@ -31,6 +35,9 @@ wire! {
 #[derive(Default)]
 pub struct Exposed {
     pub memory: RefCell<Vec<Range<usize>>>,
+    pub races: RefCell<Races>,
+    is_shared: bool,
+    was_exclusive: Cell<bool>,
     holders: Cell<u32>,
     is_exclusive: Cell<bool>,
     waiting: RefCell<VecDeque<(u32, bool)>>,
@@ -40,7 +47,12 @@ pub struct Exposed {
 pub static EXPOSED: Serialized<RefCell<BTreeMap<Context, Rc<Exposed>>>> =
     Serialized(RefCell::new(BTreeMap::new()));
 
-pub fn serve(context: Context, origin: u32, mut data: &[u8]) {
+/// Ranks may then signal each other, and store, unseen.
+pub fn has_shared_memory() -> bool {
+    EXPOSED.borrow().values().any(|exposed| exposed.is_shared)
+}
+
+pub fn serve(context: Context, (origin, now): (u32, u64), mut data: &[u8]) {
     let demand = link::intact(Demand::get(&mut data));
     let Some(exposed) = EXPOSED.borrow().get(&context).cloned() else { return };
     let answer = |origin, bytes: &[u8]| {
@@ -53,13 +65,28 @@ pub fn serve(context: Context, origin: u32, mut data: &[u8]) {
         };
         link::write(&Order::Reply { message }, |link| link.write_all(bytes));
     };
+    let carry_out = |access: Access, runs: &[Range<usize>], fetches: bool, work: &dyn Fn()| {
+        if access.writes {
+            signals::hear();
+            let all = EXPOSED.borrow();
+            let others = all.iter().filter(|&(&other, _)| other != context);
+            others.for_each(|(_, other)| other.races.borrow_mut().forget_stores());
+        }
+        exposed.races.borrow_mut().admit(
+            access,
+            Footprint::of_runs(runs.to_vec()),
+            fetches.then_some(now),
+            work,
+        );
+    };
     match demand {
-        Demand::Apply { runs, reduction, fetches } => {
+        Demand::Apply { runs, reduction, fetches, access } => {
             let apply = |held: &mut [u8]| {
                 fetches.then(|| answer(origin, held));
                 Combiner::Predefined(reduction).apply(data, held);
             };
-            match &exposed.admit(origin, &runs)[..] {
+            let runs = exposed.admit(origin, &runs);
+            carry_out(access, &runs, fetches, &|| match &runs[..] {
                 [run] => apply(memory_mut(run.start, run.len())),
                 // An item may lie in two runs.
                 runs => {
@@ -72,29 +99,36 @@ pub fn serve(context: Context, origin: u32, mut data: &[u8]) {
                             .copy_from_slice(rest.split_off(..run.len()).unwrap_or_default());
                     }
                 }
-            }
+            });
         }
-        Demand::Swap { address } => {
+        Demand::Swap { address, access } => {
             let (new, expected) = data.split_at(data.len() / 2);
             let runs = exposed.admit(origin, &[address, new.len() as u64]);
-            let held = runs.first().map(|run| memory_mut(run.start, run.len())).unwrap_or_default();
-            answer(origin, held);
-            if held == expected {
-                held.copy_from_slice(new);
-            }
+            carry_out(access, &runs, true, &|| {
+                let held = runs.first().map(|run| memory_mut(run.start, run.len())).unwrap_or_default();
+                answer(origin, held);
+                if held == expected {
+                    held.copy_from_slice(new);
+                }
+            });
         }
         Demand::Lock { is_exclusive } => exposed.waiting.borrow_mut().push_back((origin, is_exclusive)),
         Demand::Unlock | Demand::Flush => {
+            exposed.races.borrow_mut().complete(origin, now);
             exposed.holders.set(exposed.holders.get().saturating_sub((demand == Demand::Unlock).into()));
             answer(origin, if exposed.have_missed.borrow_mut().remove(&origin) { &[1] } else { &[] });
         }
     }
     while let Some(holder) = exposed.grant() {
-        answer(holder, &[]);
+        answer(holder, if exposed.was_exclusive.get() { &[1] } else { &[] });
     }
 }
 
 impl Exposed {
+    pub fn new(is_shared: bool) -> Self {
+        Self { is_shared, ..Self::default() }
+    }
+
     /// None of them, unless all lie in the window.
     fn admit(&self, origin: u32, runs: &[u64]) -> Vec<Range<usize>> {
         let runs: Vec<_> =
@@ -120,6 +154,10 @@ impl Exposed {
         let (holder, is_exclusive) = self.waiting.borrow_mut().pop_front_if(is_free)?;
         self.holders.set(self.holders.get() + 1);
         self.is_exclusive.set(is_exclusive);
+        if is_exclusive {
+            self.was_exclusive.set(true);
+            self.races.borrow_mut().forget_stores();
+        }
         Some(holder)
     }
 }

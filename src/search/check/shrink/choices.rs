@@ -2,20 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use rankfall_models::{Choice, Choices};
+use rankfall_models::{Choice, Choices, Manner};
 
 use crate::scenario::question_id;
 use crate::search::check::Case;
 
-/// With the job's own buffering; then without all of the choices, half of them, a quarter, and so on down to one.
+/// With the job's own buffering, collectives and polls; then without all of the choices, half of them, a quarter, and so on down to one.
 pub fn fewer(case: &Case) -> impl Iterator<Item = Case> {
-    let Choices { buffering, made } = &case.choices;
+    let Choices { buffering, manner, made } = &case.choices;
     let as_given = (*buffering != case.job.buffering).then(|| case.with_buffering(case.job.buffering));
+    let manners = [
+        Manner { synchronizes: case.job.manner.synchronizes, ..*manner },
+        Manner { polls: case.job.manner.polls, ..*manner },
+    ];
+    let plainer =
+        manners.into_iter().filter(move |plainer| plainer != manner).map(|manner| case.with_manner(manner));
     let widths =
         std::iter::successors(Some(made.len().max(1)), |&width| (width > 1).then(|| width.div_ceil(2)));
     let parts =
         widths.flat_map(move |width| (0..made.len()).step_by(width).rev().map(move |start| (start, width)));
-    as_given.into_iter().chain(parts.map(|(start, width)| {
+    as_given.into_iter().chain(plainer).chain(parts.map(|(start, width)| {
         let mut fewer = case.clone();
         fewer.choices.made.drain(start..made.len().min(start + width));
         fewer

@@ -21,7 +21,7 @@ impl Shrinker<'_> {
             return true;
         }
         let Some(job) = job::with_only(&case.job, &steps) else { return false };
-        let choices = Choices { buffering: Buffering::Infinite, made: Vec::new() };
+        let choices = Choices { buffering: Buffering::Infinite, ..Choices::default() };
         let alone = Case { job, seed: case.seed, faults: Vec::new(), choices };
         self.spend(&alone, |budget| is_closed(&alone, budget)) == Some(true)
     }

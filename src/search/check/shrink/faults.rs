@@ -104,7 +104,7 @@ fn plainer_triggers(fault: &Fault, spec: &Spec) -> Vec<Trigger> {
     let intricacy = |trigger: Trigger| match trigger {
         Trigger::BeforeLaunch | Trigger::Never => (if is_setup { 0 } else { 2 }, 0),
         Trigger::Step(_) => (1, 0),
-        Trigger::On { nth, .. } | Trigger::Call { nth, .. } => (3, nth),
+        Trigger::On { nth, .. } | Trigger::Call { nth, .. } | Trigger::Writing { nth, .. } => (3, nth),
         Trigger::At(time) => {
             (4, (1..20).take_while(|&digits| to_digits(time, digits) != time).count() as u64)
         }

@@ -83,6 +83,13 @@ impl<'a> Shrinker<'a> {
         while let Some(simpler) = self.first_alike(choices::fewer(&best.case), &best) {
             adopt(&mut best, simpler);
         }
+        if best.case.job.is_program() {
+            // Nothing says for which other jobs it is right, and each run of it is dear.
+            while let Some(simpler) = self.first_alike(simpler_plans(&best.case), &best) {
+                adopt(&mut best, simpler);
+            }
+            return larger.into_iter().chain([best]).collect();
+        }
         let needs_choices = best.case.has_choices() && self.completes_by_the_clock(&best.case);
         self.seeds = if self.repeats(&best, 3) == 3 { 0 } else { RACE_SEEDS };
         // The job goes first: it makes every later attempt cheap.
@@ -165,7 +172,7 @@ impl<'a> Shrinker<'a> {
 
     /// With every question of order answered as its run answered it. `None` if it has none.
     fn pinned(&mut self, case: &Case) -> Option<Case> {
-        if self.search.choices.singles() == 0 || self.is_spent() {
+        if !self.search.has_open_questions() || self.is_spent() {
             return None;
         }
         let decisions = self.workers.within(&case.job.model, |budget| Decisions::of(case, budget)).ok()?;
@@ -246,7 +253,7 @@ impl<'a> Shrinker<'a> {
         })?
     }
 
-    fn run<T: Send>(&mut self, case: &Case, keep: impl Fn(&Report) -> T + Sync) -> Option<T> {
+    pub fn run<T: Send>(&mut self, case: &Case, keep: impl Fn(&Report) -> T + Sync) -> Option<T> {
         self.spend(case, |budget| {
             let report = case.run(budget)?;
             let kept = keep(&report);

@@ -1,25 +1,38 @@
 //! The processes of one run, as the simulator's source of calls.
 
-use std::collections::VecDeque;
-use std::io;
+mod breaches;
+mod memory;
 
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::rc::Rc;
+
+use rankfall_libmpi::ERROR_CLASSES;
 use rankfall_libmpi::host::{Host, Interruption};
-use rankfall_libmpi::protocol::{Exit, Function, Identity, Note, Operator, Order, Welcome};
-use rankfall_models::data::{Buffer, BuffersId, Memory, Part, PayloadId, Range, Side};
+use rankfall_libmpi::protocol::{
+    self, Exit, Function, Identity, Limits, Moment, Note, Order, SendMode, Tear, Welcome,
+};
+use rankfall_models::data::BuffersId;
 use rankfall_models::faults::Trigger;
 use rankfall_models::spec::ErrorMode;
 use rankfall_models::{
-    Call, Caller, CommId, Communicators, Completion, End, Envelope, Inputs, Program, Rank, Reply, RequestId,
-    Transfer,
+    Call, Caller, CommId, Communicators, Completion, End, Envelope, Inputs, Manner, Polls, Program, Rank,
+    Reply, RequestId, Transfer,
 };
 use rankfall_sim::{Dense, Span, Time};
-use rankfall_stacks::Model;
+use rankfall_stacks::{CallSite, Model};
+use regex_lite::Regex;
 
+use super::audit::Audit;
+use super::debugger::Debugger;
 use super::hosts::Lease;
+use super::listener::{Listener, Printed};
 use super::orders::{Desk, Step};
 use super::rank::{Awaiting, Breakdown, Life, Orders, Process};
 use super::registry::Registry;
 use super::store::Store;
+use super::trace::Trace;
 use super::{room, variables};
 use crate::program::span;
 
@@ -31,13 +44,46 @@ const BATCH: usize = 24 << 10;
 const BIRTHS_PER_LOOK: u32 = 16;
 const TURNS_PER_LOOK: u64 = 4096;
 
+/// The status of a rank that SIGXFSZ has stopped in the middle of a write.
+const TORN: End = End::Exited(128 + 25);
+
+/// What is asked of a run besides making it.
+#[derive(Default)]
+pub struct Wishes {
+    /// Whether each rank's output is kept, and the pattern of its results.
+    pub listens: bool,
+    pub result: Option<Regex>,
+    pub follows_files: bool,
+    /// Whether another run is to follow in the same folder.
+    pub keeps_folder: bool,
+    /// Seconds that are added to the date.
+    pub later: u64,
+    pub trace: Option<Trace>,
+    pub debugged: Option<Rank>,
+}
+
+/// What a driver leaves when its run is over.
+#[derive(Default)]
+pub struct Remains {
+    pub audit: Audit,
+    pub printed: BTreeMap<Rank, Printed>,
+    pub lease: Option<Lease>,
+    pub trace: Option<Trace>,
+    pub difference: Option<String>,
+    /// The last call at which a fault waited.
+    pub reached: Option<CallSite>,
+}
+
 pub struct Driver {
     /// An error ends the run: every rank then stands still.
     lease: Result<Lease, String>,
     model: Model,
     seed: u64,
-    /// The functions at which faults wait.
-    watches: Vec<(Rank, Function)>,
+    manner: Manner,
+    wishes: Wishes,
+    remains: Rc<RefCell<Remains>>,
+    /// The calls at which faults wait, and for those that strike in a later write, its offset.
+    watches: Vec<(Rank, Moment, Option<u64>)>,
     has_faults: bool,
     processes: Dense<Rank, Process>,
     /// Those that pause, oldest first. Some may have run since.
@@ -46,6 +92,14 @@ pub struct Driver {
     /// Those of the last answers to active messages.
     answers: Vec<BuffersId>,
     registry: Registry,
+    audit: Audit,
+    listeners: Vec<(Rank, Listener)>,
+    debugger: Option<Debugger>,
+    difference: Option<String>,
+    reached: Option<CallSite>,
+    /// When a rank was last asked for a call.
+    now: Time,
+    finalizing: u32,
     born: u32,
     has_initialized: bool,
     calls: u64,
@@ -53,14 +107,18 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub(super) fn new(lease: Result<Lease, String>, model: &Model, inputs: Inputs) -> Self {
+    pub(super) fn new(lease: Result<Lease, String>, model: &Model, inputs: Inputs, wishes: Wishes) -> Self {
         let parts = lease.as_ref().map_or(&[][..], Lease::parts).iter().enumerate();
         let mut parts = parts
             .flat_map(|(place, part)| std::iter::repeat_n(place, part.ranks.unwrap_or(u32::MAX) as usize));
         let process = |_| Process { part: parts.next().unwrap_or_default(), ..Process::default() };
         let processes = (0..model.spec().job.ranks).map(process).collect();
+        let moment = |function, nth| Some(Moment { function: Function::named(function)?, nth });
         let watches = inputs.faults.iter().filter_map(|fault| match fault.trigger {
-            Trigger::Call { function, .. } => Some((fault.rank, Function::named(function)?)),
+            Trigger::Call { function, nth } => Some((fault.rank, moment(function, nth)?, None)),
+            Trigger::Writing { function, nth, offset } => {
+                Some((fault.rank, moment(function, nth)?, Some(offset.0)))
+            }
             _ => None,
         });
         Self {
@@ -68,12 +126,22 @@ impl Driver {
             lease,
             model: model.clone(),
             seed: inputs.seed,
+            manner: inputs.choices.manner,
+            wishes,
+            remains: Rc::default(),
             watches: watches.collect(),
             has_faults: !inputs.faults.is_empty(),
             ready: VecDeque::new(),
             store: Store::default(),
             answers: Vec::new(),
             registry: Registry::default(),
+            audit: Audit { is_disrupted: !inputs.faults.is_empty(), ..Audit::default() },
+            listeners: Vec::new(),
+            debugger: None,
+            difference: None,
+            reached: None,
+            now: Time::LAUNCH,
+            finalizing: 0,
             born: 0,
             has_initialized: false,
             calls: 0,
@@ -81,13 +149,14 @@ impl Driver {
         }
     }
 
+    /// It is filled when the driver is dropped.
+    pub(super) fn remains(&self) -> Rc<RefCell<Remains>> {
+        self.remains.clone()
+    }
+
     fn desk(&mut self, rank: Rank) -> Desk<'_> {
-        Desk {
-            rank,
-            ranks: self.processes.len() as u32,
-            process: &mut self.processes[rank],
-            store: &mut self.store,
-        }
+        let Self { processes, store, registry, audit, .. } = self;
+        Desk { rank, ranks: processes.len() as u32, process: &mut processes[rank], store, registry, audit }
     }
 
     fn stop(&mut self, why: String) {
@@ -111,7 +180,7 @@ impl Driver {
             }
             Breakdown::Interrupted(_, Interruption::Overdue) => {
                 let since = self.processes[rank]
-                    .function
+                    .function()
                     .map_or("its start".into(), |function| format!("its {function}"));
                 format!(
                     "has run for {patience} of real time since {since} without waiting in MPI. Ranks run one at a time, \
@@ -136,7 +205,16 @@ impl Driver {
                     let place = self.place(rank).map(|place| format!(" at {place}")).unwrap_or_default();
                     self.stop(format!("rank {rank}{place} {reason}"));
                 }
+                (Some((Order::Attach { pid }, _)), _) if self.wishes.debugged == Some(rank) => {
+                    match Debugger::attach(pid) {
+                        Ok(debugger) => self.debugger = Some(debugger),
+                        Err(why) => self.stop(why),
+                    }
+                }
                 (Some(order), _) => return Ok(order),
+                (None, Life::Ended(TORN)) if std::mem::take(&mut self.processes[rank].may_tear) => {
+                    return Err(Call::Enter(Trigger::WRITE));
+                }
                 (None, Life::Ended(End::Signalled(signal))) => return Err(Call::Crash(signal)),
                 (None, Life::Ended(End::Exited(code))) => return Err(Call::Exit(code.into())),
                 (None, _) if self.processes[rank].is_ready => self.run_ready(rank),
@@ -184,18 +262,26 @@ impl Driver {
             .unwrap_or_else(|breakdown| self.break_down(breakdown));
     }
 
-    fn birth(&self, rank: Rank, now: Time) -> Note {
+    fn birth(&mut self, rank: Rank, now: Time) -> Note {
         let (spec, (pid, launched)) = (self.model.spec(), self.model.pid_and_date(self.seed, rank));
         let host = spec.host(spec.node_of(rank));
+        let launched = launched + self.wishes.later;
         let identity =
             Identity { rank: rank.0, pid: pid as i32, seed: self.seed, launched, started: now.0, host };
-        Note::Birth { variables: variables::of(spec, &identity), keeps_input: rank == Rank(0) }
+        let (variables, is_debugged) = (variables::of(spec, &identity), self.wishes.debugged == Some(rank));
+        let listener = self.wishes.listens.then(|| Listener::new(self.wishes.result.clone())).transpose();
+        let listener = listener
+            .map_err(|cause| self.stop(format!("cannot read rank {rank}'s output: {cause}")))
+            .unwrap_or_default();
+        let output = listener.as_ref().map(Listener::path);
+        self.listeners.extend(listener.map(|listener| (rank, listener)));
+        Note::Birth { variables, keeps_input: rank == Rank(0), output, is_debugged }
     }
 
     fn welcome(&mut self, rank: Rank, world: CommId, comms: &Communicators) {
         let (spec, process) = (self.model.spec(), &mut self.processes[rank]);
-        let watched =
-            self.watches.iter().filter(|&&(watched, _)| watched == rank).map(|&(_, function)| function);
+        let (own, library) = (self.watches.iter().filter(|it| it.0 == rank), &self.model.profile().library);
+        let exhausted = ERROR_CLASSES.iter().position(|class| class.name == library.out_of_communicators);
         let welcome = Welcome {
             first: comms.member(world, 0).0,
             size: comms.size(world),
@@ -204,8 +290,22 @@ impl Driver {
             returns_errors: spec.job.errors == ErrorMode::Return,
             deadline: spec.deadline.0,
             is_in_step: self.has_faults,
-            watched: watched.collect(),
+            watched: own.clone().map(|(_, moment, _)| moment.function).collect(),
+            tear: own.clone().find_map(|&(_, after, offset)| Some(Tear { after, offset: offset? })),
+            tells_of_files: self.wishes.follows_files,
+            synchronizes: self.manner.synchronizes,
+            polls: match self.manner.polls {
+                None => protocol::Polls::Prompt,
+                Some(Polls::Late) => protocol::Polls::Late,
+                Some(Polls::Early) => protocol::Polls::Early,
+            },
+            limits: Limits {
+                largest_tag: library.largest_tag,
+                communicators: library.communicators,
+                exhausted: exhausted.unwrap_or_default() as u16,
+            },
         };
+        process.may_tear = welcome.tear.is_some();
         process.add_comm(Some(world));
         process.tell(Note::Welcome { welcome });
     }
@@ -216,17 +316,6 @@ impl Driver {
         answers.map_err(|breakdown| self.break_down(breakdown)).unwrap_or_default()
     }
 
-    /// A rank that has run on past the call is somewhere else by now.
-    fn place(&mut self, rank: Rank) -> Option<String> {
-        if self.processes[rank].orders.iter().any(|(order, _)| matches!(order, Order::Enter { .. })) {
-            return None;
-        }
-        let (Order::Frames { frames }, _) = self.ask(rank, &Note::Locate, &[]).pop_front()? else {
-            return None;
-        };
-        self.lease.as_mut().ok()?.ready().sources.place(frames)
-    }
-
     /// Takes orders until one makes a call.
     fn call(
         &mut self,
@@ -235,17 +324,76 @@ impl Driver {
         mut carry_out: impl FnMut(&mut Self, Order, Vec<u8>) -> Option<Step>,
     ) -> Call {
         loop {
-            match self.next_order(rank, now, pause).map(|(order, data)| carry_out(self, order, data)) {
-                Ok(Some(Step::Call(call))) | Err(call) => return call,
-                Ok(Some(Step::Done)) => {}
-                Ok(None) => self.break_down(Breakdown::scribbled(rank)),
+            let (order, data) = match self.next_order(rank, now, pause) {
+                Ok(order) => order,
+                Err(call) => return call,
+            };
+            let traced = self
+                .wishes
+                .trace
+                .as_ref()
+                .map(|_| (Trace::hash(&order), matches!(order, Order::Elapse { .. })));
+            if self.wishes.follows_files || self.has_faults {
+                self.count(rank, &order);
             }
+            let step = carry_out(self, order, data);
+            traced.into_iter().for_each(|(hash, is_time)| self.trace(rank, hash, is_time));
+            if !self.audit.unplaced.is_empty() {
+                self.place_misuses();
+            }
+            match step {
+                Some(Step::Call(call)) => return call,
+                Some(Step::Done) => {}
+                None => self.break_down(Breakdown::scribbled(rank)),
+            }
+        }
+    }
+
+    /// Counts the calls that a kill could wait for, and with a fault, those that it does.
+    fn count(&mut self, rank: Rank, order: &Order) {
+        let function = match *order {
+            Order::Enter { function, .. } if !self.has_faults => function,
+            Order::Reach => self.processes[rank].called.map(|called| called.function).unwrap_or_default(),
+            _ => return,
+        };
+        let name = function.name().unwrap_or_default();
+        let nth = *self.audit.conduct.entries.entry((rank, name)).and_modify(|nth| *nth += 1).or_insert(1);
+        let is_awaited = self
+            .watches
+            .iter()
+            .any(|&(watched, moment, _)| (watched, moment) == (rank, Moment { function, nth }));
+        if is_awaited && self.wishes.keeps_folder {
+            self.reached = Some(CallSite { rank, function: name, place: self.place(rank) });
+        }
+    }
+
+    /// Time that differs is told at the call that follows it.
+    fn trace(&mut self, rank: Rank, hash: u64, is_time: bool) {
+        let (Some(trace), process) = (&mut self.wishes.trace, &self.processes[rank]) else { return };
+        trace.add(rank, hash, process.function().unwrap_or("MPI_Init"));
+        if let Some(called) = process.called.filter(|_| !is_time)
+            && let Some(earlier) = trace.take_parting(rank)
+        {
+            self.note_parting(called, earlier);
         }
     }
 
     fn initialized_again(&mut self, rank: Rank) -> Option<Step> {
         self.stop(format!("rank {rank} has started a second MPI process, and a rank can be only one"));
         Some(Step::Done)
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        // The ranks have to be gone before their output ends, or their debugger.
+        let lease =
+            std::mem::replace(&mut self.lease, Err(String::new())).ok().filter(|_| self.wishes.keeps_folder);
+        let lease = lease.and_then(Lease::emptied);
+        let printed = self.listeners.drain(..).map(|(rank, listener)| (rank, listener.finish())).collect();
+        let (audit, trace) = (std::mem::take(&mut self.audit), self.wishes.trace.take());
+        let (difference, reached) = (self.difference.take(), self.reached.take());
+        self.remains.replace(Remains { audit, printed, lease, trace, difference, reached });
     }
 }
 
@@ -267,36 +415,48 @@ fn run_batch(host: &mut Host, processes: &mut Dense<Rank, Process>, batch: &[Ran
 
 impl Program for Driver {
     fn begin(&mut self, rank: Rank, now: Time) -> Call {
-        self.call(rank, (now, None), |driver, order, _| match order {
+        let call = self.call(rank, (now, None), |driver, order, _| match order {
             Order::Init => {
                 (driver.has_initialized, driver.processes[rank].awaiting) = (true, Awaiting::Init);
                 Some(Step::Call(Call::Init))
             }
             other => driver.desk(rank).carry_out_anywhere(other),
-        })
+        });
+        self.note_end(rank, call, false);
+        call
     }
 
     fn next(&mut self, rank: Rank, &reply: &Reply, now: Time, comms: &mut Communicators) -> Call {
-        self.calls += 1;
+        (self.calls, self.now) = (self.calls + 1, now);
         if let (Awaiting::Init, Reply::Joined(world)) = (self.processes[rank].awaiting, reply) {
             self.welcome(rank, world, comms);
         }
         self.desk(rank).settle(reply);
-        self.call(rank, (now, Some(PAUSE)), |driver, order, data| {
-            if order == Order::Init {
-                return driver.initialized_again(rank);
+        let call = self.call(rank, (now, Some(PAUSE)), |driver, order, data| {
+            match &order {
+                Order::Init => return driver.initialized_again(rank),
+                Order::Send { message, mode: SendMode::Ready, .. } => driver.expect_receive(rank, message),
+                Order::Finalize => driver.finalizing += 1,
+                _ => {}
             }
-            let Self { processes, store, registry, .. } = driver;
-            Desk { rank, ranks: processes.len() as u32, process: &mut processes[rank], store }
-                .carry_out(order, data, registry, comms)
-        })
+            if order == Order::Finalize && driver.finalizing == driver.processes.len() as u32 {
+                driver.note_unjoined(comms);
+            }
+            driver.desk(rank).carry_out(order, data, comms)
+        });
+        self.note_end(rank, call, false);
+        call
     }
 
     fn finish(&mut self, rank: Rank, now: Time) -> End {
+        if std::mem::take(&mut self.finalizing) == self.processes.len() as u32 {
+            self.note_unreceived();
+        }
         let last = self.call(rank, (now, None), |driver, order, _| match order {
             Order::Init => driver.initialized_again(rank),
             other => driver.desk(rank).carry_out_anywhere(other).map(|_| Step::Done),
         });
+        self.note_end(rank, last, true);
         match last {
             Call::Crash(signal) => End::Signalled(signal),
             Call::Exit(code) => End::Exited(code as u8),
@@ -321,12 +481,17 @@ impl Program for Driver {
         self.answers.drain(..).for_each(|buffers| drop(self.store.take(buffers)));
         let (bytes, _) = self.store.take_payload(payload);
         let Some(&context) = self.processes[to].contexts.get(&context.comm()) else { return Vec::new() };
-        let answers =
-            self.ask(to, &Note::Serve { context, source: from.0, length: bytes.len() as u64 }, &[&bytes]);
-        let transfer = |(order, data)| {
-            if let Order::Reply { message } = order { self.desk(to).outgoing(message, data) } else { None }
+        let answers = self.ask(
+            to,
+            &Note::Serve { context, source: from.0, now: self.now.0, length: bytes.len() as u64 },
+            &[&bytes],
+        );
+        let transfer = |(order, data)| match order {
+            Order::Reply { message } => Some(self.desk(to).outgoing(message, None, data)),
+            other => self.desk(to).carry_out_anywhere(other).map_or(Some(None), |_| None),
         };
-        let transfers: Option<Vec<_>> = answers.into_iter().map(transfer).collect();
+        let transfers: Option<Vec<_>> = answers.into_iter().filter_map(transfer).collect();
+        self.place_misuses();
         let transfers =
             transfers.ok_or_else(|| self.break_down(Breakdown::scribbled(to))).unwrap_or_default();
         self.answers.extend(transfers.iter().map(|transfer| transfer.buffers));
@@ -338,12 +503,13 @@ impl Program for Driver {
     }
 
     fn function(&self, rank: Rank) -> Option<&'static str> {
-        Some(self.processes[rank].function.unwrap_or("MPI_Init"))
+        Some(self.processes[rank].function().unwrap_or("MPI_Init"))
     }
 
     fn caller(&mut self, rank: Rank, call: Call) -> Option<Caller> {
         let (function, place) = (self.function(rank)?, self.place(rank));
         let process = &mut self.processes[rank];
+        self.audit.conduct.awaited_sends.extend(process.awaited_send().map(|size| (rank, size)));
         let call = match (call, process.sent, process.received) {
             (Call::Reject(_), ..) => call,
             (_, Some(sent), Some(received)) if function.starts_with("MPI_Sendrecv") => {
@@ -375,46 +541,5 @@ impl Program for Driver {
 
     fn footprint(&self) -> usize {
         self.store.in_flight
-    }
-}
-
-impl Memory for Driver {
-    fn pack(&mut self, buffers: BuffersId, from: Range) -> PayloadId {
-        self.store.pack(buffers, from)
-    }
-
-    fn unpack(&mut self, payload: PayloadId, buffers: BuffersId, into: Range) {
-        self.store.unpack(payload, buffers, into);
-    }
-
-    fn copy(&mut self, buffers: BuffersId, from: Range, into: Range) {
-        let buffers = self.store.of(buffers);
-        let bytes = buffers.read(from);
-        buffers.write(into, bytes);
-    }
-
-    fn reduce(&mut self, id: BuffersId, from: Range, into: Range, side: Side) {
-        let buffers = self.store.of(id);
-        let (left, right) = if side == Side::Left { (from, into) } else { (into, from) };
-        let (mut left, mut right) = (buffers.read(left), buffers.read(right));
-        match (buffers.operator, buffers.rank, buffers.ticket) {
-            (Operator::Predefined { reduction }, ..) => reduction.apply(&left, &mut right),
-            (_, rank, ticket) if !right.is_empty() => {
-                left.resize(right.len(), 0);
-                let answer =
-                    self.ask(rank, &Note::Reduce { ticket, length: right.len() as u64 }, &[&left, &right]);
-                right = answer.into_iter().next().map_or(right, |(_, reduced)| reduced);
-            }
-            _ => {}
-        }
-        self.store.of(id).write(into, right);
-    }
-
-    fn part(&self, _: Rank, buffers: BuffersId, member: u32) -> Part {
-        Part { displacement: 0, count: self.store.get(buffers).length(Buffer::Part(member)) }
-    }
-
-    fn length(&self, buffers: BuffersId, buffer: Buffer) -> Option<u64> {
-        Some(self.store.get(buffers).length(buffer))
     }
 }
