@@ -30,8 +30,8 @@ pub trait Processes: Send + Sync {
         recorder: Option<Recorder<'_>>,
     ) -> Result<Run, CutShort>;
 
-    /// The last lines that a rank prints in a run.
-    fn last_lines(&self, model: &Model, inputs: Inputs, budget: Budget, rank: Rank) -> Vec<String>;
+    /// The last line that a rank prints in a run.
+    fn last_line(&self, model: &Model, inputs: Inputs, budget: Budget, rank: Rank) -> Option<String>;
 
     /// Makes a run several times, and words the first call that is not always the same.
     fn first_difference(&self, model: &Model, inputs: Inputs, budget: Budget) -> Option<String>;

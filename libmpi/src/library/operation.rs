@@ -245,10 +245,6 @@ pub fn wait_any<'a>(operations: impl IntoIterator<Item = &'a Operation>) -> Resu
 }
 
 pub fn test<'a>(operations: impl IntoIterator<Item = &'a Operation> + Clone, ends: Ends) -> Result<()> {
-    let is_first = || operations.clone().into_iter().filter(|it| !it.0.was_tested.replace(true)).count() > 0;
-    if polling::manner() == Polls::Late && is_first() {
-        return Ok(());
-    }
     let mut open = operations.clone().into_iter().filter(|operation| !operation.is_over());
     let Some(first) = open.next() else { return Ok(()) };
     let (before, all) = (1 + open.count(), operations.clone());
@@ -262,6 +258,12 @@ pub fn test<'a>(operations: impl IntoIterator<Item = &'a Operation> + Clone, end
     }
     polling::note_success();
     Ok(())
+}
+
+/// With [`Polls::Late`], the first test of an operation finds nothing.
+pub fn is_test_denied(operations: &[Operation]) -> bool {
+    polling::manner() == Polls::Late
+        && operations.iter().filter(|it| !it.0.was_tested.replace(true)).count() > 0
 }
 
 /// Waits for them, and gives the first error.

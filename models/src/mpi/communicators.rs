@@ -74,7 +74,7 @@ impl Groups {
 
     /// For a number that counts its own group, and then the other.
     #[inline]
-    pub fn place_of(self, number: u32) -> u32 {
+    pub(super) fn place_of(self, number: u32) -> u32 {
         number.checked_sub(self.size()).map_or(self.local.0 + number, |beyond| self.remote.0 + beyond)
     }
 }

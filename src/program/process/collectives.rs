@@ -64,7 +64,7 @@ impl Ledger {
         meeting.arrivals += 1;
         let root = match given.root {
             Root::Member { number } if (number as usize) < groups.peers().len() => {
-                Some(comms.member(comm, groups.place_of(number)))
+                Some(comms.member(comm, groups.peers().start + number))
             }
             Root::Here => Some(rank),
             _ => None,
@@ -144,9 +144,8 @@ impl Meeting {
     /// `root` is a place.
     fn compare_parts(&self, kind: CollectiveKind, root: Option<u32>) -> Result<(), Misuse> {
         for to in self.parts.values() {
-            for (peer, &wanted) in (0..to.groups.peers().len() as u32).zip(&to.received) {
-                let place =
-                    if kind == CollectiveKind::Scatter { root } else { Some(to.groups.place_of(peer)) };
+            for (peer, &wanted) in to.groups.peers().zip(&to.received) {
+                let place = if kind == CollectiveKind::Scatter { root } else { Some(peer) };
                 let Some(from) = place.and_then(|place| self.parts.get(&place)) else { continue };
                 let is_for_each = matches!(kind, CollectiveKind::Scatter | CollectiveKind::Alltoall);
                 match from.sent.get(if is_for_each { to.groups.me as usize } else { 0 }) {

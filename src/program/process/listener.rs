@@ -11,13 +11,13 @@ use regex_lite::Regex;
 
 const LONGEST_LINE: u64 = 64 << 10;
 const MOST_RESULTS: usize = 100_000;
-const LAST_LINES: usize = 3;
 
 #[derive(Clone, Default)]
 pub struct Printed {
     /// The last [`MOST_RESULTS`] of those that match.
     pub results: VecDeque<String>,
-    pub last: VecDeque<String>,
+    /// The last line that is not blank.
+    pub last: Option<String>,
 }
 
 pub struct Listener {
@@ -46,18 +46,15 @@ impl Listener {
 
 fn read(pipe: PipeReader, result: Option<&Regex>) -> Printed {
     let (mut pipe, mut printed, mut bytes) = (BufReader::new(pipe), Printed::default(), Vec::new());
-    let keep = |lines: &mut VecDeque<String>, line: &str, most| {
-        lines.drain(..usize::from(lines.len() == most));
-        lines.push_back(line.into());
-    };
     while pipe.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).is_ok_and(|length| length > 0) {
         let line = String::from_utf8_lossy(&bytes);
         let line = line.trim_end_matches(['\r', '\n']);
         if result.is_some_and(|result| result.is_match(line)) {
-            keep(&mut printed.results, line, MOST_RESULTS);
+            printed.results.drain(..usize::from(printed.results.len() == MOST_RESULTS));
+            printed.results.push_back(line.into());
         }
         if !line.trim().is_empty() {
-            keep(&mut printed.last, line, LAST_LINES);
+            printed.last = Some(line.into());
         }
         bytes.clear();
     }

@@ -144,10 +144,10 @@ impl Processes for Trials {
         Ok(run)
     }
 
-    fn last_lines(&self, model: &Model, inputs: Inputs, budget: Budget, rank: Rank) -> Vec<String> {
+    fn last_line(&self, model: &Model, inputs: Inputs, budget: Budget, rank: Rank) -> Option<String> {
         let ran =
             self.once(Setting { model, budget, runner: &self.aside }, inputs, (self.listening(), None), None);
-        ran.ok().and_then(|(_, mut remains)| remains.printed.remove(&rank)).unwrap_or_default().last.into()
+        ran.ok()?.1.printed.remove(&rank)?.last
     }
 
     fn first_difference(&self, model: &Model, inputs: Inputs, budget: Budget) -> Option<String> {

@@ -127,7 +127,7 @@ pub fn of_restart(
     } else {
         let breach = second.audit.breaches.iter().find(|breach| breach.property != Property::FreesHandles);
         calls.extend(breach.iter().flat_map(|breach| breach.calls.clone()));
-        let words = calls.first().and_then(|call| second.printed.get(&call.rank)?.last.back());
+        let words = calls.first().and_then(|call| second.printed.get(&call.rank)?.last.as_ref());
         let words = words.map(|line| format!(" It last printed {}.", cited(Some(line)))).unwrap_or_default();
         format!("it fails. {}{words}", breach.map_or_else(|| ending(again), |breach| breach.text.clone()))
     };

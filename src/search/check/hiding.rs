@@ -29,11 +29,8 @@ pub fn sentences(
         .filter(|_| [Property::ExitsCleanly, Property::Recovers].map(Property::name).contains(property))
     {
         let processes = case.job.model.processes().ok().flatten();
-        let lines = processes
-            .map(|it| it.last_lines(&case.job.model, case.inputs(), budget, call.rank))
-            .unwrap_or_default();
-        sentences
-            .extend(lines.iter().map(|line| format!("It printed: {}", escape(&shorten(line.trim(), 200)))));
+        let line = processes.and_then(|it| it.last_line(&case.job.model, case.inputs(), budget, call.rank));
+        sentences.extend(line.map(|line| format!("It last printed: {}", escape(&shorten(line.trim(), 200)))));
     }
     if *passes_when_buffered {
         sentences.push(match conduct.awaited_sends.values().min() {

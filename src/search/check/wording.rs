@@ -41,7 +41,14 @@ impl Summary {
         let mut facts = Vec::from_iter(
             [self.stack.clone()].into_iter().chain(method).chain([format!("seed {}", self.seed)]),
         );
-        facts.extend(Some(self.scenario.definition().flags().join(" ")).filter(|flags| !flags.is_empty()));
+        // A program's flags for the check are made into these.
+        let is_rule = |flag: &String| {
+            self.is_program
+                && flag.trim_start_matches("--set ").trim_start_matches('\'').starts_with("check.")
+        };
+        let flags: Vec<_> =
+            self.scenario.definition().flags().into_iter().filter(|flag| !is_rule(flag)).collect();
+        facts.extend(Some(flags.join(" ")).filter(|flags| !flags.is_empty()));
         page.item((PLAIN, ""), (FAINT, &shorten(&facts.join(", "), 300)));
         for findings in self.findings.chunk_by(|a, b| a.violation.owner == b.violation.owner) {
             page.heading(match findings[0].violation.owner {
@@ -55,6 +62,10 @@ impl Summary {
                     (FAINT, &format!(", in {}", count(finding.runs, "run"))),
                 ]);
                 finding.lines().iter().for_each(|line| page.sentence(PLAIN, line));
+                finding
+                    .gdb_command()
+                    .iter()
+                    .for_each(|command| page.line(&[(PLAIN, "  To debug it: "), (PLAIN, command)]));
             }
         }
     }
@@ -257,7 +268,6 @@ impl Finding {
                 .map(|same| format!("Also: {}, in {}", same.title(), count(same.runs, "run"))),
         );
         lines.extend(self.file.iter().map(|file| format!("Saved as {}", file.display())));
-        lines.extend(self.gdb_command().map(|command| format!("To debug it: {command}")));
         lines.extend(
             (!self.replays).then(|| "It went otherwise when it was replayed, so it is not saved.".into()),
         );

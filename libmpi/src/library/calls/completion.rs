@@ -55,6 +55,7 @@ impl Named {
                 ),
                 Manner::Wait if needed == self.active.len() => operation::wait_all(&operations)?,
                 Manner::Wait => operation::wait_any(&operations)?,
+                Manner::Test if operation::is_test_denied(&operations) => return Ok(false),
                 _ => {
                     operations.iter().all(Operation::is_over).then(polling::idle);
                     let is_one = needed < self.active.len() && self.manner == Manner::Test;

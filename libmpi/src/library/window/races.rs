@@ -15,8 +15,9 @@ use crate::sys;
 /// An access is held against so many before it, and run by run against so many whose hulls meet its own.
 const MOST_KEPT: usize = 1024;
 const MOST_NEAR: usize = 16;
-/// The bytes of a window that are watched for stores.
+/// The bytes of a window that are watched for stores, and in how many epochs.
 const MOST_WATCHED: usize = 256 << 10;
+const MOST_EPOCHS: u32 = 4096;
 
 wire! {
     #[derive(Copy)]
@@ -61,6 +62,7 @@ struct Watch {
 #[derive(Default)]
 pub struct Races {
     kept: VecDeque<Kept>,
+    epochs: u32,
     watch: Option<Watch>,
     /// What the rank stored in its last epoch, which is still to be told to the others.
     stored: Option<(Watch, Footprint)>,
@@ -160,6 +162,10 @@ impl Races {
     /// The present call opens an epoch of the rank's own.
     pub fn watch(&mut self, epoch: Epoch, window: Range<usize>) {
         let window = window.start..window.end.min(window.start + MOST_WATCHED);
+        self.epochs = self.epochs.saturating_add(1);
+        if self.epochs > MOST_EPOCHS {
+            return self.forget_stores();
+        }
         self.kept.iter_mut().for_each(|it| it.is_watched = false);
         self.watch =
             (audit::is_thorough() && !window.is_empty() && sys::is_readable(&window)).then(|| Watch {

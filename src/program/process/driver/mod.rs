@@ -15,7 +15,7 @@ use rankfall_libmpi::protocol::{
 };
 use rankfall_models::data::BuffersId;
 use rankfall_models::faults::Trigger;
-use rankfall_models::spec::ErrorMode;
+use rankfall_models::spec::{ErrorMode, Signal};
 use rankfall_models::{
     Call, Caller, CommId, Communicators, Completion, End, Envelope, Inputs, Manner, Polls, Program, Rank,
     Reply, RequestId, Transfer,
@@ -43,9 +43,6 @@ const BATCH: usize = 24 << 10;
 /// Memory is looked at after so many births, and after so many turns.
 const BIRTHS_PER_LOOK: u32 = 16;
 const TURNS_PER_LOOK: u64 = 4096;
-
-/// The status of a rank that SIGXFSZ has stopped in the middle of a write.
-const TORN: End = End::Exited(128 + 25);
 
 /// What is asked of a run besides making it.
 #[derive(Default)]
@@ -212,7 +209,9 @@ impl Driver {
                     }
                 }
                 (Some(order), _) => return Ok(order),
-                (None, Life::Ended(TORN)) if std::mem::take(&mut self.processes[rank].may_tear) => {
+                (None, Life::Ended(End::Signalled(Signal::Xfsz)))
+                    if std::mem::take(&mut self.processes[rank].may_tear) =>
+                {
                     return Err(Call::Enter(Trigger::WRITE));
                 }
                 (None, Life::Ended(End::Signalled(signal))) => return Err(Call::Crash(signal)),

@@ -7,7 +7,7 @@ mod deadlock;
 mod faults;
 mod job;
 
-use rankfall_models::{Answer, Budget, Buffering, CutShort, Outcome, Owner};
+use rankfall_models::{Answer, Budget, Buffering, Choices, CutShort, Outcome, Owner};
 
 pub(super) use self::faults::tidied;
 use self::job::Cut;
@@ -84,6 +84,16 @@ impl<'a> Shrinker<'a> {
             adopt(&mut best, simpler);
         }
         if best.case.job.is_program() {
+            // A choice for the whole run may have done no more than to change which message came first.
+            let (Choices { buffering, manner, .. }, usual) =
+                (best.case.choices.clone(), best.case.plain().choices);
+            let pinned = ((buffering, manner) != (usual.buffering, usual.manner))
+                .then(|| self.pinned(&best.case))
+                .flatten();
+            let pinned = pinned.map(|case| case.with_buffering(usual.buffering).with_manner(usual.manner));
+            if let Some(plainer) = self.first_alike(pinned, &best) {
+                adopt(&mut best, plainer);
+            }
             // Nothing says for which other jobs it is right, and each run of it is dear.
             while let Some(simpler) = self.first_alike(simpler_plans(&best.case), &best) {
                 adopt(&mut best, simpler);
