@@ -1,6 +1,6 @@
 //! The commands in the README and under `docs/` print what the pages say.
 //!
-//! A page's `console` blocks run in order, in one folder. Each `$ rankfall` line must print the lines below it,
+//! A page's `console` blocks run in order, in one folder, which has `examples/bugs`. Each `$ rankfall` line must print the lines below it,
 //! in which `*` is any text and `...` any lines; with none below it, it must succeed. `$ echo $?` shows its
 //! status, and other commands are skipped. A block whose first line is `# NAME.EXT` or `// NAME.EXT` is saved as that file.
 
@@ -18,9 +18,6 @@ fn every_command_prints_what_its_page_says() {
     for page in
         pages.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("md".as_ref()))
     {
-        if page.ends_with("programs.md") && !cfg!(runs_programs) {
-            continue;
-        }
         for outcome in follow(&fs::read_to_string(&page).unwrap()) {
             commands += 1;
             failures.extend(outcome.err().map(|why| format!("\n{}: {why}\n", page.display())));
@@ -44,12 +41,20 @@ fn a_page_that_is_wrong_is_caught() {
 /// What came of each command of a page.
 fn follow(page: &str) -> Vec<Result<(), String>> {
     let sandbox = Sandbox::new();
+    for example in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/bugs")).unwrap().flatten() {
+        sandbox.write(
+            &format!("examples/bugs/{}", example.file_name().display()),
+            fs::read(example.path()).unwrap(),
+        );
+    }
     let mut outcomes = Vec::new();
     let mut lines = page.lines();
     while let Some(language) = lines.find_map(|line| line.strip_prefix("```")) {
         let block: Vec<&str> = lines.by_ref().take_while(|line| !line.starts_with("```")).collect();
         let name = block.first().and_then(|line| line.strip_prefix("# ").or(line.strip_prefix("// ")));
-        if language == "console" {
+        if block.iter().any(|line| line.starts_with("$ rankfall mpicc")) && !cfg!(runs_programs) {
+            break;
+        } else if language == "console" {
             outcomes.extend(replay(&sandbox, &block));
         } else if let Some(name) = name.filter(|name| name.contains('.') && !name.contains(' ')) {
             sandbox.write(name, block.join("\n") + "\n");

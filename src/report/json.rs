@@ -28,6 +28,13 @@ impl Report {
             };
             (property.to_string(), word.into())
         });
+        let violation = |(property, how)| {
+            let mut entry = json!({ "property": property, "text": how });
+            if !run.model.spec().job.command.is_empty() {
+                entry["calls"] = each(&self.calls_behind(property), call);
+            }
+            entry
+        };
         json!({
             "format": FORMAT,
             "scenario": self.scenario.name(),
@@ -51,7 +58,7 @@ impl Report {
                 "peers": wait.peers.to_string(),
                 "text": wait.text,
             })),
-            "violations": each(self.violations(), |(property, how)| json!({ "property": property, "text": how, "calls": each(&self.calls_behind(property), call) })),
+            "violations": each(self.violations(), violation),
             "properties": verdicts.collect::<Map<_, _>>(),
             "unfired": each(&run.unfired, |&fault| json!({ "fault": fault.0 + 1, "text": self.unfired(fault) })),
             "buffering": run.choices.buffering.name(),

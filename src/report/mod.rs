@@ -81,7 +81,10 @@ impl Report {
 
     /// What the same run must give again.
     pub(crate) fn fingerprint(&self) -> (u64, Vec<Verdict<String>>) {
-        (self.run.digest, self.verdicts().map(|(_, verdict)| verdict.clone()).collect())
+        (
+            self.run.digest ^ self.run.conduct.fingerprint,
+            self.verdicts().map(|(_, verdict)| verdict.clone()).collect(),
+        )
     }
 
     /// How the job ended.

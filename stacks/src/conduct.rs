@@ -9,6 +9,8 @@ use rankfall_models::{Bytes, Property, Rank};
 pub struct Conduct {
     /// Those behind each broken property, the guilty one first.
     pub calls: BTreeMap<Property, Vec<CallSite>>,
+    /// A hash of each call with its peer, tag and size, whether or not they show in the run's timing.
+    pub fingerprint: u64,
     /// The errors that went back to the program, since it had asked for that.
     pub returned_errors: u64,
     /// Whether a test or a probe that does not block was made, and a collective other than a barrier.
@@ -39,7 +41,7 @@ impl CallSite {
 
     /// ` at solver.c:31`, or nothing.
     pub fn at(&self) -> String {
-        crate::story::at(self.place.as_deref())
+        at(self.place.as_deref())
     }
 }
 
@@ -47,4 +49,9 @@ impl std::fmt::Display for CallSite {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "rank {}'s {}{}", self.rank, self.function, self.at())
     }
+}
+
+/// What follows the name of a call: ` at solver.c:31`.
+pub(crate) fn at(place: Option<&str>) -> String {
+    place.map(|place| format!(" at {place}")).unwrap_or_default()
 }

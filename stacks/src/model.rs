@@ -8,12 +8,13 @@ use rankfall_models::profile::{Family, Profile, ReadVariables};
 use rankfall_models::spec::{Environment, ErrorMode, LauncherChoice, LinkEnd, Network, OnError, Op, Spec};
 use rankfall_models::topology::{MOST_TRUNKS, Topology};
 use rankfall_models::{
-    Budget, Bytes, CutShort, Inputs, NetworkId, NodeId, Rank, Recorder, Setup, SwitchId, Vocabulary,
+    Budget, Bytes, CutShort, History, Inputs, NetworkId, NodeId, Rank, Recorder, Setup, SwitchId, Verdicts,
+    Vocabulary,
 };
 
 use crate::profiles::{self, Release};
 use crate::wording::{Speaker, Words};
-use crate::{Run, SpecError};
+use crate::{Conduct, SpecError};
 
 /// Compiled once, and run many times from any thread.
 #[derive(Clone)]
@@ -28,7 +29,7 @@ pub trait Processes: Send + Sync {
         inputs: Inputs,
         budget: Budget,
         recorder: Option<Recorder<'_>>,
-    ) -> Result<Run, CutShort>;
+    ) -> Result<(History, Verdicts<String>, Conduct), CutShort>;
 
     /// The last line that a rank prints in a run.
     fn last_line(&self, model: &Model, inputs: Inputs, budget: Budget, rank: Rank) -> Option<String>;

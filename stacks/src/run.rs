@@ -8,7 +8,9 @@ impl Model {
     pub fn run(&self, inputs: Inputs, budget: Budget, extras: Extras) -> Result<Run, CutShort> {
         match self.processes().map_err(CutShort::Program)? {
             None => self.simulate(inputs, budget, extras),
-            Some(processes) => processes.run(self, inputs, budget, extras.recorder),
+            Some(processes) => {
+                Ok(Run::from_parts(self.clone(), processes.run(self, inputs, budget, extras.recorder)?))
+            }
         }
     }
 

@@ -40,7 +40,13 @@ fn a_crash_an_exit_and_an_abort_enter_the_story() {
     ] {
         let output = sandbox.rankfall(&format!("mpirun -n 3 --stack openmpi-4.1 ./conduct {conduct}"));
         let output = output.exits(status).complains(story).complains("Cause: program-error");
-        assert!(!output.stderr.contains("Broken properties"), "{}", output.stderr);
+        let broken = output.stderr.split_once("Broken properties\n").unwrap().1;
+        let property = if conduct == "negative-count" { "valid-calls" } else { "exits-cleanly" };
+        let properties = broken
+            .lines()
+            .filter(|line| !line.starts_with("   "))
+            .flat_map(|line| line.split_whitespace().next());
+        assert_eq!(properties.collect::<Vec<_>>(), [property]);
     }
 }
 

@@ -1,5 +1,6 @@
 //! Real programs, built with `rankfall mpicc`. `tests/suites` runs the same sources on the other ABIs.
 
+mod checks;
 mod commands;
 mod failures;
 mod launcher;

@@ -168,7 +168,7 @@ impl Owner {
 
     pub fn raise(self, error: Error) -> Raised {
         if !self.is_fatal() && link::is_open() {
-            link::write(&Order::Returned, |_| Ok(()));
+            link::tell(&Order::Returned, |_| Ok(()));
         }
         match self.0.map(|owner| (owner.handler(), owner)) {
             Some((handler, owner)) if let Handler::Own(callback, _) = *handler => {

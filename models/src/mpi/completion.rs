@@ -56,9 +56,12 @@ impl Engine<'_> {
             requests[id].is_awaited = false;
         }
         let count = self.named.len();
-        let mut indices = self.chooser.request(instance.rank).into_iter().chain(0..count);
+        // A test may end at any news, before what a choice has it wait for.
+        let (wish, is_test) =
+            (self.chooser.request(instance.rank), matches!(instance.call, Call::Testany(_)));
+        let mut indices = wish.into_iter().chain((0..count).filter(|_| wish.is_none() || !is_test));
         let found = indices.find(|&index| self.collect(site, instance, index));
-        if found.is_none() && matches!(instance.call, Call::Testany(_)) {
+        if found.is_none() && is_test {
             self.chooser.take_back(instance.rank, RequestId::CALL);
         }
         self.chooser.note_request(site, instance.rank, found, count);

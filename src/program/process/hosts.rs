@@ -87,7 +87,7 @@ impl Runner {
         }
         Ok(Ready {
             host,
-            sources: Sources::default(),
+            sources: Sources::new(scratch.as_ref().map(TempDir::path)),
             launch: launch.clone(),
             input,
             scratch,

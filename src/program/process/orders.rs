@@ -378,6 +378,9 @@ impl Desk<'_> {
                 (outcome, Data::Result(buffers))
             }
         };
+        if matches!(outcome, Outcome::Done | Outcome::Received { .. }) {
+            self.process.errors_in_a_row = 0;
+        }
         let length = match &data {
             Data::Bytes(bytes) => bytes.len() as u64,
             Data::Result(buffers) => buffers.result_length(),

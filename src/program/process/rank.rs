@@ -73,6 +73,7 @@ pub struct Process {
     /// Whether a fault waits for it in the middle of a write.
     pub may_tear: bool,
     pub returns_errors: bool,
+    pub errors_in_a_row: u32,
     pub complaint: Option<String>,
     /// The last that the present function has made.
     pub sent: Option<Transfer>,

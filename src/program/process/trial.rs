@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use rankfall_models::faults::{FaultKind, Trigger};
 use rankfall_models::spec::Spec;
-use rankfall_models::{Budget, Choices, CutShort, Extras, Inputs, Outcome, Program, Rank, Recorder};
-use rankfall_stacks::{Model, Processes, Run};
+use rankfall_models::{
+    Budget, Choices, CutShort, Extras, History, Inputs, Outcome, Program, Rank, Recorder, Verdicts,
+};
+use rankfall_stacks::{Conduct, Model, Processes, Run};
 
 use super::driver::{Driver, Remains, Wishes};
 use super::hosts::Lease;
@@ -123,12 +125,12 @@ impl Processes for Trials {
         inputs: Inputs,
         budget: Budget,
         recorder: Option<Recorder<'_>>,
-    ) -> Result<Run, CutShort> {
+    ) -> Result<(History, Verdicts<String>, Conduct), CutShort> {
         let aside = Setting { model, budget, runner: &self.aside };
         let is_at_a_call = |trigger| matches!(trigger, Trigger::Call { .. } | Trigger::Writing { .. });
         let last = inputs.faults.last().filter(|_| self.rules.restarts);
         if last.is_some_and(|fault| fault.effect.kind() == FaultKind::Kill && is_at_a_call(fault.trigger)) {
-            return self.restart(aside, inputs, recorder);
+            return self.restart(aside, inputs, recorder).map(Run::into_parts);
         }
         let is_varied = self.may_run_again() || *inputs.choices != Choices::default();
         let compares = self.rules.result.is_some() && inputs.faults.is_empty() && is_varied;
@@ -141,7 +143,7 @@ impl Processes for Trials {
         let setting = if compares { aside } else { Setting { runner: &self.runner, ..aside } };
         let (mut run, remains) = self.once(setting, inputs, (wishes, None), recorder)?;
         verdicts::give(&mut run, remains, reference.as_deref(), &self.rules.allowed);
-        Ok(run)
+        Ok(run.into_parts())
     }
 
     fn last_line(&self, model: &Model, inputs: Inputs, budget: Budget, rank: Rank) -> Option<String> {

@@ -120,6 +120,18 @@ impl Summary {
                 (PLAIN, &format!("In the plain run {errors} went back to the program, as it had asked.")),
             );
         }
+        let is_unused =
+            |result: &PropertyResult| result.property == Property::SameResult.name() && result.is_unreached();
+        let has_pattern = self
+            .scenario
+            .to_document()
+            .is_ok_and(|it| it.get("check").is_some_and(|it| it.get("result").is_some()));
+        if has_pattern && !self.has_failed() && self.properties.iter().any(is_unused) {
+            page.item(
+                (NOTICE, "Note: "),
+                (PLAIN, "No line of the output matches --result, so no result was compared."),
+            );
+        }
         let text = match self.has_tried_every_order {
             true => "It tried every order in which the messages can match.",
             false if self.has_failed() => "It stopped at what it found; check again once that is mended.",

@@ -21,6 +21,7 @@ use rankfall_sim::CauseId;
 pub use self::link::{Link, Scene};
 pub use self::phrase::Phrase;
 pub use self::waiting::Wait;
+use crate::conduct::at;
 use crate::wording::{Log, Speaker, Suspect};
 use crate::{Conduct, Model};
 
@@ -48,6 +49,17 @@ impl Run {
         let verdict = names_the_cause::verdict(&run);
         run.set_verdict(Property::NamesTheCause, verdict);
         run
+    }
+
+    pub(crate) fn from_parts(
+        model: Model,
+        (history, verdicts, conduct): (History, Verdicts<String>, Conduct),
+    ) -> Self {
+        Self { model, history, verdicts, conduct }
+    }
+
+    pub fn into_parts(self) -> (History, Verdicts<String>, Conduct) {
+        (self.history, self.verdicts, self.conduct)
     }
 
     pub fn set_verdict(&mut self, property: Property, verdict: Verdict<String>) {
@@ -155,9 +167,4 @@ impl Run {
 pub fn capitalized(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().map(|first| first.to_uppercase().chain(letters).collect()).unwrap_or_default()
-}
-
-/// What follows the name of a call: ` at solver.c:31`.
-pub(crate) fn at(place: Option<&str>) -> String {
-    place.map(|place| format!(" at {place}")).unwrap_or_default()
 }

@@ -3,12 +3,11 @@
 #include <stdio.h>
 
 int main(void) {
-  MPI_Comm comm, fewer;
+  MPI_Comm comm = MPI_COMM_WORLD, fewer;
   MPI_Group dead;
   int rank, one = 1, alive = 0, lost = 0, count;
   MPI_Init(NULL, NULL);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
   for (int round = 0; round < 10;) {
     int worked = MPI_Allreduce(&one, &alive, 1, MPI_INT, MPI_SUM, comm) == MPI_SUCCESS;
     if (!worked) MPIX_Comm_revoke(comm);
@@ -21,7 +20,7 @@ int main(void) {
     MPI_Group_size(dead, &count);
     lost += count;
     MPIX_Comm_shrink(comm, &fewer);
-    MPI_Comm_free(&comm);
+    if (comm != MPI_COMM_WORLD) MPI_Comm_free(&comm);
     comm = fewer;
   }
   MPI_Comm_rank(comm, &rank);

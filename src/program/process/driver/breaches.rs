@@ -101,6 +101,25 @@ impl Driver {
         self.audit.breaches.push(Breach { property: Property::ExitsCleanly, text, calls, is_fatal: true });
     }
 
+    pub(super) fn note_spinning(&mut self, rank: Rank) {
+        if let Some(called) =
+            self.processes[rank].called.filter(|_| !self.audit.is_broken(Property::ExitsCleanly))
+        {
+            let call = self.call_site(Mention { called, frames: Vec::new() });
+            let text = format!(
+                "Rank {rank} goes on for ever with calls that fail, such as its {}{}.",
+                call.function,
+                call.at()
+            );
+            self.audit.breaches.push(Breach {
+                property: Property::ExitsCleanly,
+                text,
+                calls: vec![call],
+                is_fatal: true,
+            });
+        }
+    }
+
     fn note_rejection(&mut self, rank: Rank, class: &str) {
         let (process, library) = (&self.processes[rank], &self.model.profile().library);
         let (Some(called), Some(complaint)) = (process.called, &process.complaint) else { return };

@@ -5,6 +5,7 @@ mod memory;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::{Hash, Hasher};
 use std::io;
 use std::rc::Rc;
 
@@ -20,7 +21,7 @@ use rankfall_models::{
     Call, Caller, CommId, Communicators, Completion, End, Envelope, Inputs, Manner, Polls, Program, Rank,
     Reply, RequestId, Transfer,
 };
-use rankfall_sim::{Dense, Span, Time};
+use rankfall_sim::{Dense, Digest, Span, Time};
 use rankfall_stacks::{CallSite, Model};
 use regex_lite::Regex;
 
@@ -43,6 +44,9 @@ const BATCH: usize = 24 << 10;
 /// Memory is looked at after so many births, and after so many turns.
 const BIRTHS_PER_LOOK: u32 = 16;
 const TURNS_PER_LOOK: u64 = 4096;
+
+/// After a fault, a rank that gets so many errors with no operation that succeeds is taken to go on so for ever.
+const MOST_ERRORS: u32 = 10_000;
 
 /// What is asked of a run besides making it.
 #[derive(Default)]
@@ -94,6 +98,7 @@ pub struct Driver {
     debugger: Option<Debugger>,
     difference: Option<String>,
     reached: Option<CallSite>,
+    fingerprint: Digest,
     /// When a rank was last asked for a call.
     now: Time,
     finalizing: u32,
@@ -137,6 +142,7 @@ impl Driver {
             debugger: None,
             difference: None,
             reached: None,
+            fingerprint: Digest::default(),
             now: Time::LAUNCH,
             finalizing: 0,
             born: 0,
@@ -390,6 +396,7 @@ impl Drop for Driver {
             std::mem::replace(&mut self.lease, Err(String::new())).ok().filter(|_| self.wishes.keeps_folder);
         let lease = lease.and_then(Lease::emptied);
         let printed = self.listeners.drain(..).map(|(rank, listener)| (rank, listener.finish())).collect();
+        self.audit.conduct.fingerprint = self.fingerprint.finish();
         let (audit, trace) = (std::mem::take(&mut self.audit), self.wishes.trace.take());
         let (difference, reached) = (self.difference.take(), self.reached.take());
         self.remains.replace(Remains { audit, printed, lease, trace, difference, reached });
@@ -436,6 +443,14 @@ impl Program for Driver {
                 Order::Init => return driver.initialized_again(rank),
                 Order::Send { message, mode: SendMode::Ready, .. } => driver.expect_receive(rank, message),
                 Order::Finalize => driver.finalizing += 1,
+                Order::Returned => {
+                    let errors = &mut driver.processes[rank].errors_in_a_row;
+                    (driver.calls, *errors) = (driver.calls + 1, errors.saturating_add(1));
+                    if driver.has_faults && *errors > MOST_ERRORS {
+                        driver.note_spinning(rank);
+                        return Some(Step::Call(Call::Spin));
+                    }
+                }
                 _ => {}
             }
             if order == Order::Finalize && driver.finalizing == driver.processes.len() as u32 {
@@ -443,6 +458,10 @@ impl Program for Driver {
             }
             driver.desk(rank).carry_out(order, data, comms)
         });
+        let (transfer, function) =
+            (call.transfer().map(|it| (it.peer, it.tag.0, it.size.0)), self.processes[rank].called);
+        (function.map(|it| it.function.0), transfer, call.collective().map(|it| it.count))
+            .hash(&mut self.fingerprint);
         self.note_end(rank, call, false);
         call
     }
