@@ -198,8 +198,12 @@ fn faults_are_added_only_when_they_are_asked_for() {
     assert!(check(kills, "survivors").exits(0).json()["properties"]["recovers"]["held"].as_u64() > Some(0));
     let flaws = [
         ("MPIX_Comm_revoke(comm)", "return 3", "exits with status 3"),
-        ("MPIX_Comm_revoke(comm)", "{}", "waits for ever"),
-        ("comm = fewer;", "comm = MPI_COMM_WORLD;", "goes on for ever with calls that fail"),
+        (
+            "MPIX_Comm_failure_ack(comm)",
+            "MPI_Recv(&rank, 1, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)",
+            "for ever",
+        ),
+        ("MPIX_Comm_revoke(comm)", "while (MPI_Barrier(comm)) {}", "goes on for ever with calls that fail"),
     ];
     for (right, wrong, words) in flaws {
         sandbox.write("flawed.c", sandbox.read("survivors.c").replace(right, wrong));

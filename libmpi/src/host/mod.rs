@@ -1,6 +1,7 @@
 //! The simulator's end: it starts a job's processes, and lets one run at a time.
 
 mod core;
+mod heap;
 mod libraries;
 mod server;
 mod stopwatch;
@@ -13,6 +14,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 pub use self::core::{Core, Pinned};
+use self::heap::Heap;
 pub use self::libraries::{HEADER, LIBRARY, Libraries, SONAME};
 use self::server::Server;
 use self::stopwatch::{Stopwatch, TICK};
@@ -50,6 +52,7 @@ pub struct Host {
     channel: Channel<Turns>,
     pages: File,
     pub core: Core,
+    heap: Heap,
     /// How many slots this run has used.
     slots: usize,
 }
@@ -71,7 +74,6 @@ pub struct Turns {
 impl Host {
     /// `patience` is the real time that a rank may take between two calls.
     pub fn new(patience: Duration, has_terminal: bool) -> io::Result<Self> {
-        keep_freed_memory();
         let pages = pages::memory_file(c"rankfall")?;
         pages.set_len(Pages::SIZE as u64)?;
         let (servers, interruption) = (Vec::new(), None);
@@ -87,7 +89,7 @@ impl Host {
         };
         let channel = Channel::new(Pages::map(&pages)?, turns);
         channel.pages.header().canary.store(CANARY, SeqCst);
-        Ok(Self { channel, pages, core: Core::claim()?, slots: 0 })
+        Ok(Self { channel, pages, core: Core::claim()?, heap: Heap::new(), slots: 0 })
     }
 
     /// Whether a container has not forbidden it.
@@ -108,6 +110,7 @@ impl Host {
 
     /// For notes to a rank, or to several in turn. An unborn one is forked when it is first given the turn.
     pub fn begin(&mut self) {
+        self.heap.follow();
         _ = self.channel.go_to(Position { unread: 0..0, written: 0 });
         self.channel.side.published = 0;
     }
@@ -223,12 +226,4 @@ impl Side for Turns {
             Some(_) => Err(io::ErrorKind::BrokenPipe.into()),
         }
     }
-}
-
-/// Messages come and go all the time, and memory that goes back to the kernel has to be faulted in again.
-fn keep_freed_memory() {
-    const TRIM_THRESHOLD: i32 = -1;
-    const MMAP_THRESHOLD: i32 = -3;
-    sys::mallopt(TRIM_THRESHOLD, 128 << 20);
-    sys::mallopt(MMAP_THRESHOLD, 32 << 20);
 }

@@ -44,12 +44,9 @@ pub struct Desk<'a> {
 impl Desk<'_> {
     pub fn carry_out(&mut self, order: Order, data: Vec<u8>, comms: &mut Communicators) -> Option<Step> {
         let poll = |within| Poll::UntilNews(Span(within));
-        let is_poll = |name: &str| {
-            ["Test", "probe", "_test", "get_status", "some"].iter().any(|part| name.contains(part))
-        };
         if matches!(order, Order::Test { .. } | Order::TestAny { .. } | Order::Probe { within: Some(_), .. })
         {
-            self.audit.conduct.has_polled |= self.process.function().is_some_and(is_poll);
+            self.audit.conduct.has_polled |= self.process.is_polling();
         }
         Some(Step::Call(match order {
             Order::Reach => Call::Enter(self.process.function()?),

@@ -110,6 +110,19 @@ impl Process {
         self.called?.function.name()
     }
 
+    /// Whether its function may return with less than it was asked about.
+    pub fn is_polling(&self) -> bool {
+        let polls = [
+            "MPI_Test",
+            "MPI_Iprobe",
+            "MPI_Improbe",
+            "MPI_Waitsome",
+            "MPI_Win_test",
+            "MPI_Request_get_status",
+        ];
+        self.function().is_some_and(|function| polls.iter().any(|poll| function.starts_with(poll)))
+    }
+
     /// The largest of the standard sends that its present call waits for.
     pub fn awaited_send(&self) -> Option<Bytes> {
         let tickets = if let Awaiting::End(ticket) = &self.awaiting {

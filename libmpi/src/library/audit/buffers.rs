@@ -12,9 +12,10 @@ use crate::protocol::{Called, Rule};
 /// A buffer is held against the newest so many in flight, and run by run against so many whose hulls meet its own.
 const MOST_RIVALS: usize = 256;
 const MOST_NEAR: usize = 16;
-/// The bytes that are watched of a receive's room, which may be far more than its message, and of any buffer in a large job.
+/// The bytes that are watched of a receive's room, which may be far more than its message.
 const MOST_ROOM: usize = 1 << 20;
-const FEW_BYTES: usize = 256;
+/// In a large job, no larger buffer is watched.
+const SMALL: usize = 4096;
 
 struct InFlight {
     called: Called,
@@ -76,8 +77,10 @@ pub fn keep_apart(read: &[Region], written: &[Region]) {
 }
 
 fn fingerprints(read: &[Region], written: &[Region]) -> [u64; 2] {
-    let [sent, room] = if super::is_thorough() { [usize::MAX, MOST_ROOM] } else { [FEW_BYTES; 2] };
-    [fingerprint::of(read, sent), fingerprint::of(written, room)]
+    let is_watched =
+        |regions: &[Region]| super::is_thorough() || regions.iter().map(Region::size).sum::<usize>() <= SMALL;
+    [(read, usize::MAX), (written, MOST_ROOM)]
+        .map(|(regions, most)| if is_watched(regions) { fingerprint::of(regions, most) } else { 0 })
 }
 
 impl Claim {

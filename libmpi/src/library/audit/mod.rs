@@ -15,7 +15,7 @@ use super::window::Win;
 use super::{Serialized, entry, link};
 use crate::protocol::{Called, Envelope, Frame, Label, Misuse, Order, Rule, Site};
 
-/// In a larger job, only the start of each buffer is watched for changes, and no window is.
+/// In a larger job, only small buffers are watched for changes, and no window is.
 const MOST_RANKS_IN_FULL: u32 = 64;
 
 struct State {

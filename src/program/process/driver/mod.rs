@@ -46,7 +46,7 @@ const BIRTHS_PER_LOOK: u32 = 16;
 const TURNS_PER_LOOK: u64 = 4096;
 
 /// After a fault, a rank that gets so many errors with no operation that succeeds is taken to go on so for ever.
-const MOST_ERRORS: u32 = 10_000;
+const MOST_ERRORS: u32 = 1_000;
 
 /// What is asked of a run besides making it.
 #[derive(Default)]
@@ -444,8 +444,9 @@ impl Program for Driver {
                 Order::Send { message, mode: SendMode::Ready, .. } => driver.expect_receive(rank, message),
                 Order::Finalize => driver.finalizing += 1,
                 Order::Returned => {
+                    let is_poll = driver.processes[rank].is_polling();
                     let errors = &mut driver.processes[rank].errors_in_a_row;
-                    (driver.calls, *errors) = (driver.calls + 1, errors.saturating_add(1));
+                    (driver.calls, *errors) = (driver.calls + 1, errors.saturating_add((!is_poll).into()));
                     if driver.has_faults && *errors > MOST_ERRORS {
                         driver.note_spinning(rank);
                         return Some(Step::Call(Call::Spin));
