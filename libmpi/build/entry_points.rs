@@ -5,7 +5,7 @@ use crate::signatures::Function;
 use crate::tables;
 
 /// A fault may wait for these too. They have no generated entry point, and `Function` knows their places.
-const DIRECT: [&str; 5] = ["MPI_Wtime", "open", "rename", "unlink", "write"];
+const DIRECT: [&str; 7] = ["MPI_Wtime", "open", "rename", "unlink", "after-rename", "pwrite", "write"];
 
 pub fn has_large_form(function: &Function) -> bool {
     function.parameters().any(|it| it.declarations(Counts::Small) != it.declarations(Counts::Large))

@@ -1,5 +1,7 @@
 //! What MPI leaves open. In a plain run the clock decides it; a search or a saved finding says otherwise.
 
+use rankfall_sim::Span;
+
 use crate::event::ContextId;
 use crate::spec::Tag;
 use crate::{Rank, vocabulary};
@@ -20,6 +22,8 @@ pub struct Manner {
     pub synchronizes: bool,
     /// `None` leaves it to the clock.
     pub polls: Option<Polls>,
+    /// A rank that falls behind by so much before each of its first calls, and whose polls are late.
+    pub slow: Option<(Rank, Span)>,
 }
 
 vocabulary! {

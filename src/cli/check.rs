@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use clap::builder::PossibleValuesParser;
@@ -128,6 +129,7 @@ impl Args {
         terminal.show_shrinking();
         let summary = search.conclude(&tally, &workers, &terminal);
         terminal.bar.finish_and_clear();
+        IS_OVER.store(true, Relaxed);
         Ok(summary)
     }
 }
@@ -180,6 +182,9 @@ impl ResultArgs {
     pub(super) fn vet(&self) -> Result<(), Error> {
         if let Some(file) = self.out.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
             return Err(Error::input(format!("--out needs a folder, and {} is a file", file.display())));
+        }
+        if self.junit.is_some() && self.junit == self.sarif {
+            return Err(Error::input("--junit and --sarif name the same file"));
         }
         for (flag, path) in [("--junit", &self.junit), ("--sarif", &self.sarif)] {
             let folder = path.as_ref().and_then(|path| path.parent());
@@ -252,6 +257,13 @@ struct Terminal {
 }
 
 static INTERRUPTED: OnceLock<Instant> = OnceLock::new();
+/// What follows a search ends at a signal, as any command does.
+static IS_OVER: AtomicBool = AtomicBool::new(false);
+
+#[cfg(runs_programs)]
+pub(super) fn was_interrupted() -> bool {
+    INTERRUPTED.get().is_some()
+}
 
 impl Terminal {
     /// Shrinking may go on so long after a signal: a CI that cancels a job kills it soon after.
@@ -262,6 +274,7 @@ impl Terminal {
         let on_signal = || match INTERRUPTED.get() {
             // `timeout` signals both the command and its group, which is one request and not two.
             Some(first) if first.elapsed() > Duration::from_millis(100) => std::process::exit(AS_IF_KILLED),
+            None if IS_OVER.load(Relaxed) => std::process::exit(AS_IF_KILLED),
             _ => _ = INTERRUPTED.set(Instant::now()),
         };
         ctrlc::set_handler(on_signal)

@@ -48,6 +48,16 @@ pub fn patience(text: &str) -> Result<Duration, String> {
     parse_span(text).map(|span| Duration::from_nanos(span.0)).map_err(|error| error.to_string())
 }
 
+/// That of the program, or of the script that it interprets.
+pub fn job_name(words: &[impl AsRef<Path>]) -> String {
+    let is_script = |path: &&Path| {
+        path.extension().is_some_and(|ending| ["py", "sh", "R", "jl"].iter().any(|it| ending == *it))
+    };
+    let mut paths = words.iter().map(AsRef::as_ref);
+    let path = paths.clone().find(is_script).or(paths.next());
+    path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into()
+}
+
 impl ProgramArgs {
     pub fn is_given(&self) -> bool {
         self.ranks.is_some() || self.program.is_some()
@@ -55,11 +65,8 @@ impl ProgramArgs {
 
     /// A scenario that only the flags describe.
     pub fn alone(&self) -> Result<Scenario, Error> {
-        match self.words()?.first().filter(|_| self.ranks.is_some()) {
-            Some(program) => Ok(Scenario::unchecked(
-                &Path::new(program).file_name().unwrap_or_default().to_string_lossy(),
-                "",
-            )),
+        match Some(self.words()?).filter(|words| self.ranks.is_some() && !words.is_empty()) {
+            Some(words) => Ok(Scenario::unchecked(&job_name(&words), "")),
             None => {
                 Err(Error::input("there is no scenario")
                     .help("name one, or give a program: -n 4 -- ./solver"))

@@ -86,7 +86,7 @@ impl Answered {
 }
 
 /// Of the choices for a whole run. The stack's own ways need no word.
-pub fn general_sentences(choices: &Choices) -> impl Iterator<Item = &'static str> + use<> {
+pub fn general_sentences(choices: &Choices) -> impl Iterator<Item = String> + use<> {
     let buffering = match choices.buffering {
         Buffering::Stack => None,
         Buffering::Zero => Some("Sends were not buffered: each waited for its receive."),
@@ -98,5 +98,9 @@ pub fn general_sentences(choices: &Choices) -> impl Iterator<Item = &'static str
         Polls::Late => "Each test or probe found nothing the first time, as MPI allows.",
         Polls::Early => "Each test or probe found what was about to come.",
     });
-    [buffering, collectives, polls].into_iter().flatten()
+    let slow = choices
+        .manner
+        .slow
+        .map(|(rank, by)| format!("Rank {rank} fell {by} behind before each of its first calls."));
+    [buffering, collectives, polls].into_iter().flatten().map(String::from).chain(slow)
 }

@@ -168,8 +168,8 @@ impl Report {
 
     fn show_choices(&self, page: &mut Page, detail: Detail) {
         let (granted, refused): (Vec<_>, Vec<_>) = self.choices().partition(Answered::is_granted);
-        let buffering = general_sentences(&self.run.choices).map(String::from);
-        let made: Vec<_> = buffering.into_iter().chain(granted.iter().map(Answered::sentence)).collect();
+        let buffering = general_sentences(&self.run.choices);
+        let made: Vec<_> = buffering.chain(granted.iter().map(Answered::sentence)).collect();
         list(page, "Choices that were made", &made, detail.shown(made.len(), 4));
         let refused: Vec<_> = refused.iter().map(Answered::sentence).collect();
         list(page, "Choices that could not be granted", &refused, detail.shown(refused.len(), 3));

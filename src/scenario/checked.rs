@@ -154,6 +154,10 @@ fn allowances(check: &file::Check, job: &Job) -> Result<Vec<Allowance>, Problem>
     {
         return Err(Key::of("check").join(key).wrong("it applies only to a real program"));
     }
+    if let Some(property) = denied.iter().find(|&&property| property != Property::FreesHandles) {
+        return Err(Key::of("check.deny")
+            .wrong(format!("`{property}` always fails a check; only `frees-handles` needs this")));
+    }
     if !job.command.is_empty() {
         allow.push(Allowance { property: Property::FreesHandles.name(), cause: None });
     }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use rankfall_models::{Answer, Buffering, Choice, Choices, Manner, Rank};
+use rankfall_sim::Span;
 use toml_edit::{ArrayOfTables, Table};
 
-use super::file::File;
+use super::file::{File, given};
 use super::problem::{Flaw, Key, Problem};
 use super::ranks::World;
 use super::{file, number};
@@ -47,12 +48,21 @@ pub fn check_all(
             Err(problem) => return Err(problem),
         }
     }
-    let file::Job { buffering, synchronize, polls, .. } = file.job;
-    let manner = Manner { synchronizes: synchronize.is_some_and(|it| it.0), polls: polls.map(|word| word.0) };
-    if manner != Manner::default() && file.job.command.0.is_empty() {
-        let key = if manner.synchronizes { "job.synchronize" } else { "job.polls" };
-        return Err(Key::of(key).wrong("it applies only to a real program"));
+    let file::Job { buffering, synchronize, polls, ref slow_rank, slow_by, .. } = file.job;
+    let job = Key::of("job");
+    let of_programs = given!(file.job, synchronize polls slow_rank slow_by).next();
+    if let Some(key) = of_programs.filter(|_| file.job.command.0.is_empty()) {
+        return Err(job.join(key).wrong("it applies only to a real program"));
     }
+    if slow_by.is_some() {
+        job.require("slow_rank", slow_rank.as_ref(), "`slow_by`")?;
+    }
+    let slow = slow_rank.as_ref().map(|rank| world.rank(&job.join("slow_rank"), &rank.0)).transpose()?;
+    let manner = Manner {
+        synchronizes: synchronize.is_some_and(|it| it.0),
+        polls: polls.map(|word| word.0),
+        slow: slow.map(|rank| (rank, slow_by.map_or(Span::millis(1), |span| span.0))),
+    };
     Ok(Choices { buffering: buffering.map_or(Buffering::Stack, |word| word.0), manner, made })
 }
 

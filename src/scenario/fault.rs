@@ -34,8 +34,7 @@ impl Moment {
 impl Grammar for Moment {
     fn parse(text: &str) -> Result<Self, String> {
         let name = text.trim().to_ascii_uppercase();
-        let of_files = [Function::OPEN, Function::RENAME, Function::UNLINK];
-        if !name.starts_with("MPI") && Function::named(&name).is_none_or(|it| !of_files.contains(&it)) {
+        if !name.starts_with("MPI") && !Function::named(&name).is_some_and(Function::changes_files) {
             let hint = |why: String| if why.ends_with('?') { why } else { why + ", or an `MPI_` function" };
             return word(text).map(Self::Point).map_err(hint);
         }

@@ -130,6 +130,10 @@ tables! {
         pub synchronize: Option<Parsed<bool>>,
         /// When a command's tests and probes see what they look for. By default the clock decides.
         pub polls: Option<Word<Polls>>,
+        /// A rank of a command that falls behind before each of its first calls.
+        pub slow_rank: Option<Text>,
+        /// By how much. The default is 1ms.
+        pub slow_by: Option<Parsed<Span>>,
         /// The total. The default is `ranks_per_node` on every node.
         pub ranks: Option<RankCount>,
         /// Consecutive ranks on each node, wrapping round. The default is 1.

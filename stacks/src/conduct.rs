@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rankfall_models::faults::Trigger;
 use rankfall_models::{Bytes, Property, Rank};
+use rankfall_sim::Span;
 
 #[derive(Clone, Debug, Default)]
 pub struct Conduct {
@@ -16,6 +17,12 @@ pub struct Conduct {
     /// Whether a test or a probe that does not block was made, and a collective other than a barrier.
     pub has_polled: bool,
     pub has_collectives: bool,
+    /// Whether a window was locked, so that the order of accesses was open.
+    pub has_locked: bool,
+    /// The most time that a rank spent asleep, or watching the clock.
+    pub longest_absence: Span,
+    /// Where wildcards and the like were, if results were compared.
+    pub wildcards: Vec<CallSite>,
     /// Whether a call was refused for a limit of the stack's.
     pub has_met_limit: bool,
     /// In a hang, the largest standard send that each rank waits for.

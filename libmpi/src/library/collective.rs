@@ -22,6 +22,8 @@ pub struct Collective {
     pub skipped: Option<usize>,
     /// Whether what it sends is meant to lie within what it receives.
     pub is_in_place: bool,
+    /// Whatever else all the members have to give alike.
+    pub terms: Vec<u64>,
 }
 
 impl Collective {
@@ -35,6 +37,7 @@ impl Collective {
             combiner: None,
             skipped: None,
             is_in_place: false,
+            terms: Vec::new(),
         }
     }
 
@@ -56,6 +59,7 @@ impl Collective {
             varies: self.each.is_none(),
             sent: sizes(&self.sent),
             received: self.skipped.map_or_else(|| sizes(&self.received), |_| vec![each as u64]),
+            terms: if scope.remote.is_none() { self.terms.clone() } else { Vec::new() },
             signatures: self.signatures(scope.peers().len()),
         };
         let destination = Destination::Regions {
@@ -86,6 +90,11 @@ impl Collective {
 impl Scope {
     pub fn barrier(&self) -> Result<()> {
         Collective::barrier().run(self)
+    }
+
+    /// A barrier, at which the members have to have the same terms.
+    pub fn agree_on(&self, terms: Vec<u64>) -> Result<()> {
+        Collective { terms, ..Collective::barrier() }.run(self)
     }
 
     /// Each peer's value. It has to be plain numbers, as do the items below.

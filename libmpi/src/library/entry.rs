@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::abi::{Arguments, Binding, store};
 use super::error::{Error, Owner, Raised, Result};
 use super::os::{self, clock, sites};
-use super::{Serialized, audit, link};
+use super::{Serialized, audit, link, window};
 use crate::protocol::{Called, Function, Order, Site};
 use crate::sys::{self, thread};
 
@@ -106,6 +106,7 @@ pub fn call(
             false => owner().raise(error),
         };
         let outcome = result.map_err(raise);
+        window::renew_watches();
         audit::tell();
         CALL.replace(Call { is_announced: false, ..outer });
         outcome

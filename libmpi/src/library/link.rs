@@ -28,6 +28,7 @@ struct State {
     charged: Cell<u64>,
     queued: Cell<u32>,
     is_populated: Cell<bool>,
+    lags: Cell<u64>,
 }
 
 static STATE: Serialized<State> = Serialized(State {
@@ -36,6 +37,7 @@ static STATE: Serialized<State> = Serialized(State {
     charged: Cell::new(0),
     queued: Cell::new(0),
     is_populated: Cell::new(false),
+    lags: Cell::new(0),
 });
 /// Whether the process is between `MPI_Init` and `MPI_Finalize`. A child that it forks is not.
 static IS_OPEN: AtomicBool = AtomicBool::new(false);
@@ -180,6 +182,7 @@ pub fn open() -> &'static Welcome {
 
 pub fn close() {
     audit::conclude();
+    operation::drop_abandoned();
     ask(&Order::Finalize);
     last_words::trap();
     IS_OPEN.store(false, Relaxed);
@@ -224,6 +227,18 @@ pub fn take_uncharged() -> u64 {
     clock::peek().saturating_sub(STATE.charged.replace(clock::peek().max(STATE.charged.get())))
 }
 
+/// A slow rank loses time before so many calls, but before no more than a few if that would trip a program's timeouts.
+fn fall_behind() {
+    const FEW: u64 = 4;
+    const MOST: u64 = 256;
+    const IN_ALL: u64 = 1_000_000_000;
+    if let Some(lag @ 1..) = welcome().map(|job| job.lag)
+        && STATE.lags.replace(STATE.lags.get() + 1) < (IN_ALL / lag).clamp(FEW, MOST)
+    {
+        clock::advance(lag);
+    }
+}
+
 fn charge() {
     if let nanos @ 1.. = take_uncharged() {
         write(&Order::Elapse { nanos }, |_| Ok(()));
@@ -241,9 +256,11 @@ pub fn write(order: &Order, data: impl FnOnce(&mut Link) -> io::Result<()>) {
 
 /// Writes an order of the present call.
 pub fn queue(order: &Order, data: impl FnOnce(&mut Link) -> io::Result<()>) {
+    let announcement = entry::announcement();
+    announcement.iter().for_each(|_| fall_behind());
     charge();
     audit::tell();
-    entry::announcement().iter().for_each(|enter| write(enter, |_| Ok(())));
+    announcement.iter().for_each(|enter| write(enter, |_| Ok(())));
     write(order, data);
     STATE.queued.set(STATE.queued.get() + 1);
 }

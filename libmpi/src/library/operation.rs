@@ -25,6 +25,7 @@ struct Inner {
     kept: Cell<Vec<u8>>,
     claim: Cell<Option<Claim>>,
     was_tested: Cell<bool>,
+    is_send: Cell<bool>,
 }
 
 pub enum Destination {
@@ -69,9 +70,18 @@ impl Operation {
             open.push(None);
             Ticket(open.len() as u32 - 1)
         });
-        let (outcome, kept, claim, was_tested) = Default::default();
+        let (outcome, kept, claim, was_tested, is_send) = Default::default();
         open[ticket.0 as usize]
-            .insert(Self(Rc::new(Inner { ticket, destination, combiner, outcome, kept, claim, was_tested })))
+            .insert(Self(Rc::new(Inner {
+                ticket,
+                destination,
+                combiner,
+                outcome,
+                kept,
+                claim,
+                was_tested,
+                is_send,
+            })))
             .clone()
     }
 
@@ -83,6 +93,7 @@ impl Operation {
         data: impl FnOnce(&mut Link) -> io::Result<()>,
     ) -> Self {
         let order = order(Start { ticket: self.0.ticket, blocks: blocks == Blocks::Yes });
+        self.0.is_send.set(matches!(order, Order::Send { .. }));
         signals::note_traffic();
         match blocks {
             Blocks::Yes => drop(link::ask_with(&order, data)),
@@ -141,6 +152,14 @@ impl Operation {
         }
     }
 
+    /// A send cannot be withdrawn, but the wait that follows a cancel has to end. So it ends as a buffered one would.
+    pub fn release_if_sent(&self) {
+        if self.0.is_send.get() && !self.is_over() {
+            self.clone().abandon();
+            self.0.outcome.set(Some(Outcome::Done));
+        }
+    }
+
     /// Nobody will wait for it.
     pub fn abandon(self) {
         self.0.claim.take();
@@ -171,7 +190,7 @@ pub fn end(ticket: Ticket, outcome: Outcome, length: u64, link: &mut Link) -> io
     match &operation.destination {
         Destination::Nowhere => {}
         Destination::Region(region, called) => {
-            signals::hear();
+            signals::exchange();
             if let Outcome::Received { envelope } = outcome {
                 audit::compare_types(envelope, region, *called);
             }
@@ -208,6 +227,11 @@ pub fn collect_abandoned() {
     glance(&abandoned);
     abandoned.retain(|operation| !operation.is_over());
     TABLE.borrow_mut().abandoned.append(&mut abandoned);
+}
+
+/// The simulator answers nothing after `MPI_Finalize`.
+pub fn drop_abandoned() {
+    TABLE.borrow_mut().abandoned.clear();
 }
 
 /// Learns which of them are over by now.
@@ -260,10 +284,10 @@ pub fn test<'a>(operations: impl IntoIterator<Item = &'a Operation> + Clone, end
     Ok(())
 }
 
-/// With [`Polls::Late`], the first test of an operation finds nothing.
+/// With [`Polls::Late`], the first test that would find an operation over does not.
 pub fn is_test_denied(operations: &[Operation]) -> bool {
-    polling::manner() == Polls::Late
-        && operations.iter().filter(|it| !it.0.was_tested.replace(true)).count() > 0
+    let is_news = |operation: &&Operation| operation.is_over() && !operation.0.was_tested.replace(true);
+    polling::manner() == Polls::Late && operations.iter().filter(is_news).count() > 0
 }
 
 /// Waits for them, and gives the first error.

@@ -27,6 +27,19 @@ pub struct Graph {
 pub type Neighbours = Vec<(i32, i32)>;
 
 impl Topology {
+    /// What all its ranks have to describe alike.
+    pub fn terms(&self) -> Vec<u64> {
+        match self {
+            Self::Grid(grid) => grid
+                .sizes
+                .iter()
+                .zip(&grid.wraps)
+                .map(|(&size, &wraps)| 2 * size as u64 + u64::from(wraps))
+                .collect(),
+            Self::Graph(_) | Self::Distributed { .. } => Vec::new(),
+        }
+    }
+
     /// The sources, and the destinations.
     pub fn neighbours(&self, rank: usize) -> Result<(Neighbours, Neighbours)> {
         let untagged = |ranks: &mut dyn Iterator<Item = i32>| ranks.map(|rank| (rank, 0)).collect::<Vec<_>>();

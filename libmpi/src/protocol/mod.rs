@@ -124,6 +124,8 @@ wire! {
         /// Whether no rank leaves a collective before all have entered it.
         pub synchronizes: bool,
         pub polls: Polls,
+        /// The time that it loses before each of its first calls.
+        pub lag: u64,
         pub limits: Limits,
     }
 
@@ -190,6 +192,8 @@ wire! {
         pub received: Vec<u64>,
         /// For each of the sent parts, and then of the received. Unless it varies, they are of one member's share.
         pub signatures: Vec<Signature>,
+        /// Whatever else all the members have to give alike.
+        pub terms: Vec<u64>,
     }
 
     #[derive(Copy)]
@@ -275,11 +279,18 @@ impl Order {
 }
 
 impl Function {
-    /// These are the C library's: opening a file to write, renaming or removing one, and the write that a [`Tear`] ends in.
+    /// These are the C library's: opening a file to write, renaming or removing one, the return from a rename,
+    /// a write at an offset, and the write that a [`Tear`] ends in.
     pub const OPEN: Self = Self(1);
     pub const RENAME: Self = Self(2);
     pub const UNLINK: Self = Self(3);
-    pub const WRITE: Self = Self(4);
+    pub const RENAMED: Self = Self(4);
+    pub const PWRITE: Self = Self(5);
+    pub const WRITE: Self = Self(6);
+
+    pub fn changes_files(self) -> bool {
+        (Self::OPEN..Self::WRITE).contains(&self)
+    }
 
     pub fn named(name: &str) -> Option<Self> {
         crate::FUNCTIONS

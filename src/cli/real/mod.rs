@@ -4,6 +4,7 @@ mod flags;
 mod mpicc;
 mod mpirun;
 mod search;
+mod snapshot;
 
 use std::sync::{Arc, Once};
 use std::time::Duration;

@@ -1,32 +1,30 @@
 //! The check that `RANKFALL_CHECK` adds to each `mpirun`.
 
-use std::ffi::OsString;
 use std::hash::{Hash, Hasher};
-use std::path::Path;
 use std::sync::Arc;
 
 use clap::{Args, FromArgMatches};
 use rankfall_models::Outcome;
 use rankfall_sim::Digest;
-use walkdir::WalkDir;
+use toml_edit::Value;
 
 use super::flags::Flags;
 use super::mpirun::{Given, scenario};
-use crate::cli::program::USUAL_PATIENCE;
+use super::snapshot::Snapshot;
+use crate::cli::program::{USUAL_PATIENCE, job_name};
 use crate::cli::{Status, check, output};
 use crate::program::Place;
-use crate::program::process::{Binary, Part, Runner};
+use crate::program::process::{Binary, Runner, fill};
 use crate::search::check::Summary;
 use crate::text::quote;
-use crate::{Error, Report};
+use crate::{Error, Report, files};
 
 const VARIABLE: &str = "RANKFALL_CHECK";
-/// Every run starts from a copy of the folder.
-const LARGEST_FOLDER: u64 = 1 << 30;
 
 pub struct Checked {
     args: check::Args,
     summary: Summary,
+    snapshot: Snapshot,
 }
 
 /// `RUNS`, and then any flags of `check`. `None` if it is unset, empty or 0.
@@ -57,56 +55,38 @@ fn arguments() -> Result<Option<check::Args>, Error> {
     }
 }
 
-/// It comes before the plain run, while the folder is still as the test has prepared it.
+/// It comes before the plain run, so that whatever both write outside the folder is left as the plain run has it.
 pub fn search(flags: &Flags, binaries: &[Arc<Binary>]) -> Result<Option<Checked>, Error> {
     let Some(mut args) = arguments()? else { return Ok(None) };
     args.results.vet()?;
-    let folder =
-        flags.parts[0].folder.as_deref().unwrap_or(".".as_ref()).canonicalize().map_err(Error::input)?;
-    let sizes =
-        WalkDir::new(&folder).follow_links(true).into_iter().flatten().flat_map(|entry| entry.metadata());
-    if sizes.scan(0, |all, file| Some((*all += file.len(), *all).1)).any(|all| all > LARGEST_FOLDER) {
-        let why = format!(
-            "{VARIABLE} copies the folder for its runs, and {} holds more than 1 GiB",
-            folder.display()
-        );
-        return Err(Error::input(why).help("run the test in a smaller one"));
-    }
+    let folder = flags.parts[0].folder.as_deref().unwrap_or(".".as_ref());
+    let mut snapshot = Snapshot::new(folder)
+        .map_err(|cause| Error::input(format!("cannot copy {}: {cause}", folder.display())))?;
     let parts: Vec<_> =
-        flags.parts.iter().zip(binaries).map(|(part, binary)| in_a_copy(part, binary, &folder)).collect();
+        flags.parts.iter().zip(binaries).map(|(part, binary)| snapshot.adopt(part, binary)).collect();
+    snapshot.take(&args.results.out)?;
+    // Each test of a suite has files of its own.
     let mut digest = Digest::default();
-    (std::env::args_os().collect::<Vec<_>>(), &folder).hash(&mut digest);
-    let name = format!(
-        "{}-{:06x}",
-        binaries[0].path.file_stem().unwrap_or_default().display(),
-        digest.finish() >> 40
-    );
+    (std::env::args_os().collect::<Vec<_>>(), std::env::current_dir().ok()).hash(&mut digest);
+    let name = job_name(&parts[0].words);
+    let name = format!("{}-{:06x}", name.split('.').next().unwrap_or_default(), digest.finish() >> 40);
     let runner =
         Arc::new(Runner::new(Place::Scratch, flags.patience.unwrap_or(USUAL_PATIENCE), parts.clone()));
-    let given =
-        Given { name: Some(&name), words: &parts[0].words, copies: vec![format!("{}/./", folder.display())] };
+    let given = Given {
+        name: Some(&name),
+        words: &parts[0].words,
+        copies: vec![format!("{}/./", snapshot.path().display())],
+    };
     let summary = args.search(scenario(flags, &binaries[0], &runner, given)?)?;
-    // Each test of a suite has reports of its own.
+    if check::was_interrupted() && !summary.has_failed() {
+        return Err(Error::input(format!("the search of {VARIABLE} was interrupted")));
+    }
     if summary.has_failed() {
         let results = &mut args.results;
         results.junit.get_or_insert(results.out.join(format!("{name}.xml")));
         results.sarif.get_or_insert(results.out.join(format!("{name}.sarif")));
     }
-    Ok(Some(Checked { args, summary }))
-}
-
-/// A path into the folder has to lead into its copy.
-fn in_a_copy(part: &Part, binary: &Binary, folder: &Path) -> Part {
-    let prefix = format!("{}/", folder.display());
-    let moved = |word: &OsString| match word.to_str() {
-        Some(text) if Path::new(text) == folder => ".".into(),
-        Some(text) if text.starts_with(&prefix) || text.contains(&format!("={prefix}")) => {
-            text.replacen(&prefix, "./", 1).into()
-        }
-        _ => word.clone(),
-    };
-    let words = [binary.path.clone().into()].into_iter().chain(part.words[1..].iter().map(moved));
-    Part { words: words.collect(), folder: None, ..part.clone() }
+    Ok(Some(Checked { args, summary, snapshot }))
 }
 
 impl Checked {
@@ -114,12 +94,10 @@ impl Checked {
     pub fn tell(mut self, plain: &Report) -> Result<bool, Error> {
         let is_sound = plain.run.outcome == Outcome::Completed && plain.violations().is_empty();
         if is_sound && self.summary.usual_outcome != Outcome::Completed {
-            output::warn([format!(
-                "{VARIABLE}: nothing was checked, since the job fails in a copy of its folder. It may need piped input, or a relative path that leads outside"
-            )]);
-            return Ok(false);
+            return Err(Error::input(format!("{VARIABLE} can check nothing: the job fails in a copy of its folder"))
+                .help("it may need piped input, or a relative path that leads out of the folder; unset the variable for this test"));
         }
-        let saved = self.summary.save(&self.args.results.out);
+        let saved = self.summary.save(&self.args.results.out).and_then(|()| self.keep_snapshot());
         if self.summary.has_failed() || !self.summary.is_complete() {
             let mut page = output::page();
             page.line(&[]);
@@ -127,5 +105,22 @@ impl Checked {
             output::print_aside(page.text());
         }
         Ok(saved.and_then(|()| self.args.results.write_reports(&self.summary))? == Status::Failed)
+    }
+
+    /// The plain run has changed the folder, so a finding replays only from what it held before.
+    fn keep_snapshot(&self) -> Result<(), Error> {
+        let kept = self.args.results.out.join(format!("{}-folder", self.summary.scenario.name()));
+        let (kept, taken) = (
+            std::path::absolute(kept).map_err(Error::input)?,
+            format!("{}/./", self.snapshot.path().display()),
+        );
+        let [old, new] =
+            [taken.clone(), format!("{}/./", kept.display())].map(|path| Value::from(path).to_string());
+        for file in self.summary.files() {
+            files::make_folder(&kept)?;
+            fill(&kept, &[taken.clone().into()]).map_err(Error::input)?;
+            files::write_whole(file, files::read_text(file)?.replace(&old, &new))?;
+        }
+        Ok(())
     }
 }

@@ -1,7 +1,9 @@
 //! What the ranks of one run do wrong, in the order in which they do it.
 
-use rankfall_libmpi::protocol::{Misuse, Rule};
-use rankfall_models::Property;
+use std::collections::BTreeSet;
+
+use rankfall_libmpi::protocol::{Misuse, Rule, Site};
+use rankfall_models::{Property, Rank};
 use rankfall_stacks::{CallSite, Conduct};
 
 use super::collectives::Ledger;
@@ -24,6 +26,7 @@ pub struct Audit {
     pub unplaced: Vec<(Misuse, bool)>,
     pub conduct: Conduct,
     pub ledger: Ledger,
+    pub wildcards: BTreeSet<(Rank, Site)>,
     /// Once an operation has failed or been withdrawn, the ranks' calls need no longer pair up.
     pub is_disrupted: bool,
 }

@@ -23,6 +23,7 @@ struct Meeting {
     root: Option<(Called, Rank)>,
     operator: Option<(Called, &'static str)>,
     share: Option<(Called, Signature)>,
+    terms: Option<(Called, Vec<u64>)>,
     /// By place, where each pair has a part of its own.
     parts: BTreeMap<u32, Parts>,
 }
@@ -120,6 +121,10 @@ impl Meeting {
                 format!("{{0}} reduces with {own}, and {{1}} with {theirs}."),
                 &[called, first],
             ));
+        }
+        let (first, terms) = self.terms.get_or_insert_with(|| (called, given.terms.clone()));
+        if *terms != given.terms {
+            return Err(misuse("{0} and {1} are given different counts or dimensions.", &[called, *first]));
         }
         for &own in given.signatures.iter().filter(|_| !given.varies) {
             match clash(&mut self.share, (called, own), Signature::agrees_with) {

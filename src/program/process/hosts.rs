@@ -14,7 +14,7 @@ use rankfall_libmpi::host::{Host, Libraries, Pinned, Refusal};
 use tempfile::TempDir;
 
 use super::relay::Relays;
-use super::scratch::{PREFIX, refill};
+use super::scratch::{PREFIX, fill};
 use super::source::Sources;
 use super::{Launch, Part, Place, Runner, Unrunnable, locked, variables};
 
@@ -52,7 +52,7 @@ impl Runner {
             idle.filter(|ready| ready.launch == *launch).map_or_else(|| self.start(launch), Ok)?;
         ready.rewind_input();
         if let Some(scratch) = &ready.scratch {
-            refill(scratch.path(), &launch.copies)?;
+            fill(scratch.path(), &launch.copies)?;
         }
         Ok(Lease { runner: self.clone(), _pinned: ready.host.core.pin(), ready: Some(ready) })
     }

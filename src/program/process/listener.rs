@@ -16,7 +16,7 @@ const MOST_RESULTS: usize = 100_000;
 pub struct Printed {
     /// The last [`MOST_RESULTS`] of those that match.
     pub results: VecDeque<String>,
-    /// The last line that is not blank.
+    /// The last line that is not blank, and no part of a backtrace.
     pub last: Option<String>,
 }
 
@@ -53,7 +53,7 @@ fn read(pipe: PipeReader, result: Option<&Regex>) -> Printed {
             printed.results.drain(..usize::from(printed.results.len() == MOST_RESULTS));
             printed.results.push_back(line.into());
         }
-        if !line.trim().is_empty() {
+        if !line.trim().is_empty() && !line.starts_with(['#', '\t']) && !line.contains("Backtrace") {
             printed.last = Some(line.into());
         }
         bytes.clear();

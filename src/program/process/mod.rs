@@ -32,6 +32,7 @@ use rankfall_stacks::Processes;
 
 pub use self::binary::{Binary, Unrunnable};
 use self::hosts::Ready;
+pub use self::scratch::fill;
 use self::trial::Trials;
 use super::{Permit, Place, Rules};
 

@@ -70,6 +70,8 @@ impl Desk<'_> {
             Order::Active { start, message, .. } if !start.blocks => {
                 let transfer = self.outgoing(message, None, data)?;
                 self.open(start, transfer.buffers)?;
+                self.audit.conduct.has_locked |=
+                    self.process.function().is_some_and(|it| it.contains("lock") || it.contains("flush"));
                 Call::Active(transfer)
             }
             Order::Receive { start, message } => {
@@ -149,7 +151,11 @@ impl Desk<'_> {
     pub fn carry_out_anywhere(&mut self, order: Order) -> Option<Step> {
         let (rank, conduct) = (self.rank, &mut self.audit.conduct);
         match order {
-            Order::Elapse { nanos } => return Some(Step::Call(Call::Compute(Delay::exactly(Span(nanos))))),
+            Order::Elapse { nanos } => {
+                self.process.absence = Span(self.process.absence.0.saturating_add(nanos));
+                conduct.longest_absence = conduct.longest_absence.max(self.process.absence);
+                return Some(Step::Call(Call::Compute(Delay::exactly(Span(nanos)))));
+            }
             Order::Enter { function, site, returns_errors } => {
                 let process = &mut *self.process;
                 process.called = Some(function.name().map(|_| Called { rank: rank.0, function, site })?);

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use walkdir::WalkDir;
 
 /// Whatever an earlier run has left is removed, and only what it has changed is copied again.
-pub fn refill(scratch: &Path, copies: &[PathBuf]) -> Result<(), String> {
+pub fn fill(scratch: &Path, copies: &[PathBuf]) -> Result<(), String> {
     let mut wanted = BTreeMap::new();
     for source in copies {
         list(source, scratch, &mut wanted)

@@ -21,6 +21,8 @@ const OF_CALLS: [Property; 5] = [
     Property::FreesHandles,
 ];
 
+const MOST_WILDCARDS: usize = 4;
+
 fn add_properties(run: &mut Run) {
     let job = &run.model.spec().job;
     let own = Property::ALL.iter().filter(|property| property.needs_processes() && property.applies_to(job));
@@ -91,7 +93,10 @@ fn judge_result(run: &mut Run, reference: &Results, printed: &Results) {
             cited(own.get(place)),
             cited(usual.get(place))
         );
-        record(run, Breach { property: Property::SameResult, text, calls: Vec::new(), is_fatal: false });
+        let choosers: Vec<_> = run.choices.made.iter().map(|choice| choice.rank).collect();
+        let is_chosen = |call: &&CallSite| choosers.is_empty() || choosers.contains(&call.rank);
+        let calls = run.conduct.wildcards.iter().filter(is_chosen).take(MOST_WILDCARDS).cloned().collect();
+        record(run, Breach { property: Property::SameResult, text, calls, is_fatal: false });
     }
 }
 
@@ -136,6 +141,9 @@ pub fn of_restart(
     let moment = match fault.trigger {
         Trigger::Writing { function, nth, offset } => {
             format!("while it writes a file, at byte {}, after its {} {function}{at}", offset.0, ordinal(nth))
+        }
+        Trigger::Call { function, nth } if let Some(function) = function.strip_prefix("after-") => {
+            format!("just after its {} {function}{at}", ordinal(nth))
         }
         Trigger::Call { function, nth } => format!("just before its {} {function}{at}", ordinal(nth)),
         _ => return None,

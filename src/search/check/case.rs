@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use rankfall_models::faults::{Fault, Trigger};
+use rankfall_models::units::exact_delay;
 use rankfall_models::{
     Budget, Buffering, Choice, Choices, CutShort, Inputs, Manner, Outcome, Recorder, Vocabulary,
 };
+use rankfall_sim::Delay;
 use rankfall_stacks::Model;
 use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, KeyMut, Table, Value};
 
 use crate::report::{Answered, general_sentences};
-use crate::scenario::{Checked, choice_tables, fault_table, number};
+use crate::scenario::{Checked, choice_tables, fault_table, number, question_id};
 use crate::{Error, Report, Scenario};
 
 /// A scenario with its overrides written in, and with no faults, choices, expectations or variants.
@@ -173,7 +175,10 @@ impl Case {
         tail["choice"] = choice_tables(&self.choices.made).into();
         let mut job = self.job.document.clone();
         let Choices { buffering, manner, .. } = self.choices;
+        let slow = manner.slow.filter(|_| manner.slow != self.job.manner.slow);
         let keys = [
+            ("slow_rank", slow.map(|(rank, _)| i64::from(rank.0).into())),
+            ("slow_by", slow.map(|(_, span)| exact_delay(Delay::exactly(span)).into())),
             ("buffering", (buffering != self.job.buffering).then(|| Item::from(buffering.name()))),
             (
                 "synchronize",
@@ -210,8 +215,10 @@ impl Case {
 
     /// Each choice in a sentence, and first those for the whole run.
     pub fn choice_lines(&self) -> Vec<String> {
-        let made = self.choices.made.iter().map(|&choice| Answered::granted(choice).sentence());
-        general_sentences(&self.choices).map(String::from).chain(made).collect()
+        let mut made = self.choices.made.clone();
+        made.sort_by_key(question_id);
+        let made = made.into_iter().map(|choice| Answered::granted(choice).sentence());
+        general_sentences(&self.choices).chain(made).collect()
     }
 
     fn fault_tables(&self) -> impl Iterator<Item = Table> {

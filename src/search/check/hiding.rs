@@ -1,5 +1,7 @@
 //! Why the usual run of a program hides what a search found.
 
+use std::collections::BTreeSet;
+
 use rankfall_models::{Answer, Budget, Buffering, Bytes, Outcome, Property, Vocabulary};
 use toml_edit::Item;
 
@@ -23,14 +25,17 @@ pub fn sentences(
 ) -> Vec<String> {
     let Violation { case, property, conduct, .. } = violation;
     let mut sentences = Vec::new();
-    if let Some(call) = violation
-        .calls
-        .first()
-        .filter(|_| [Property::ExitsCleanly, Property::Recovers].map(Property::name).contains(property))
-    {
+    let has_ended = [Property::ExitsCleanly, Property::Recovers].map(Property::name).contains(property);
+    // An interpreter that gives up on its program still finalizes.
+    if let Some(call) = violation.calls.iter().find(|call| has_ended || call.function == "MPI_Finalize") {
         let processes = case.job.model.processes().ok().flatten();
         let line = processes.and_then(|it| it.last_line(&case.job.model, case.inputs(), budget, call.rank));
-        sentences.extend(line.map(|line| format!("It last printed: {}", escape(&shorten(line.trim(), 200)))));
+        let line = line.filter(|line| has_ended || line.contains("Error") || line.contains("Exception"));
+        sentences.extend(
+            line.map(|line| {
+                format!("Rank {} last printed: {}", call.rank, escape(&shorten(line.trim(), 200)))
+            }),
+        );
     }
     if *passes_when_buffered {
         sentences.push(match conduct.awaited_sends.values().min() {
@@ -39,7 +44,7 @@ pub fn sentences(
         });
     }
     if case.choices.manner != case.job.manner {
-        sentences.push("It passes with the stack's usual timing, which MPI does not promise.".into());
+        sentences.push("It passes with the usual timing, which MPI does not promise.".into());
     }
     sentences.extend(usual_answers(case, budget));
     if conduct.has_met_limit {
@@ -75,7 +80,10 @@ fn usual_answers(case: &Case, budget: Budget) -> Option<String> {
             Answer::Buffered(_) => None,
         }
     });
-    let answers = series(answers.take(MOST_TOLD).map(|answer| answer + " first"), "and");
+    let answers = series(
+        BTreeSet::from_iter(answers).into_iter().take(MOST_TOLD).map(|answer| answer + " first"),
+        "and",
+    );
     (!answers.is_empty()).then(|| format!("The usual run passes, since there {answers}."))
 }
 
@@ -107,7 +115,9 @@ fn eager_limits(scenario: &Scenario, Bytes(size): Bytes) -> String {
 fn first_unbuffered(scenario: &Scenario, stack: &str) -> Option<u64> {
     let mut document = scenario.to_document().ok()?;
     let job = document["job"].as_table_like_mut()?;
-    ["command", "copy", "synchronize", "polls"].iter().for_each(|key| drop(job.remove(key)));
+    ["command", "copy", "synchronize", "polls", "slow_rank", "slow_by"]
+        .iter()
+        .for_each(|key| drop(job.remove(key)));
     job.insert("stack", stack.into());
     job.insert("buffering", Buffering::Stack.name().into());
     document["check"] = Item::None;

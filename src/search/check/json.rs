@@ -3,6 +3,7 @@
 use rankfall_models::Vocabulary;
 use serde_json::{Map, Value, json};
 
+use super::program::Reach;
 use super::summary::{PropertyResult, Unjudged};
 use super::tally::Record;
 use super::{Finding, Summary};
@@ -37,7 +38,7 @@ impl Summary {
                 "networks_never_lost": self.never_lost.iter().map(|(name, _)| name.as_str()).collect::<Value>(),
                 "deviations": self.deviations,
             },
-            "search": { "complete": self.has_tried_every_order },
+            "search": { "complete": self.reach == Reach::Everything },
             "returned_errors": self.returned_errors,
             "reordered_aborts": self.reordered_aborts.as_ref().map(unjudged),
             "reruns": self.reruns,

@@ -33,6 +33,7 @@ pub(crate) use self::case::{Case, Job};
 use self::choice_space::ChoiceSpace;
 use self::fault_space::FaultSpace;
 pub(crate) use self::finding::{Finding, file_name};
+use self::program::Reach;
 use self::random::Random;
 #[cfg(feature = "proptest")]
 pub(crate) use self::shrink::simpler_plans;
@@ -113,7 +114,8 @@ pub(crate) struct Search {
     runs: u64,
     most_runs: u64,
     varies_buffering: bool,
-    has_tried_every_order: bool,
+    depends_on_time: bool,
+    reach: Reach,
     returned_errors: u64,
     allowed: Vec<Allowance>,
     only: Option<Owner>,
@@ -155,6 +157,7 @@ impl Search {
             program::extremes(&own, &survey, conduct, varies_buffering).into_iter().filter(|_| is_program),
         );
         let roots = listed.len();
+        listed.extend(program::slow_ranks(&own, conduct));
         listed.extend(program::kills(&own, conduct));
         if report.run.outcome != Outcome::Completed && (!is_program || report.violations().is_empty()) {
             let cause = report.cause().map(|cause| format!(" ({cause})")).unwrap_or_default();
@@ -184,7 +187,8 @@ impl Search {
             runs: 0,
             most_runs,
             varies_buffering,
-            has_tried_every_order: false,
+            depends_on_time: program::depends_on_time(conduct),
+            reach: Reach::Sample,
             returned_errors: conduct.returned_errors,
             allowed,
             only,
@@ -192,7 +196,10 @@ impl Search {
             warnings,
         };
         search.runs = search.planned_runs();
-        search.has_tried_every_order = !search.survey().asks_order;
+        if !search.survey().asks_order && !search.depends_on_time && search.runs >= search.listed.len() as u64
+        {
+            search.reach = Reach::Everything;
+        }
         Ok(search)
     }
 

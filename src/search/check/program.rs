@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rankfall_models::faults::{Effect, Fault, FaultKind, Trigger};
 use rankfall_models::{Buffering, Manner, Polls, Rank};
+use rankfall_sim::Span;
 use rankfall_stacks::Conduct;
 use rayon::prelude::*;
 
@@ -22,6 +23,9 @@ const ENOUGH: u64 = 64;
 /// Of the kills at one rank's calls of one function, so many of the first and the last are tried before any other.
 const FIRST_KILLS: usize = 3;
 const MOST_VICTIMS: usize = 16;
+const MOST_SLOW: u32 = 8;
+const LEAST_LAG: Span = Span::micros(200);
+const LONGEST_LAG: Span = Span::secs(60);
 
 /// The runs that differ from the plain one throughout.
 pub fn extremes(own: &Case, survey: &Survey, conduct: &Conduct, varies_buffering: bool) -> Vec<Case> {
@@ -40,6 +44,36 @@ pub fn extremes(own: &Case, survey: &Survey, conduct: &Conduct, varies_buffering
         .flatten()
         .chain(polls.map(|polls| own.with_manner(Manner { polls: Some(polls), ..manner })));
     cases.filter(|case| case.choices != own.choices).collect()
+}
+
+/// What a poll sees and who gets a lock depend on time, so each of some ranks lets the others get as far as they can.
+pub fn slow_ranks(own: &Case, conduct: &Conduct) -> Vec<Case> {
+    let (ranks, manner) = (own.job.model.spec().job.ranks, own.choices.manner);
+    let millis = conduct.longest_absence.0.div_ceil(Span::millis(1).0);
+    let lag = Span::millis(2 * millis).clamp(LEAST_LAG, LONGEST_LAG);
+    let some: BTreeSet<_> = (0..MOST_SLOW)
+        .map(|nth| nth * ranks / MOST_SLOW)
+        .chain([1, ranks - 1])
+        .filter(|&rank| rank < ranks)
+        .collect();
+    let slow = some.into_iter().filter(|_| depends_on_time(conduct) && ranks > 1 && manner.slow.is_none());
+    slow.map(|rank| own.with_manner(Manner { slow: Some((Rank(rank), lag)), ..manner })).collect()
+}
+
+pub fn depends_on_time(conduct: &Conduct) -> bool {
+    conduct.has_polled || conduct.has_locked
+}
+
+/// How much of what is open a search has tried.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    Everything,
+    /// Every order of matching, and the extremes of timing.
+    Orders,
+    /// So many of the kills and slow ranks, of so many.
+    Listed(u64, u64),
+    Sample,
+    UpToAFinding,
 }
 
 /// Those that find a file changing come first, since between them the files stay as they are.
@@ -79,9 +113,9 @@ pub fn kills(own: &Case, conduct: &Conduct) -> Vec<Case> {
 impl Search {
     /// The runs that it lists as it goes keep their numbers, by which the findings are then shrunk.
     pub(super) fn explore(&mut self, workers: &Workers, observer: &dyn Observer) -> Tally {
-        let (most, kills) = (self.most_runs, self.listed.split_off(self.roots));
-        // The orders leave up to half of the runs to the kills.
-        let share = most as usize - kills.len().min(most as usize / 2);
+        let (most, further) = (self.most_runs, self.listed.split_off(self.roots));
+        // The orders leave up to half of the runs to the slow ranks and the kills.
+        let share = most as usize - further.len().min(most as usize / 2);
         let (mut orders, mut tally) =
             (Orders::new(&std::mem::take(&mut self.listed), share), Tally::default());
         loop {
@@ -106,10 +140,9 @@ impl Search {
                 orders.give_up();
             }
         }
-        self.has_tried_every_order = orders.is_complete();
-        let mut next = self.listed.len() as u64;
-        self.listed.extend(kills);
-        if !self.has_tried_every_order && !self.is_over(&tally, observer) {
+        let (first, mut next) = (self.listed.len() as u64, self.listed.len() as u64);
+        self.listed.extend(further);
+        if !orders.is_complete() && !self.is_over(&tally, observer) {
             let open = |budget| ChoiceSpace::new(&self.own, self.survey(), self.varies_buffering, budget);
             self.choices =
                 workers.within(&self.own.job.model, open).unwrap_or_else(|_| ChoiceSpace::closed(&self.own));
@@ -120,9 +153,19 @@ impl Search {
             next = wave.end;
             tally = tally.merged(self.run(wave, workers, observer));
         }
-        if !observer.stops_search() {
-            self.runs = tally.runs;
-        }
+        let listed = self.listed.len() as u64;
+        self.reach = match (orders.is_complete(), tally.runs >= listed) {
+            (true, true) if self.depends_on_time => Reach::Orders,
+            (true, true) => Reach::Everything,
+            _ if self.first_failure(&tally).is_some() => Reach::UpToAFinding,
+            (true, false) => Reach::Listed(tally.runs.saturating_sub(first), listed - first),
+            (false, _) => Reach::Sample,
+        };
+        self.runs = match observer.stops_search() {
+            true if !orders.is_complete() => most.max(tally.runs + 1),
+            true => self.runs,
+            false => tally.runs,
+        };
         tally
     }
 

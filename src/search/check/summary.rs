@@ -7,6 +7,7 @@ use rankfall_models::{Outcome, Owner, Property, Transition, Vocabulary};
 use rayon::prelude::*;
 
 use super::finding::{self, Finding};
+use super::program::Reach;
 use super::shrink::Shrinker;
 use super::swarm::Swarm;
 use super::tally::{Group, Occurrences, Record};
@@ -35,7 +36,7 @@ pub(crate) struct Summary {
     pub never_lost: Vec<(String, bool)>,
     /// How many single deviations from the clock's choices there were to try.
     pub deviations: u64,
-    pub has_tried_every_order: bool,
+    pub(super) reach: Reach,
     /// Whether the job is a real program, and whether faults were added to it besides the kills of a restart.
     pub is_program: bool,
     pub adds_faults: bool,
@@ -70,7 +71,7 @@ impl Search {
     pub fn conclude(&self, tally: &Tally, workers: &Workers, observer: &dyn Observer) -> Summary {
         let mut properties: Vec<_> =
             self.scenario.properties().into_iter().map(|it| self.result(it, tally)).collect();
-        let findings = workers.install(|| {
+        let findings: Vec<_> = workers.install(|| {
             let checked = properties.par_iter_mut().filter(|result| !result.is_allowed);
             checked.flat_map(|result| self.findings(result, workers, observer)).collect()
         });
@@ -83,6 +84,16 @@ impl Search {
                 workers.within(&self.own.job.model, |budget| Ok(self.attempt(*number, budget)?.0)).ok();
             Unjudged { runs: *runs, text: text.clone(), case, file: None }
         };
+        // A program that does not repeat may break a property once, and never again.
+        let lost =
+            properties.iter().find(|result| result.has_failed() && findings.is_empty()).map(|result| {
+                Unjudged {
+                    runs: result.record.broken(),
+                    text: format!("{} broke, but not when the same run was made again", result.property),
+                    case: None,
+                    file: None,
+                }
+            });
         let legal = tally.transitions.possible();
         Summary {
             scenario: self.scenario.clone(),
@@ -100,13 +111,18 @@ impl Search {
             reruns: tally.reruns,
             properties,
             findings: finding::without_duplicates(findings),
-            diverged: tally.diverged.as_ref().map(unjudged).map(|it| with_first_difference(it, workers)),
+            diverged: tally
+                .diverged
+                .as_ref()
+                .map(unjudged)
+                .map(|it| with_first_difference(it, workers))
+                .or(lost),
             over_budget: tally.over_budget.as_ref().map(unjudged),
             transitions: legal.iter().count(),
             unreached: legal.without(tally.transitions).iter().collect(),
             never_lost: self.never_lost(tally),
             deviations: self.choices.singles(),
-            has_tried_every_order: self.has_tried_every_order,
+            reach: self.reach,
             is_program: self.own.job.is_program(),
             adds_faults: !matches!(self.method, Method::Swarm(Swarm { max_faults: 0, .. })),
             usual_outcome: self.baseline.0,
@@ -250,6 +266,13 @@ impl Summary {
             .iter()
             .flat_map(Finding::with_duplicates)
             .filter(move |finding| finding.violation.property == property)
+    }
+
+    /// Those that have been saved.
+    #[cfg(runs_programs)]
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        let unjudged = [&self.diverged, &self.over_budget].into_iter().flatten().map(|it| &it.file);
+        self.findings.iter().map(|finding| &finding.file).chain(unjudged).flatten()
     }
 
     /// The folder is made only if there is something to put in it.

@@ -3,6 +3,7 @@
 use rankfall_models::{Owner, Property, Vocabulary};
 use rankfall_stacks::capitalized;
 
+use super::program::Reach;
 use super::summary::{PropertyResult, Unjudged};
 use super::{Finding, Summary};
 use crate::report::page::{BAD, FAINT, GOOD, NOTICE, PLAIN, Page, STRONG};
@@ -132,10 +133,16 @@ impl Summary {
                 (PLAIN, "No line of the output matches --result, so no result was compared."),
             );
         }
-        let text = match self.has_tried_every_order {
-            true => "It tried every order in which the messages can match.",
-            false if self.has_failed() => "It stopped at what it found; check again once that is mended.",
-            false => "There are more orders than it had runs or time for, so it tried a sample.",
+        let text = match self.reach {
+            Reach::Everything => "It tried every order in which the messages can match.",
+            Reach::Orders => {
+                "It tried every order of matching. What polls see and who gets a lock depend on time, of which it tried the extremes."
+            }
+            Reach::Listed(some, all) => {
+                &format!("It had runs or time for only {some} of its {all} kills and slow ranks.")
+            }
+            Reach::Sample => "There are more orders than it had runs or time for, so it tried a sample.",
+            Reach::UpToAFinding => "It stopped at what it found; check again once that is mended.",
         };
         page.item((PLAIN, ""), (PLAIN, text));
     }
@@ -237,7 +244,7 @@ impl Summary {
             ),
             false => "This is a defect in rankfall.",
         };
-        let (diverged, reruns) = (thousands(unjudged.runs), count(self.reruns, "run"));
+        let (diverged, reruns) = (thousands(unjudged.runs), count(self.reruns.max(unjudged.runs), "run"));
         Some(format!(
             "{diverged} of {reruns} made twice went otherwise the second time. {why}{}",
             unjudged.saved()

@@ -86,7 +86,10 @@ pub fn conclude() {
         return;
     }
     let (all, now) = (held(), entry::called());
-    for Held { made, object, .. } in &all {
+    for Held { made, object, noun } in &all {
+        if *noun == "message" {
+            report(Rule::CallsAgree, "The message that {0} takes is never received.", &[*made]);
+        }
         if let Some(started) = Request::of_entry(object).and_then(|request| request.started()) {
             report(
                 Rule::ValidCalls,

@@ -32,7 +32,7 @@ pub fn now() -> u64 {
     STATE.now.get()
 }
 
-/// It rises whenever the rank may have told another something.
+/// It rises whenever the rank may have told another something, or been told.
 pub fn times_spoken() -> u64 {
     STATE.spoken.get()
 }
@@ -45,11 +45,16 @@ pub fn speak() {
     STATE.spoken.set(STATE.spoken.get() + 1);
 }
 
+/// The rank may have both told another something and learnt something.
+pub fn exchange() {
+    speak();
+    hear();
+}
+
 /// An operation starts or ends, or a poll is made.
 pub fn note_traffic() {
     if !STATE.is_quiet.get() {
-        speak();
-        hear();
+        exchange();
     }
 }
 

@@ -45,8 +45,13 @@ impl Named {
         self.active.iter().flat_map(|(_, request)| request.operations()).collect()
     }
 
-    /// Says whether so many are over.
+    /// Says whether so many are seen to be over.
     fn advance(&self, needed: usize) -> Result<bool> {
+        let is_denied = || self.manner == Manner::Test && operation::is_test_denied(&self.operations());
+        Ok(self.progress(needed)? && !is_denied())
+    }
+
+    fn progress(&self, needed: usize) -> Result<bool> {
         while self.over().count() < needed {
             let operations = self.operations();
             match self.manner {
@@ -55,7 +60,6 @@ impl Named {
                 ),
                 Manner::Wait if needed == self.active.len() => operation::wait_all(&operations)?,
                 Manner::Wait => operation::wait_any(&operations)?,
-                Manner::Test if operation::is_test_denied(&operations) => return Ok(false),
                 _ => {
                     operations.iter().all(Operation::is_over).then(polling::idle);
                     let is_one = needed < self.active.len() && self.manner == Manner::Test;
@@ -91,7 +95,7 @@ impl Named {
             return set_empty(status).and(report(Some(Index(None))));
         }
         let advanced = self.advance(1);
-        match self.over().next() {
+        match self.over().next().filter(|_| !matches!(advanced, Ok(false))) {
             Some(named) => report(Some(Index(Some(named.0)))).and(self.end(named, status)),
             None => report(None).and(advanced.map(drop)),
         }
@@ -129,10 +133,11 @@ impl Named {
         if self.active.is_empty() {
             return count.set(Index(None));
         }
-        if self.advance(1)? && polling::manner() != Polls::Late {
+        let has_any = self.advance(1)?;
+        if has_any && polling::manner() != Polls::Late {
             operation::glance(&self.operations());
         }
-        let over: Vec<_> = self.over().collect();
+        let over: Vec<_> = self.over().filter(|_| has_any).collect();
         count.set_as(Length(over.len()))?;
         indices.write(over.len(), over.iter().map(|&&(index, _)| Index(Some(index))))?;
         self.end_several(over.into_iter().enumerate().map(|(place, named)| (named, statuses.at(place))))
@@ -265,6 +270,7 @@ pub fn MPI_Cancel(request: InOut<Request>) -> Result<()> {
     let request = request.get()?;
     refuse_collective(&request);
     request.operations().iter().for_each(Operation::cancel);
+    request.operations().iter().for_each(Operation::release_if_sent);
     match &request.kind {
         Kind::Generalized(it) => {
             Error::check(it.cancel.invoke(&[it.extra, it.is_complete.get().into()], &[]))

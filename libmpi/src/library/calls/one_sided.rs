@@ -8,7 +8,7 @@ use crate::library::operation::Operation;
 use crate::library::operator::reduction_of;
 use crate::library::window::{ANSWER, Access, Demand};
 use crate::protocol::Rule;
-use crate::reduction::Operator;
+use crate::reduction::{Number, Operand, Operator, Reduction};
 
 /// A rank, and the place in its window.
 pub struct Target {
@@ -84,10 +84,21 @@ fn access(
     let size = sent.as_ref().map_or(0, Region::size);
     ensure!(size <= place.size(), TRUNCATE, "{size} bytes do not fit in the target's {}", place.size());
     sent.iter().chain(&fetched).for_each(|own| compare_types(own, &place));
-    let access = window.access(process, op != Operator::Keep, matches!(action, Action::Accumulate(_)));
+    let access = window.access(
+        process,
+        op != Operator::Keep,
+        atomic(op, &place).filter(|_| action == Action::Accumulate(op)),
+    );
     let runs = place.flattened().into_iter().flat_map(<[u64; 2]>::from).collect();
     let demand = Demand::Apply { runs, reduction, fetches: fetched.is_some(), access };
     Ok(Issued(issue(window, (process, access), &demand, sent.as_slice(), fetched.as_slice())))
+}
+
+fn atomic(operator: Operator, place: &Region) -> Option<Reduction> {
+    Some(Reduction {
+        operator,
+        operand: place.datatype.layout.operand.unwrap_or(Operand::Real { number: Number::U8 }),
+    })
 }
 
 fn compare_types(own: &Region, place: &Region) {
@@ -186,8 +197,10 @@ pub fn MPI_Compare_and_swap(
     let Some((process, place)) = Target::single(rank, displacement, &datatype).reach(&window)? else {
         return Ok(());
     };
-    let (sent, access) =
-        ([new.region(1, &datatype)?, expected.region(1, &datatype)?], window.access(process, true, true));
+    let (sent, access) = (
+        [new.region(1, &datatype)?, expected.region(1, &datatype)?],
+        window.access(process, true, atomic(Operator::Replace, &place)),
+    );
     let demand = Demand::Swap { address: place.address as u64, access };
     issue(&window, (process, access), &demand, &sent, &[result.region(1, &datatype)?]);
     Ok(())

@@ -150,7 +150,11 @@ fn scattered(
     let skipped = Some(counts[..comm.scope.rank].iter().sum::<usize>() * datatype.layout.size);
     Plan::new(
         comm,
-        Collective { skipped, ..reduction(CollectiveKind::Allreduce, Some(sent), Some(share), &op)? },
+        Collective {
+            skipped,
+            terms: counts.iter().map(|&count| count as u64).collect(),
+            ..reduction(CollectiveKind::Allreduce, Some(sent), Some(share), &op)?
+        },
     )
 }
 

@@ -51,7 +51,7 @@ fn map(comm: &Comm, size: usize) -> Result<Option<usize>> {
 
 fn create(comm: &Comm, size: usize, topology: Topology, new: Out<Comm>) -> Result<()> {
     map(comm, size)?;
-    comm.scope.barrier()?;
+    comm.scope.agree_on(topology.terms())?;
     if size == comm.scope.size() {
         return give_with(new, Some(comm.child(comm.duplicate_scope())), topology);
     }

@@ -55,7 +55,7 @@ pub fn pass(function: Function, job: &Welcome) -> bool {
 impl State {
     fn tell_changes(&mut self, moment: Moment) {
         let tell = |order| link::write(&order, |_| Ok(()));
-        let is_of_a_file = |moment: &Moment| (Function::OPEN..=Function::UNLINK).contains(&moment.function);
+        let is_of_a_file = |moment: &Moment| moment.function.changes_files();
         let last = self.last.replace(moment);
         let mut is_changing = last.iter().chain([&moment]).any(is_of_a_file);
         for (path, known) in &mut self.files {
@@ -97,32 +97,62 @@ fn changing<T>(function: Function, change: impl FnOnce() -> T) -> T {
 
 /// For a file that is opened to write.
 pub fn opening<T>(path: *const c_char, open: impl FnOnce() -> T) -> T {
-    let path = Path::new(OsStr::from_bytes(bytes_of(path)));
+    let path = path_at(path);
     if !link::has_watches() || path.starts_with("/proc") || path.starts_with("/dev") {
         return open();
     }
     let opened = changing(Function::OPEN, open);
-    if entry::is_mpi_thread() && link::is_open() {
-        // SAFETY: the address is that of this thread's `errno`.
-        let errno = unsafe { *sys::__errno_location() };
-        entry::locked(|| {
-            let files = &mut STATE.borrow_mut().files;
-            files.retain(|(known, _)| known != path);
-            files.truncate(MOST_FILES - 1);
-            files.push_front((path.into(), stamp(path)));
-        });
+    afterwards(|| {
+        let files = &mut STATE.borrow_mut().files;
+        files.retain(|(known, _)| known != path);
+        files.truncate(MOST_FILES - 1);
+        files.push_front((path.into(), stamp(path)));
+    });
+    opened
+}
+
+/// A file may still be open, and written, under its new name.
+fn renaming((old, new): (*const c_char, *const c_char), rename: impl FnOnce() -> c_int) -> c_int {
+    let result = changing(Function::RENAME, rename);
+    afterwards(|| {
+        let files = &mut STATE.borrow_mut().files;
+        files.retain(|(known, _)| result != 0 || known != path_at(new));
+        files
+            .iter_mut()
+            .filter(|(known, _)| result == 0 && known == path_at(old))
+            .for_each(|file| file.0 = path_at(new).into());
+    });
+    if result == 0 { changing(Function::RENAMED, || result) } else { result }
+}
+
+/// Leaves `errno` as the C library has set it.
+fn afterwards(work: impl FnOnce()) {
+    if link::has_watches() && entry::is_mpi_thread() && link::is_open() {
+        let errno = std::io::Error::last_os_error().raw_os_error().unwrap_or_default();
+        entry::locked(work);
         super::fail_with(errno);
     }
-    opened
+}
+
+fn path_at<'a>(text: *const c_char) -> &'a Path {
+    OsStr::from_bytes(bytes_of(text)).as_ref()
 }
 
 interpose! {
     fn rename(old: *const c_char, new: *const c_char) -> c_int => |real, _| {
-        changing(Function::RENAME, || real(old, new))
+        renaming((old, new), || real(old, new))
     }
 
     fn renameat(from: c_int, old: *const c_char, to: c_int, new: *const c_char) -> c_int => |real, _| {
-        changing(Function::RENAME, || real(from, old, to, new))
+        renaming((old, new), || real(from, old, to, new))
+    }
+
+    fn pwrite(fd: c_int, bytes: usize, length: usize, offset: i64) -> isize => |real, _| {
+        changing(Function::PWRITE, || real(fd, bytes, length, offset))
+    }
+
+    fn pwrite64(fd: c_int, bytes: usize, length: usize, offset: i64) -> isize => |real, _| {
+        changing(Function::PWRITE, || real(fd, bytes, length, offset))
     }
 
     fn unlink(path: *const c_char) -> c_int => |real, _| { changing(Function::UNLINK, || real(path)) }

@@ -16,6 +16,7 @@ use crate::library::messages::Address;
 use crate::library::operation::{self, Blocks, Destination, Operation};
 use crate::library::{entry, polling};
 use crate::protocol::{Called, Order, Rule, Unit, Wire};
+use crate::reduction::Reduction;
 
 /// The tags of post-start-complete-wait.
 const POSTED: u32 = 1;
@@ -116,7 +117,7 @@ impl Window {
     }
 
     /// Of the present call, whose target [is open](Self::open_access).
-    pub fn access(&self, target: u32, writes: bool, is_atomic: bool) -> Access {
+    pub fn access(&self, target: u32, writes: bool, atomic: Option<Reduction>) -> Access {
         let (called, mut epochs) = (entry::called(), self.epochs.borrow_mut());
         let epoch = if epochs.locks.contains_key(&target) {
             writes.then(signals::speak);
@@ -128,17 +129,15 @@ impl Window {
             Epoch::Fence { nth: epochs.fences }
         };
         let heard = if has_shared_memory() { u64::MAX } else { signals::last_heard() };
-        Access { called, epoch, writes, is_atomic, is_local: false, heard }
+        Access { called, epoch, writes, atomic, is_local: false, heard }
     }
 
     /// An access's own buffer may lie in the window too.
     pub fn note_buffer(&self, access: Access, buffer: &Region, writes: bool) {
         let is_exposed = self.exposed.memory.borrow().iter().any(|memory| meet(memory, &buffer.hull()));
         if is_exposed && access.epoch != Epoch::Exposure {
-            let (access, footprint) = (
-                Access { writes, is_atomic: false, is_local: true, ..access },
-                Footprint::of(from_ref(buffer)),
-            );
+            let (access, footprint) =
+                (Access { writes, atomic: None, is_local: true, ..access }, Footprint::of(from_ref(buffer)));
             // The rank may have just filled the buffer, and what it fetches will look like a store.
             self.races().forget_stores();
             self.races().admit(access, footprint, Some(signals::now()), || {});
@@ -158,7 +157,6 @@ impl Window {
         (!is_last).then(|| self.watch_stores(Epoch::Fence { nth }));
         let met = self.scope.barrier();
         self.races().forget(Epoch::Fence { nth: nth - 1 });
-        self.races().restart_silence();
         met.and(flushed)
     }
 
@@ -172,7 +170,7 @@ impl Window {
         if lock == Lock::Held {
             let answer = [signals::quietly(|| self.ask(target, &Demand::Lock { is_exclusive }))];
             signals::quietly(|| operation::finish(&answer))?;
-            (!answer[0].take_data().is_empty()).then(signals::hear);
+            (!answer[0].take_data().is_empty()).then(signals::exchange);
         }
         let mut epochs = self.epochs.borrow_mut();
         epochs.locks.insert(target, lock);

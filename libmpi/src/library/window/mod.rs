@@ -12,7 +12,7 @@ use std::rc::Rc;
 pub use self::epochs::{Epochs, Lock};
 use self::races::Races;
 pub use self::races::{Access, Epoch};
-pub use self::target::{ANSWER, Demand, serve};
+pub use self::target::{ANSWER, Demand, renew_watches, serve};
 use self::target::{EXPOSED, Exposed, has_shared_memory};
 use super::abi::{Constant, Handle, Object, Predefined, class, constant, predefined};
 use super::attributes::{Attributes, Cached, Caching};

@@ -10,14 +10,15 @@ use crate::library::audit::footprint::{Footprint, meet};
 use crate::library::audit::{self, report, signals};
 use crate::library::entry;
 use crate::protocol::{Called, Rule, wire};
+use crate::reduction::{Operator, Reduction};
 use crate::sys;
 
 /// An access is held against so many before it, and run by run against so many whose hulls meet its own.
 const MOST_KEPT: usize = 1024;
 const MOST_NEAR: usize = 16;
-/// The bytes of a window that are watched for stores, and in how many epochs.
+/// The bytes of a window that are watched for stores, and how often they are copied.
 const MOST_WATCHED: usize = 256 << 10;
-const MOST_EPOCHS: u32 = 4096;
+const MOST_COPIES: u32 = 4096;
 
 wire! {
     #[derive(Copy)]
@@ -25,7 +26,8 @@ wire! {
         pub called: Called,
         pub epoch: Epoch,
         pub writes: bool,
-        pub is_atomic: bool,
+        /// For an accumulate or its like.
+        pub atomic: Option<Reduction>,
         /// Whether it is of a call's own buffer, and not of its target.
         pub is_local: bool,
         /// See [`signals::last_heard`].
@@ -62,7 +64,7 @@ struct Watch {
 #[derive(Default)]
 pub struct Races {
     kept: VecDeque<Kept>,
-    epochs: u32,
+    copies: u32,
     watch: Option<Watch>,
     /// What the rank stored in its last epoch, which is still to be told to the others.
     stored: Option<(Watch, Footprint)>,
@@ -72,6 +74,10 @@ impl Watch {
     /// If it has spoken, another rank may know that a store is over.
     fn is_silent(&self) -> bool {
         self.times_spoken == signals::times_spoken()
+    }
+
+    fn is_there(&self) -> bool {
+        sys::is_readable(&(self.start..self.start + self.copy.len()))
     }
 
     fn clipped(&self, run: &Range<usize>) -> Range<usize> {
@@ -100,6 +106,17 @@ impl Watch {
     }
 }
 
+impl Access {
+    /// The standard asks for one type and one operator. Locks are commonly built by mixing in swaps, and that works.
+    fn is_atomic_with(&self, other: &Self) -> bool {
+        let combines = |it: Reduction| !matches!(it.operator, Operator::Replace | Operator::Keep);
+        self.atomic.zip(other.atomic).is_some_and(|(own, theirs)| {
+            let is_mixed = own.operator != theirs.operator && combines(own) && combines(theirs);
+            self.called.rank == other.called.rank || own.operand == theirs.operand && !is_mixed
+        })
+    }
+}
+
 impl Kept {
     fn races_with(&self, later: &Access) -> bool {
         let earlier = &self.access;
@@ -107,7 +124,7 @@ impl Kept {
         let is_known = earlier.called.rank == later.called.rank && (earlier.writes || earlier.is_local);
         earlier.epoch == later.epoch
             && (earlier.writes || later.writes)
-            && !(earlier.is_atomic && later.is_atomic)
+            && !earlier.is_atomic_with(later)
             && self.completed.is_none_or(|time| later.heard < time && !is_known)
     }
 }
@@ -162,8 +179,8 @@ impl Races {
     /// The present call opens an epoch of the rank's own.
     pub fn watch(&mut self, epoch: Epoch, window: Range<usize>) {
         let window = window.start..window.end.min(window.start + MOST_WATCHED);
-        self.epochs = self.epochs.saturating_add(1);
-        if self.epochs > MOST_EPOCHS {
+        self.copies = self.copies.saturating_add(1);
+        if self.copies > MOST_COPIES {
             return self.forget_stores();
         }
         self.kept.iter_mut().for_each(|it| it.is_watched = false);
@@ -177,18 +194,34 @@ impl Races {
             });
     }
 
-    /// What the rank has said since the watch began was part of opening the epoch.
-    pub fn restart_silence(&mut self) {
-        self.watch.iter_mut().for_each(|watch| watch.times_spoken = signals::times_spoken());
+    /// A call has ended. If others may now know of the rank's stores so far, only those to come can race.
+    pub fn renew(&mut self) {
+        let Some(watch) = self.watch.take_if(|watch| !watch.is_silent()).filter(Watch::is_there) else {
+            return;
+        };
+        match watch.epoch {
+            Epoch::Passive => self.kept.iter_mut().for_each(|it| it.is_watched = false),
+            _ => self.compare(&watch),
+        }
+        self.copies = self.copies.saturating_add(1);
+        self.watch = (self.copies <= MOST_COPIES).then(|| Watch {
+            times_spoken: signals::times_spoken(),
+            copy: memory(watch.start, watch.copy.len()).to_vec(),
+            ..watch
+        });
+    }
+
+    /// With the accesses that have come.
+    fn compare(&self, watch: &Watch) {
+        let raced = self.kept.iter().find(|it| it.is_watched && watch.differs_in(&it.footprint));
+        raced.inspect(|it| watch.report(&it.access));
     }
 
     /// The rank makes no more stores in its epoch.
     pub fn close(&mut self) {
-        let is_there = |watch: &Watch| sys::is_readable(&(watch.start..watch.start + watch.copy.len()));
-        let Some(watch) = self.watch.take().filter(is_there) else { return };
+        let Some(watch) = self.watch.take().filter(Watch::is_there) else { return };
         if watch.epoch != Epoch::Passive || watch.is_silent() {
-            let raced = self.kept.iter().find(|it| it.is_watched && watch.differs_in(&it.footprint));
-            raced.inspect(|it| watch.report(&it.access));
+            self.compare(&watch);
         }
         self.stored = watch.is_silent().then(|| watch.differences()).map(|stored| (watch, stored));
     }

@@ -47,6 +47,10 @@ pub struct Exposed {
 pub static EXPOSED: Serialized<RefCell<BTreeMap<Context, Rc<Exposed>>>> =
     Serialized(RefCell::new(BTreeMap::new()));
 
+pub fn renew_watches() {
+    EXPOSED.borrow().values().for_each(|exposed| exposed.races.borrow_mut().renew());
+}
+
 /// Ranks may then signal each other, and store, unseen.
 pub fn has_shared_memory() -> bool {
     EXPOSED.borrow().values().any(|exposed| exposed.is_shared)

@@ -101,6 +101,23 @@ impl Driver {
         self.audit.breaches.push(Breach { property: Property::ExitsCleanly, text, calls, is_fatal: true });
     }
 
+    /// A result that depends on the order has no call of its own to blame.
+    pub(super) fn note_wildcard(&mut self, rank: Rank, order: &Order) {
+        const MOST: usize = 64;
+        let is_open = match order {
+            Order::Receive { message, .. } | Order::Probe { message, .. } => message.peer.is_none(),
+            Order::WaitAny { tickets } | Order::TestAny { tickets, .. } => tickets.len() > 1,
+            _ => false,
+        };
+        if let Some(called) =
+            self.processes[rank].called.filter(|_| is_open && self.audit.wildcards.len() < MOST)
+            && self.audit.wildcards.insert((rank, called.site))
+        {
+            let call = self.call_site(Mention { called, frames: Vec::new() });
+            self.audit.conduct.wildcards.push(call);
+        }
+    }
+
     pub(super) fn note_spinning(&mut self, rank: Rank) {
         if let Some(called) =
             self.processes[rank].called.filter(|_| !self.audit.is_broken(Property::ExitsCleanly))

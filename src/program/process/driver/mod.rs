@@ -286,6 +286,7 @@ impl Driver {
     fn welcome(&mut self, rank: Rank, world: CommId, comms: &Communicators) {
         let (spec, process) = (self.model.spec(), &mut self.processes[rank]);
         let (own, library) = (self.watches.iter().filter(|it| it.0 == rank), &self.model.profile().library);
+        let lag = self.manner.slow.filter(|&(slow, _)| slow == rank).map(|(_, span)| span);
         let exhausted = ERROR_CLASSES.iter().position(|class| class.name == library.out_of_communicators);
         let welcome = Welcome {
             first: comms.member(world, 0).0,
@@ -299,7 +300,8 @@ impl Driver {
             tear: own.clone().find_map(|&(_, after, offset)| Some(Tear { after, offset: offset? })),
             tells_of_files: self.wishes.follows_files,
             synchronizes: self.manner.synchronizes,
-            polls: match self.manner.polls {
+            lag: lag.map_or(0, |span| span.0),
+            polls: match self.manner.polls.or(lag.map(|_| Polls::Late)) {
                 None => protocol::Polls::Prompt,
                 Some(Polls::Late) => protocol::Polls::Late,
                 Some(Polls::Early) => protocol::Polls::Early,
@@ -456,6 +458,9 @@ impl Program for Driver {
             }
             if order == Order::Finalize && driver.finalizing == driver.processes.len() as u32 {
                 driver.note_unjoined(comms);
+            }
+            if driver.wishes.listens {
+                driver.note_wildcard(rank, &order);
             }
             driver.desk(rank).carry_out(order, data, comms)
         });

@@ -14,6 +14,7 @@ pub fn fewer(case: &Case) -> impl Iterator<Item = Case> {
     let manners = [
         Manner { synchronizes: case.job.manner.synchronizes, ..*manner },
         Manner { polls: case.job.manner.polls, ..*manner },
+        Manner { slow: case.job.manner.slow, ..*manner },
     ];
     let plainer =
         manners.into_iter().filter(move |plainer| plainer != manner).map(|manner| case.with_manner(manner));
