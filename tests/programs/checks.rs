@@ -50,23 +50,26 @@ fn finds(property: &str, mistakes: &str) {
 
 #[test]
 fn calls_against_the_standard_are_found() {
-    finds("valid-calls", "bad-rank no-wait not-ready communicators win-unfenced");
+    finds("valid-calls", "bad-rank no-wait freed not-ready communicators win-unfenced");
 }
 
 #[test]
 fn calls_that_disagree_are_found() {
-    finds("calls-agree", "fields unreceived root operator parts alone groups");
+    finds("calls-agree", "fields unreceived root operator parts shares alone groups");
 }
 
 #[test]
 fn buffers_that_change_overlap_or_race_are_found() {
-    finds("buffers-respected", "changed columns aliased win-store win-race win-counter");
+    finds(
+        "buffers-respected",
+        "changed columns aliased win-store win-late-store win-operators win-race win-counter",
+    );
 }
 
 #[test]
 fn what_only_another_order_shows_is_found() {
-    finds("no-deadlock", "early-root");
-    finds("exits-cleanly", "one-probe testany waitsome crash unfinalized");
+    finds("no-deadlock", "early-root win-locks");
+    finds("exits-cleanly", "one-probe rounds tests testany waitsome crash unfinalized");
 }
 
 #[test]
@@ -88,6 +91,38 @@ fn a_plain_run_goes_on_past_a_misuse_and_tells_of_it() {
 }
 
 #[test]
+fn the_wait_after_a_cancelled_send_ends() {
+    built("misuse").rankfall("check -n 3 -- ./misuse cancelled").exits(0);
+}
+
+#[test]
+fn a_kill_lands_between_a_rename_and_the_flush_and_a_search_says_which_kills_it_left_out() {
+    let sandbox = built("misuse");
+    let finding = only_finding(&sandbox, "-n 3 --restart -- ./misuse renamed");
+    assert!(finding["text"].as_str().unwrap().contains("just after its 1st rename"), "{finding:#}");
+    sandbox.rankfall("check -n 3 --restart -- ./misuse renamed rightly").exits(0).prints("every order");
+    sandbox
+        .rankfall("check -n 3 --restart --runs 3 -- ./misuse renamed rightly")
+        .exits(0)
+        .prints("only 2 of its");
+}
+
+#[test]
+fn a_launch_s_search_writes_to_no_path_that_its_arguments_name() {
+    let sandbox = built("misuse");
+    sandbox.write("here/input", "");
+    sandbox.write("there/input", "");
+    for file in ["here/output", "there/output"] {
+        let launch = format!(
+            "RANKFALL_CHECK=20 rankfall mpirun -n 3 ../misuse append '{}'",
+            sandbox.path(file).display()
+        );
+        sandbox.shell(&format!("cd here && {launch}")).exits(0);
+        assert_eq!(sandbox.read(file), "x");
+    }
+}
+
+#[test]
 fn an_allowed_breach_hides_no_other() {
     let finding = only_finding(&built("misuse"), "-n 3 --allow calls-agree -- ./misuse unreceived");
     assert_eq!(finding["property"], "no-deadlock");
@@ -104,6 +139,7 @@ fn few_orders_are_all_tried_once_and_many_are_sampled() {
     assert_eq!(search("-n 5 --jobs 1 -- ./misuse gather"), (4 * 3 * 2, true));
     assert_eq!(search("-n 9 --runs 50 -- ./misuse gather"), (50, false));
     assert_eq!(search("-n 3 --runs 500 -- ./misuse nothing"), (1, true));
+    assert!(!search("-n 3 -- ./misuse tests rightly").1);
     assert!(!search("-n 9 --time 1ms -- ./misuse gather").1);
 }
 
@@ -184,6 +220,7 @@ fn the_variable_makes_a_launch_a_search_and_leaves_the_folder_to_the_plain_run()
         "energy 36\n"
     );
     sandbox.shell("ls findings/checkpoint-*.sarif findings/checkpoint-*.xml").exits(0);
+    sandbox.shell("rankfall test --exec --seeds 1 findings/*.toml").exits(0);
     launch("0", "checkpoint").exits(0);
     launch("many", "checkpoint").exits(125).complains("RANKFALL_CHECK");
 }

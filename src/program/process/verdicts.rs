@@ -104,7 +104,9 @@ fn judge_result(run: &mut Run, reference: &Results, printed: &Results) {
 fn ending(run: &Run) -> String {
     let waits = run.waiting().into_iter().take(2).map(|wait| wait.text);
     let first = match run.outcome {
-        Outcome::TimedOut => format!("The job is still going at its time limit, after {}.", run.time),
+        Outcome::TimedOut => {
+            format!("The job is still going at {}; if it would end, raise `time_limit`.", run.time)
+        }
         Outcome::Hung => "The job hangs.".into(),
         _ => run.cause().map_or("The job aborts.".into(), |cause| cause.text),
     };

@@ -49,15 +49,18 @@ pub fn extremes(own: &Case, survey: &Survey, conduct: &Conduct, varies_buffering
 /// What a poll sees and who gets a lock depend on time, so each of some ranks lets the others get as far as they can.
 pub fn slow_ranks(own: &Case, conduct: &Conduct) -> Vec<Case> {
     let (ranks, manner) = (own.job.model.spec().job.ranks, own.choices.manner);
-    let millis = conduct.longest_absence.0.div_ceil(Span::millis(1).0);
-    let lag = Span::millis(2 * millis).clamp(LEAST_LAG, LONGEST_LAG);
+    // One lag outlasts the program's own sleeps, and the other lets a sleeper come in between two calls.
+    let micros = conduct.longest_absence.0 / Span::micros(1).0;
+    let lags =
+        BTreeSet::from([2 * micros, micros / 2].map(|lag| Span::micros(lag).clamp(LEAST_LAG, LONGEST_LAG)));
     let some: BTreeSet<_> = (0..MOST_SLOW)
         .map(|nth| nth * ranks / MOST_SLOW)
         .chain([1, ranks - 1])
         .filter(|&rank| rank < ranks)
         .collect();
     let slow = some.into_iter().filter(|_| depends_on_time(conduct) && ranks > 1 && manner.slow.is_none());
-    slow.map(|rank| own.with_manner(Manner { slow: Some((Rank(rank), lag)), ..manner })).collect()
+    let pairs = slow.flat_map(|rank| lags.iter().rev().map(move |&lag| (Rank(rank), lag)));
+    pairs.map(|slow| own.with_manner(Manner { slow: Some(slow), ..manner })).collect()
 }
 
 pub fn depends_on_time(conduct: &Conduct) -> bool {

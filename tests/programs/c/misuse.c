@@ -21,6 +21,11 @@ static void calls(void) {
     MPI_Ibarrier(WORLD, r); /* no-wait */
     if (right) MPI_Wait(r, IGNORE);
   }
+  if (IS("freed")) {
+    MPI_Ibarrier(WORLD, r);
+    right ? MPI_Wait(r, IGNORE) : MPI_Request_free(r); /* freed */
+  }
+  if (IS("cancelled") && me == 0) MPI_Isend(a, 1, MPI_INT, 1, 0, WORLD, r), MPI_Cancel(r), MPI_Wait(r, IGNORE);
   if (IS("not-ready")) {
     if (me == 1 && right) MPI_Irecv(a, 1, MPI_INT, 0, 0, WORLD, r);
     MPI_Barrier(WORLD);
@@ -61,6 +66,7 @@ static void agreement(void) {
   if (IS("root")) MPI_Bcast(a, 1, MPI_INT, me == 2 && !right, WORLD); /* root */
   if (IS("operator")) MPI_Allreduce(a, b, 1, MPI_INT, me == 2 && !right ? MPI_MAX : MPI_SUM, WORLD); /* operator */
   if (IS("parts")) MPI_Gatherv(a, me + right, MPI_INT, b, (int[]){1, 2, 3}, (int[]){0, 8, 16}, MPI_INT, 0, WORLD); /* parts */
+  if (IS("shares")) MPI_Reduce_scatter(a, b, (int[]){1, 1 + (me == 2 && !right), 2 - (me == 2 && !right)}, MPI_INT, MPI_SUM, WORLD); /* shares */
   if (IS("alone") && (me == 0 || right)) MPI_Bcast(a, 1, MPI_INT, 0, WORLD); /* alone */
   if (IS("groups")) {
     MPI_Comm half, both;
@@ -121,6 +127,27 @@ static void windows(void) {
     MPI_Get(a, 1, MPI_INT, 0, 0, 1, MPI_INT, win), MPI_Win_flush(0, win), MPI_Put(a, 1, MPI_INT, 0, 0, 1, MPI_INT, win); /* win-counter */
     MPI_Win_unlock(0, win);
   }
+  if (IS("win-late-store")) {
+    MPI_Win_lock_all(0, win); /* win-late-store */
+    if (me == 1 && right) b[0] = 5;
+    MPI_Barrier(WORLD);
+    if (me == 1 && !right) b[0] = 5;
+    if (me == 0) MPI_Put(a, 1, MPI_INT, 1, 0, 1, MPI_INT, win);
+    MPI_Win_unlock_all(win);
+  }
+  if (IS("win-operators")) {
+    MPI_Win_fence(0, win);
+    if (me > 0) MPI_Accumulate(a, 1, MPI_INT, 0, 0, 1, MPI_INT, me == 1 || right ? MPI_SUM : MPI_PROD, win); /* win-operators */
+    MPI_Win_fence(0, win);
+  }
+  if (IS("win-locks") && me < 2) {
+    int first = right ? 0 : me;
+    usleep(1000 * me);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, first, 0, win);
+    MPI_Get(a, 1, MPI_INT, first, 0, 1, MPI_INT, win), MPI_Win_flush(first, win);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, !first, 0, win); /* win-locks */
+    MPI_Win_unlock(0, win), MPI_Win_unlock(1, win);
+  }
   MPI_Win_free(&win); /* win-unfenced */
 }
 
@@ -131,7 +158,19 @@ static void orders(void) {
     if (me == 0) MPI_Send(a, 1, MPI_INT, 1, 0, WORLD);
     if (me == 1 && right) MPI_Recv(b, 1, MPI_INT, 0, 0, WORLD, IGNORE);
   }
-  if ((IS("one-probe") || IS("testany") || IS("waitsome") || IS("sum")) && me > 0) {
+  /* A sparse exchange, twice. A rank that is ahead sends into the round that another is still in. */
+  for (int round = 0; IS("rounds") && round < 2; round++) {
+    int tag = right ? round : 0, is_sent = 0, is_over = 0;
+    MPI_Issend(&round, 1, MPI_INT, (me + 1) % 3, tag, WORLD, r);
+    while (!is_over) {
+      MPI_Iprobe(MPI_ANY_SOURCE, tag, WORLD, &flag, IGNORE);
+      if (flag) MPI_Recv(a, 1, MPI_INT, MPI_ANY_SOURCE, tag, WORLD, IGNORE);
+      if (flag && a[0] != round) abort(); /* rounds */
+      if (is_sent) MPI_Test(r + 1, &is_over, IGNORE);
+      else if (MPI_Test(r, &is_sent, IGNORE), is_sent) MPI_Ibarrier(WORLD, r + 1);
+    }
+  }
+  if ((IS("one-probe") || IS("tests") || IS("testany") || IS("waitsome") || IS("sum")) && me > 0) {
     sleep(me);
     MPI_Send(&me, 1, MPI_INT, 0, 0, WORLD);
   }
@@ -146,6 +185,12 @@ static void orders(void) {
     for (int i = 0; i < 2; i++) MPI_Irecv(a + i, 1, MPI_INT, i + 1, 0, WORLD, r + i);
     while (!flag) IS("testany") ? MPI_Testany(2, r, &which, &flag, IGNORE) : MPI_Waitsome(2, r, &flag, b, MPI_STATUSES_IGNORE);
     if (!right && !a[0]) exit(2); /* testany waitsome */
+    MPI_Waitall(2, r, MPI_STATUSES_IGNORE);
+  }
+  if (IS("tests")) {
+    for (int i = 0; i < 2; i++) MPI_Irecv(a + i, 1, MPI_INT, i + 1, 0, WORLD, r + i);
+    while (MPI_Test(r + which, &flag, IGNORE), !flag) which = !which;
+    if (!right && which) exit(2); /* tests */
     MPI_Waitall(2, r, MPI_STATUSES_IGNORE);
   }
   if (IS("sum")) {
@@ -172,6 +217,15 @@ int main(int argc, char **argv) {
     fputc('.', count);
     MPI_Sendrecv_replace(a, ftell(count) / 3 % 2, MPI_INT, me, 0, me, 0, WORLD, IGNORE); /* unrepeatable */
   }
+  if (IS("renamed") && me == 0) {
+    FILE *file = fopen("saved", "r");
+    if (file && fgetc(file) != 'x') abort();
+    fputc('x', file = fopen("new", "w"));
+    if (right) fflush(file);
+    rename("new", "saved"); /* renamed */
+    fclose(file);
+  }
+  if (IS("append") && me == 0) fputc('x', fopen(argv[2], "a"));
   if (IS("unfinalized") && !right && me == 1) exit(0); /* unfinalized */
   return MPI_Finalize();
 }
