@@ -48,13 +48,14 @@ pub fn patience(text: &str) -> Result<Duration, String> {
     parse_span(text).map(|span| Duration::from_nanos(span.0)).map_err(|error| error.to_string())
 }
 
+pub fn is_script(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ["py", "sh", "R", "jl"].iter().any(|it| ending == *it))
+}
+
 /// That of the program, or of the script that it interprets.
 pub fn job_name(words: &[impl AsRef<Path>]) -> String {
-    let is_script = |path: &&Path| {
-        path.extension().is_some_and(|ending| ["py", "sh", "R", "jl"].iter().any(|it| ending == *it))
-    };
     let mut paths = words.iter().map(AsRef::as_ref);
-    let path = paths.clone().find(is_script).or(paths.next());
+    let path = paths.clone().find(|path| is_script(path)).or(paths.next());
     path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into()
 }
 

@@ -19,7 +19,9 @@ pub struct Conduct {
     pub has_collectives: bool,
     /// Whether a window was locked, so that the order of accesses was open.
     pub has_locked: bool,
-    /// The most time that a rank spent asleep, or watching the clock.
+    /// Whether a loop of polls read the clock.
+    pub keeps_time: bool,
+    /// The longest that a rank was asleep, or watching the clock.
     pub longest_absence: Span,
     /// Where wildcards and the like were, if results were compared.
     pub wildcards: Vec<CallSite>,

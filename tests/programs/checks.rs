@@ -91,8 +91,11 @@ fn a_plain_run_goes_on_past_a_misuse_and_tells_of_it() {
 }
 
 #[test]
-fn the_wait_after_a_cancelled_send_ends() {
-    built("misuse").rankfall("check -n 3 -- ./misuse cancelled").exits(0);
+fn no_order_undoes_a_cancel_or_what_a_rank_knows_or_outlasts_its_timeout() {
+    let sandbox = built("misuse");
+    for conduct in ["cancelled", "known", "patient"] {
+        sandbox.rankfall(&format!("check -n 3 -- ./misuse {conduct}")).exits(0);
+    }
 }
 
 #[test]
@@ -112,7 +115,7 @@ fn a_launch_s_search_writes_to_no_path_that_its_arguments_name() {
     let sandbox = built("misuse");
     sandbox.write("here/input", "");
     sandbox.write("there/input", "");
-    for file in ["here/output", "there/output"] {
+    for file in ["here/output", "there/output", "there/input"] {
         let launch = format!(
             "RANKFALL_CHECK=20 rankfall mpirun -n 3 ../misuse append '{}'",
             sandbox.path(file).display()

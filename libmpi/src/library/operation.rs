@@ -186,6 +186,9 @@ pub fn end(ticket: Ticket, outcome: Outcome, length: u64, link: &mut Link) -> io
     let Operation(operation) = remove(ticket).ok_or(io::ErrorKind::InvalidData)?;
     let mut data = link.take(length);
     signals::note_traffic();
+    if let Outcome::Received { envelope } = outcome {
+        polling::note_received(envelope);
+    }
     operation.claim.take().into_iter().for_each(Claim::verify);
     match &operation.destination {
         Destination::Nowhere => {}

@@ -13,7 +13,7 @@ use super::Serialized;
 use super::audit::signals;
 use super::link::{self, Answer};
 use super::os::clock;
-use crate::protocol::{Context, Message, Order, Polls, Ticket, Unit};
+use crate::protocol::{Context, Envelope, Message, Order, Polls, Ticket, Unit};
 
 const FIRST_POLL: u64 = 100;
 const LONGEST_POLL: u64 = 1_000_000;
@@ -41,6 +41,8 @@ struct Streak {
     since: Cell<u64>,
     round_ends: Cell<u64>,
     readings: Cell<u64>,
+    /// Whether any loop has read the clock.
+    keeps_time: Cell<bool>,
     /// Since the last poll.
     has_yielded: Cell<bool>,
     asked: RefCell<BTreeSet<Question>>,
@@ -53,6 +55,7 @@ static STREAK: Serialized<Streak> = Serialized(Streak {
     since: Cell::new(0),
     round_ends: Cell::new(0),
     readings: Cell::new(0),
+    keeps_time: Cell::new(false),
     has_yielded: Cell::new(false),
     asked: RefCell::new(BTreeSet::new()),
 });
@@ -91,10 +94,21 @@ pub fn manner() -> Polls {
     link::welcome().map_or(Polls::Prompt, |job| job.polls)
 }
 
+/// The sources and tags of the messages that a probe has found, and no receive has taken. The rank knows of them.
+static PROBED: Serialized<RefCell<BTreeSet<(u32, u32)>>> = Serialized(RefCell::new(BTreeSet::new()));
+
+pub fn note_probed(envelope: Envelope) {
+    PROBED.borrow_mut().extend((manner() == Polls::Late).then_some((envelope.source, envelope.tag)));
+}
+
+pub fn note_received(envelope: Envelope) {
+    PROBED.borrow_mut().remove(&(envelope.source, envelope.tag));
+}
+
 /// With [`Polls::Late`], a probe finds nothing the first time that it is made, and the first time after each find.
 pub fn probe(question: Question, order: impl FnOnce(u64) -> Order) -> Answer {
     static DENIED: Serialized<RefCell<BTreeSet<Question>>> = Serialized(RefCell::new(BTreeSet::new()));
-    if manner() == Polls::Late && DENIED.borrow_mut().insert(question) {
+    if manner() == Polls::Late && PROBED.borrow().is_empty() && DENIED.borrow_mut().insert(question) {
         return Answer::default();
     }
     let answer = poll(question, order);
@@ -135,6 +149,9 @@ impl Streak {
         let excess = is_late.then(|| self.spend_allowance()).flatten();
         // A loop that reads the clock may be waiting for any time, and one that reads memory for any store.
         let has_read_clock = self.readings.replace(clock::readings()) != clock::readings();
+        if has_read_clock && polls > 0 && !self.keeps_time.replace(true) {
+            link::write(&Order::KeepsTime, |_| Ok(()));
+        }
         let may_end_unprompted = self.has_yielded.take() || has_read_clock || question == Question::Memory;
         let now = clock::advance(match (excess, may_end_unprompted) {
             (Some(_), true) => LONGEST_POLL.max(lasted / 4096),

@@ -41,6 +41,8 @@ wire! {
         Misused { misuse: Misuse },
         /// An error has gone back to the program.
         Returned,
+        /// A loop of polls reads the clock, and so may give up.
+        KeepsTime,
         /// Where the rank is, as it exits or crashes.
         Leaving { frames: Vec<Frame> },
         /// Its files are not as they were at the moment before, or are about to change.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::{env, fs, io};
 
@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::Error;
+use crate::cli::program::is_script;
 use crate::program::process::{Binary, Part, fill};
 
 const LARGEST: u64 = 1 << 30;
@@ -42,10 +43,10 @@ impl Snapshot {
         let inherited =
             env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         // A list of paths is one to read from.
-        let paths =
-            inherited.chain(part.env.clone()).filter(|(name, value)| name != "_" && !value.contains(':'));
-        let moved = paths
-            .filter_map(|(name, value)| Some((name, self.within(value.as_ref()).filter(|it| it != "./")?)));
+        let paths = inherited.chain(part.env.clone()).filter(|(name, value)| {
+            !["_", "PWD", "OLDPWD", "HOME"].contains(&name.as_str()) && !value.contains(':')
+        });
+        let moved = paths.filter_map(|(name, value)| Some((name, self.within(value.as_ref())?)));
         let words = [binary.path.clone().into()].into_iter().chain(arguments).collect();
         Part {
             words,
@@ -56,31 +57,38 @@ impl Snapshot {
     }
 
     fn within(&self, path: &Path) -> Option<String> {
+        let is_plain =
+            path.components().all(|part| part != Component::ParentDir) && path.starts_with(&self.folder);
+        let path = if is_plain { path.into() } else { resolved(path)?.1 };
         Some(format!("./{}", path.strip_prefix(&self.folder).ok()?.display()))
     }
 
-    /// Outside the folder, what does not exist yet is an output, and a temporary folder is the test's own.
+    /// Outside the folder, a temporary folder is the test's own, and what does not exist yet is an output.
     fn argument(&mut self, word: &OsString) -> OsString {
         let Some(text) = word.to_str() else { return word.clone() };
-        let (flag, path) = text.split_at(if text.starts_with('/') {
-            0
-        } else {
-            text.find("=/").map_or(text.len(), |at| at + 1)
-        });
-        let path = Path::new(path);
-        let is_temporary = |path: &Path| {
-            path.starts_with(env::temp_dir()) && path != env::temp_dir() && !self.folder.starts_with(path)
+        let start = if text.starts_with('/') { 0 } else { text.find("=/").map_or(text.len(), |at| at + 1) };
+        let (flag, path) = text.split_at(start);
+        if let Some(below) = self.within(path.as_ref()) {
+            return format!("{flag}{below}").into();
+        }
+        let Some((folder, path)) =
+            resolved(path.as_ref()).filter(|(folder, path)| folder.parent().is_some() && !is_script(path))
+        else {
+            return word.clone();
         };
-        let outside = match path.parent().filter(|parent| parent.is_dir() && *parent != Path::new("/")) {
-            _ if let Some(below) = self.within(path) => return format!("{flag}{below}").into(),
-            _ if path.components().any(|part| part == std::path::Component::ParentDir) => {
-                return word.clone();
-            }
-            Some(_) if path.is_dir() && is_temporary(path) => (path.into(), true),
-            Some(parent) if !path.exists() => (parent.into(), is_temporary(parent)),
-            _ => return word.clone(),
+        let temporary = env::temp_dir().canonicalize().unwrap_or_default();
+        let is_temporary =
+            folder.starts_with(&temporary) && folder != temporary && !self.folder.starts_with(&folder);
+        // An input may be named by the start of its files' names.
+        let is_named = |entry: fs::DirEntry| {
+            entry.path().as_os_str().as_encoded_bytes().starts_with(path.as_os_str().as_encoded_bytes())
         };
-        self.outside.push(outside);
+        if !is_temporary
+            && (path.exists() || fs::read_dir(&folder).into_iter().flatten().flatten().any(is_named))
+        {
+            return word.clone();
+        }
+        self.outside.push((folder, is_temporary));
         format!("{flag}.{}", path.display()).into()
     }
 
@@ -113,6 +121,13 @@ impl Snapshot {
             self.outside.iter().map(|(path, _)| self.path().join(path.strip_prefix("/").unwrap_or(path)));
         others.try_for_each(fs::create_dir_all).map_err(Error::input)
     }
+}
+
+/// The nearest folder of an absolute path that exists, and the whole path, both without links.
+fn resolved(path: &Path) -> Option<(PathBuf, PathBuf)> {
+    let nearest = path.ancestors().find(|folder| folder.is_absolute() && folder.is_dir())?;
+    let (folder, rest) = (nearest.canonicalize().ok()?, path.strip_prefix(nearest).ok()?);
+    Some((folder.clone(), folder.iter().chain(rest).collect()))
 }
 
 impl Drop for Snapshot {

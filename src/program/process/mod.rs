@@ -19,6 +19,7 @@ mod trace;
 mod trial;
 mod variables;
 mod verdicts;
+mod wishes;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -152,8 +152,7 @@ impl Desk<'_> {
         let (rank, conduct) = (self.rank, &mut self.audit.conduct);
         match order {
             Order::Elapse { nanos } => {
-                self.process.absence = Span(self.process.absence.0.saturating_add(nanos));
-                conduct.longest_absence = conduct.longest_absence.max(self.process.absence);
+                conduct.longest_absence = conduct.longest_absence.max(Span(nanos));
                 return Some(Step::Call(Call::Compute(Delay::exactly(Span(nanos)))));
             }
             Order::Enter { function, site, returns_errors } => {
@@ -163,6 +162,7 @@ impl Desk<'_> {
             }
             Order::Misused { misuse } => self.audit.report(misuse),
             Order::Returned => conduct.returned_errors += 1,
+            Order::KeepsTime => conduct.keeps_time = true,
             Order::Leaving { frames } => self.process.last_frames = frames,
             Order::Changing { moment: Moment { function, nth } } => {
                 conduct.changes.push((rank, Trigger::Call { function: function.name()?, nth }));

@@ -11,7 +11,6 @@ use rankfall_libmpi::protocol::{
 use rankfall_models::data::BuffersId;
 use rankfall_models::spec::Signal;
 use rankfall_models::{Bytes, CommId, End, Rank, RequestId, Transfer, Vocabulary};
-use rankfall_sim::Span;
 
 use super::store::Buffers;
 
@@ -74,8 +73,6 @@ pub struct Process {
     /// Whether a fault waits for it in the middle of a write.
     pub may_tear: bool,
     pub returns_errors: bool,
-    /// The time that it has spent outside MPI.
-    pub absence: Span,
     pub errors_in_a_row: u32,
     pub complaint: Option<String>,
     /// The last that the present function has made.

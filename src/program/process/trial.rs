@@ -11,10 +11,11 @@ use rankfall_models::{
 };
 use rankfall_stacks::{Conduct, Model, Processes, Run};
 
-use super::driver::{Driver, Remains, Wishes};
+use super::driver::Driver;
 use super::hosts::Lease;
 use super::listener::Printed;
 use super::trace::Trace;
+use super::wishes::{Remains, Wishes};
 use super::{Launch, Runner, locked, verdicts};
 use crate::program::{Place, Rules};
 

@@ -8,8 +8,8 @@ use rankfall_models::{CauseKind, Outcome, Property, Rank, Verdict, Vocabulary};
 use rankfall_stacks::{CallSite, Run};
 
 use super::audit::{Audit, Breach};
-use super::driver::Remains;
 use super::trial::Results;
+use super::wishes::Remains;
 use crate::text::{escape, ordinal, shorten};
 
 /// The properties that the ranks' own calls and ends decide.

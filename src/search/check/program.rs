@@ -50,7 +50,8 @@ pub fn extremes(own: &Case, survey: &Survey, conduct: &Conduct, varies_buffering
 pub fn slow_ranks(own: &Case, conduct: &Conduct) -> Vec<Case> {
     let (ranks, manner) = (own.job.model.spec().job.ranks, own.choices.manner);
     // One lag outlasts the program's own sleeps, and the other lets a sleeper come in between two calls.
-    let micros = conduct.longest_absence.0 / Span::micros(1).0;
+    // A loop that keeps time would rightly give up on a rank that is so slow.
+    let micros = if conduct.keeps_time { 0 } else { conduct.longest_absence.0 / Span::micros(1).0 };
     let lags =
         BTreeSet::from([2 * micros, micros / 2].map(|lag| Span::micros(lag).clamp(LEAST_LAG, LONGEST_LAG)));
     let some: BTreeSet<_> = (0..MOST_SLOW)

@@ -41,6 +41,7 @@ pub(crate) struct Summary {
     pub is_program: bool,
     pub adds_faults: bool,
     /// In the plain run.
+    #[cfg_attr(not(runs_programs), expect(dead_code))]
     pub usual_outcome: Outcome,
     pub returned_errors: u64,
     pub reordered_aborts: Option<Unjudged>,

@@ -53,13 +53,13 @@ impl Findings {
         let findings = all.iter().map(|finding| Finding {
             property: finding.violation.property,
             text: finding.violation.text.clone(),
-            plan: FaultPlan { case: finding.violation.case.clone(), budget },
+            plan: FaultPlan { case: finding.violation.case.clone().into(), budget },
             file: finding.file.clone(),
         });
         let unjudged =
             summary.over_budget.iter().chain(&summary.diverged).find_map(|unjudged| unjudged.case.clone());
         let findings = findings.collect();
-        Self::new(findings, Some(summary), unjudged.map(|case| FaultPlan { case, budget }))
+        Self::new(findings, Some(summary), unjudged.map(|case| FaultPlan { case: Box::new(case), budget }))
     }
 
     /// Whether no property broke but those allowed, every run ended within its budget, and those that were made

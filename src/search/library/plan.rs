@@ -11,7 +11,7 @@ use crate::{Error, Report};
 /// A job, a seed, faults and choices: all that decides one run. It keeps the Rust code of the scenario that it came from.
 #[derive(Clone)]
 pub struct FaultPlan {
-    pub(super) case: Case,
+    pub(super) case: Box<Case>,
     pub(super) budget: Budget,
 }
 

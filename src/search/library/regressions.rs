@@ -46,7 +46,7 @@ impl Regressions {
     ) -> Result<Vec<Finding>, Error> {
         let mut findings = Vec::new();
         for (path, case) in self.load(like)? {
-            let plan = FaultPlan { case, budget };
+            let plan = FaultPlan { case: Box::new(case), budget };
             let report = plan.run()?;
             let is_allowed =
                 |property| allowed.iter().any(|it| it.covers(property, report.cause().unwrap_or(NO_CAUSE)));

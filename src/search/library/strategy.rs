@@ -92,7 +92,7 @@ impl ValueTree for Tree {
     type Value = FaultPlan;
 
     fn current(&self) -> FaultPlan {
-        FaultPlan { case: self.candidate.as_ref().unwrap_or(&self.best).clone(), budget: self.budget }
+        FaultPlan { case: self.candidate.as_ref().unwrap_or(&self.best).clone().into(), budget: self.budget }
     }
 
     fn simplify(&mut self) -> bool {

@@ -26,6 +26,19 @@ static void calls(void) {
     right ? MPI_Wait(r, IGNORE) : MPI_Request_free(r); /* freed */
   }
   if (IS("cancelled") && me == 0) MPI_Isend(a, 1, MPI_INT, 1, 0, WORLD, r), MPI_Cancel(r), MPI_Wait(r, IGNORE);
+  if (IS("known")) {
+    MPI_Isend(a, 1, MPI_INT, me, 0, WORLD, r), MPI_Probe(me, 0, WORLD, IGNORE), MPI_Iprobe(me, 0, WORLD, &flag, IGNORE);
+    MPI_Irecv(b, 1, MPI_INT, me, 0, WORLD, r + 1);
+    while (!which) MPI_Request_get_status(r[1], &which, IGNORE);
+    MPI_Test(r + 1, &which, IGNORE), MPI_Wait(r, IGNORE);
+    if (!flag || !which) abort();
+  }
+  if (IS("patient")) {
+    if (me == 1) sleep(1), MPI_Send(a, 1, MPI_INT, 0, 0, WORLD);
+    for (double start = MPI_Wtime(); me == 0 && !flag; MPI_Iprobe(1, 0, WORLD, &flag, IGNORE))
+      if (MPI_Wtime() > start + 2) abort();
+    if (me == 0) MPI_Recv(a, 1, MPI_INT, 1, 0, WORLD, IGNORE);
+  }
   if (IS("not-ready")) {
     if (me == 1 && right) MPI_Irecv(a, 1, MPI_INT, 0, 0, WORLD, r);
     MPI_Barrier(WORLD);

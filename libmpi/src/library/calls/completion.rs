@@ -47,7 +47,12 @@ impl Named {
 
     /// Says whether so many are seen to be over.
     fn advance(&self, needed: usize) -> Result<bool> {
-        let is_denied = || self.manner == Manner::Test && operation::is_test_denied(&self.operations());
+        // What a look has shown to be over is never denied afterwards.
+        let is_denied = || {
+            self.manner != Manner::Wait
+                && operation::is_test_denied(&self.operations())
+                && self.manner == Manner::Test
+        };
         Ok(self.progress(needed)? && !is_denied())
     }
 

@@ -227,6 +227,7 @@ fn probe(
         return answer.failure.map_or(Ok(None), |failure| Err(failure.into()));
     };
     polling::note_success();
+    polling::note_probed(envelope);
     signals::note_traffic();
     status.set(status_of(scope.peers(), envelope)).map(|()| Some(Probed::Found(envelope)))
 }

@@ -1,79 +1,43 @@
 //! The processes of one run, as the simulator's source of calls.
 
+mod birth;
 mod breaches;
+mod calls;
 mod memory;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, VecDeque};
-use std::hash::{Hash, Hasher};
+use std::collections::VecDeque;
+use std::hash::Hasher;
 use std::io;
 use std::rc::Rc;
 
-use rankfall_libmpi::ERROR_CLASSES;
 use rankfall_libmpi::host::{Host, Interruption};
-use rankfall_libmpi::protocol::{
-    self, Exit, Function, Identity, Limits, Moment, Note, Order, SendMode, Tear, Welcome,
-};
+use rankfall_libmpi::protocol::{Exit, Function, Moment, Note, Order};
 use rankfall_models::data::BuffersId;
 use rankfall_models::faults::Trigger;
-use rankfall_models::spec::{ErrorMode, Signal};
-use rankfall_models::{
-    Call, Caller, CommId, Communicators, Completion, End, Envelope, Inputs, Manner, Polls, Program, Rank,
-    Reply, RequestId, Transfer,
-};
+use rankfall_models::spec::Signal;
+use rankfall_models::{Call, End, Inputs, Manner, Rank};
 use rankfall_sim::{Dense, Digest, Span, Time};
 use rankfall_stacks::{CallSite, Model};
-use regex_lite::Regex;
 
 use super::audit::Audit;
 use super::debugger::Debugger;
 use super::hosts::Lease;
-use super::listener::{Listener, Printed};
+use super::listener::Listener;
 use super::orders::{Desk, Step};
-use super::rank::{Awaiting, Breakdown, Life, Orders, Process};
+use super::rank::{Breakdown, Life, Orders, Process};
 use super::registry::Registry;
+use super::room;
 use super::store::Store;
 use super::trace::Trace;
-use super::{room, variables};
+use super::wishes::{Remains, Wishes};
 use crate::program::span;
 
-/// What a rank is taken to spend between a wait and its next call. The ranks that are ready within it run as a batch.
-const PAUSE: Span = Span::nanos(500);
 /// The bytes of a batch's notes. Each page of the windows that a rank gets to use costs it a page fault.
 const BATCH: usize = 24 << 10;
 /// Memory is looked at after so many births, and after so many turns.
 const BIRTHS_PER_LOOK: u32 = 16;
 const TURNS_PER_LOOK: u64 = 4096;
-
-/// After a fault, a rank that gets so many errors with no operation that succeeds is taken to go on so for ever.
-const MOST_ERRORS: u32 = 1_000;
-
-/// What is asked of a run besides making it.
-#[derive(Default)]
-pub struct Wishes {
-    /// Whether each rank's output is kept, and the pattern of its results.
-    pub listens: bool,
-    pub result: Option<Regex>,
-    pub follows_files: bool,
-    /// Whether another run is to follow in the same folder.
-    pub keeps_folder: bool,
-    /// Seconds that are added to the date.
-    pub later: u64,
-    pub trace: Option<Trace>,
-    pub debugged: Option<Rank>,
-}
-
-/// What a driver leaves when its run is over.
-#[derive(Default)]
-pub struct Remains {
-    pub audit: Audit,
-    pub printed: BTreeMap<Rank, Printed>,
-    pub lease: Option<Lease>,
-    pub trace: Option<Trace>,
-    pub difference: Option<String>,
-    /// The last call at which a fault waited.
-    pub reached: Option<CallSite>,
-}
 
 pub struct Driver {
     /// An error ends the run: every rank then stands still.
@@ -267,56 +231,6 @@ impl Driver {
             .unwrap_or_else(|breakdown| self.break_down(breakdown));
     }
 
-    fn birth(&mut self, rank: Rank, now: Time) -> Note {
-        let (spec, (pid, launched)) = (self.model.spec(), self.model.pid_and_date(self.seed, rank));
-        let host = spec.host(spec.node_of(rank));
-        let launched = launched + self.wishes.later;
-        let identity =
-            Identity { rank: rank.0, pid: pid as i32, seed: self.seed, launched, started: now.0, host };
-        let (variables, is_debugged) = (variables::of(spec, &identity), self.wishes.debugged == Some(rank));
-        let listener = self.wishes.listens.then(|| Listener::new(self.wishes.result.clone())).transpose();
-        let listener = listener
-            .map_err(|cause| self.stop(format!("cannot read rank {rank}'s output: {cause}")))
-            .unwrap_or_default();
-        let output = listener.as_ref().map(Listener::path);
-        self.listeners.extend(listener.map(|listener| (rank, listener)));
-        Note::Birth { variables, keeps_input: rank == Rank(0), output, is_debugged }
-    }
-
-    fn welcome(&mut self, rank: Rank, world: CommId, comms: &Communicators) {
-        let (spec, process) = (self.model.spec(), &mut self.processes[rank]);
-        let (own, library) = (self.watches.iter().filter(|it| it.0 == rank), &self.model.profile().library);
-        let lag = self.manner.slow.filter(|&(slow, _)| slow == rank).map(|(_, span)| span);
-        let exhausted = ERROR_CLASSES.iter().position(|class| class.name == library.out_of_communicators);
-        let welcome = Welcome {
-            first: comms.member(world, 0).0,
-            size: comms.size(world),
-            node: spec.node_of(rank).0,
-            command: process.part as u32,
-            returns_errors: spec.job.errors == ErrorMode::Return,
-            deadline: spec.deadline.0,
-            is_in_step: self.has_faults,
-            watched: own.clone().map(|(_, moment, _)| moment.function).collect(),
-            tear: own.clone().find_map(|&(_, after, offset)| Some(Tear { after, offset: offset? })),
-            tells_of_files: self.wishes.follows_files,
-            synchronizes: self.manner.synchronizes,
-            lag: lag.map_or(0, |span| span.0),
-            polls: match self.manner.polls.or(lag.map(|_| Polls::Late)) {
-                None => protocol::Polls::Prompt,
-                Some(Polls::Late) => protocol::Polls::Late,
-                Some(Polls::Early) => protocol::Polls::Early,
-            },
-            limits: Limits {
-                largest_tag: library.largest_tag,
-                communicators: library.communicators,
-                exhausted: exhausted.unwrap_or_default() as u16,
-            },
-        };
-        process.may_tear = welcome.tear.is_some();
-        process.add_comm(Some(world));
-        process.tell(Note::Welcome { welcome });
-    }
-
     fn ask(&mut self, rank: Rank, note: &Note, data: &[&[u8]]) -> Orders {
         let Ok(lease) = &mut self.lease else { return Orders::new() };
         let answers = self.processes[rank].ask(&mut lease.ready().host, rank, note, data);
@@ -384,11 +298,6 @@ impl Driver {
             self.note_parting(called, earlier);
         }
     }
-
-    fn initialized_again(&mut self, rank: Rank) -> Option<Step> {
-        self.stop(format!("rank {rank} has started a second MPI process, and a rank can be only one"));
-        Some(Step::Done)
-    }
 }
 
 impl Drop for Driver {
@@ -419,151 +328,4 @@ fn run_batch(host: &mut Host, processes: &mut Dense<Rank, Process>, batch: &[Ran
         let process = &mut processes[rank];
         process.take_orders(host.turn_to(rank.0, process.part, false), Ok(()))
     })
-}
-
-impl Program for Driver {
-    fn begin(&mut self, rank: Rank, now: Time) -> Call {
-        let call = self.call(rank, (now, None), |driver, order, _| match order {
-            Order::Init => {
-                (driver.has_initialized, driver.processes[rank].awaiting) = (true, Awaiting::Init);
-                Some(Step::Call(Call::Init))
-            }
-            other => driver.desk(rank).carry_out_anywhere(other),
-        });
-        self.note_end(rank, call, false);
-        call
-    }
-
-    fn next(&mut self, rank: Rank, &reply: &Reply, now: Time, comms: &mut Communicators) -> Call {
-        (self.calls, self.now) = (self.calls + 1, now);
-        if let (Awaiting::Init, Reply::Joined(world)) = (self.processes[rank].awaiting, reply) {
-            self.welcome(rank, world, comms);
-        }
-        self.desk(rank).settle(reply);
-        let call = self.call(rank, (now, Some(PAUSE)), |driver, order, data| {
-            match &order {
-                Order::Init => return driver.initialized_again(rank),
-                Order::Send { message, mode: SendMode::Ready, .. } => driver.expect_receive(rank, message),
-                Order::Finalize => driver.finalizing += 1,
-                Order::Returned => {
-                    let is_poll = driver.processes[rank].is_polling();
-                    let errors = &mut driver.processes[rank].errors_in_a_row;
-                    (driver.calls, *errors) = (driver.calls + 1, errors.saturating_add((!is_poll).into()));
-                    if driver.has_faults && *errors > MOST_ERRORS {
-                        driver.note_spinning(rank);
-                        return Some(Step::Call(Call::Spin));
-                    }
-                }
-                _ => {}
-            }
-            if order == Order::Finalize && driver.finalizing == driver.processes.len() as u32 {
-                driver.note_unjoined(comms);
-            }
-            if driver.wishes.listens {
-                driver.note_wildcard(rank, &order);
-            }
-            driver.desk(rank).carry_out(order, data, comms)
-        });
-        let (transfer, function) =
-            (call.transfer().map(|it| (it.peer, it.tag.0, it.size.0)), self.processes[rank].called);
-        (function.map(|it| it.function.0), transfer, call.collective().map(|it| it.count))
-            .hash(&mut self.fingerprint);
-        self.note_end(rank, call, false);
-        call
-    }
-
-    fn finish(&mut self, rank: Rank, now: Time) -> End {
-        if std::mem::take(&mut self.finalizing) == self.processes.len() as u32 {
-            self.note_unreceived();
-        }
-        let last = self.call(rank, (now, None), |driver, order, _| match order {
-            Order::Init => driver.initialized_again(rank),
-            other => driver.desk(rank).carry_out_anywhere(other).map(|_| Step::Done),
-        });
-        self.note_end(rank, last, true);
-        match last {
-            Call::Crash(signal) => End::Signalled(signal),
-            Call::Exit(code) => End::Exited(code as u8),
-            _ => End::Exited(0),
-        }
-    }
-
-    fn requests(&self, rank: Rank) -> &[RequestId] {
-        &self.processes[rank].named
-    }
-
-    fn completed(&mut self, rank: Rank, index: usize, completion: Completion) {
-        let ticket = self.processes[rank].tickets[index];
-        self.desk(rank).end(ticket, completion);
-    }
-
-    fn decided(&mut self, rank: Rank, request: RequestId, decision: Reply, comms: &Communicators) {
-        self.desk(rank).decide(request, decision, comms);
-    }
-
-    fn serve(&mut self, &Envelope { from, to, context, payload, .. }: &Envelope) -> Vec<Transfer> {
-        self.answers.drain(..).for_each(|buffers| drop(self.store.take(buffers)));
-        let (bytes, _) = self.store.take_payload(payload);
-        let Some(&context) = self.processes[to].contexts.get(&context.comm()) else { return Vec::new() };
-        let answers = self.ask(
-            to,
-            &Note::Serve { context, source: from.0, now: self.now.0, length: bytes.len() as u64 },
-            &[&bytes],
-        );
-        let transfer = |(order, data)| match order {
-            Order::Reply { message } => Some(self.desk(to).outgoing(message, None, data)),
-            other => self.desk(to).carry_out_anywhere(other).map_or(Some(None), |_| None),
-        };
-        let transfers: Option<Vec<_>> = answers.into_iter().filter_map(transfer).collect();
-        self.place_misuses();
-        let transfers =
-            transfers.ok_or_else(|| self.break_down(Breakdown::scribbled(to))).unwrap_or_default();
-        self.answers.extend(transfers.iter().map(|transfer| transfer.buffers));
-        transfers
-    }
-
-    fn returns_errors(&self, rank: Rank) -> Option<bool> {
-        Some(self.processes[rank].returns_errors)
-    }
-
-    fn function(&self, rank: Rank) -> Option<&'static str> {
-        Some(self.processes[rank].function().unwrap_or("MPI_Init"))
-    }
-
-    fn caller(&mut self, rank: Rank, call: Call) -> Option<Caller> {
-        let (function, place) = (self.function(rank)?, self.place(rank));
-        let process = &mut self.processes[rank];
-        self.audit.conduct.awaited_sends.extend(process.awaited_send().map(|size| (rank, size)));
-        let call = match (call, process.sent, process.received) {
-            (Call::Reject(_), ..) => call,
-            (_, Some(sent), Some(received)) if function.starts_with("MPI_Sendrecv") => {
-                Call::Sendrecv(sent, received.peer)
-            }
-            (Call::Waitany(_), ..) if function == "MPI_Wait" => Call::Wait,
-            (Call::Waitall(_), ..) if !function.ends_with("all") => Call::Wait,
-            _ => call,
-        };
-        Some(Caller { function, call, place, complaint: process.complaint.take() })
-    }
-
-    fn failure(&self) -> Option<String> {
-        let ended_well = |process: &Process| process.life == Life::Ended(End::Exited(0));
-        let is_no_job = !self.has_initialized
-            && self.processes.iter().any(ended_well)
-            && self.processes.iter().all(|it| ended_well(it) || it.life == Life::Unborn);
-        let never = || {
-            "the program ended without calling MPI_Init, so there was no MPI job to simulate; if a script starts it, \
-             the script has to pass LD_PRELOAD on"
-                .into()
-        };
-        self.lease.as_ref().err().cloned().or_else(|| is_no_job.then(never))
-    }
-
-    fn unbounded_calls(&self) -> u64 {
-        self.calls
-    }
-
-    fn footprint(&self) -> usize {
-        self.store.in_flight
-    }
 }
