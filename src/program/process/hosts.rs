@@ -124,10 +124,12 @@ impl Runner {
             Place::Here => relays.leading_to(io::stdout().as_fd())?,
             Place::HereAside => relays.leading_to(io::stderr().as_fd())?,
             Place::Scratch => {
+                // Fortran refuses to open /dev/null while a standard stream has it, and programs silence ranks that way.
+                let nowhere = || File::options().write(true).open("/dev/zero");
                 command
                     .stdin(input.map(File::try_clone).transpose()?.map_or(Stdio::null(), Stdio::from))
-                    .stdout(Stdio::null())
-                    .stderr(Stdio::null());
+                    .stdout(nowhere()?)
+                    .stderr(nowhere()?);
                 return Ok(());
             }
         };
