@@ -6,7 +6,7 @@ use crate::sandbox::Sandbox;
 
 /// The number of the first run that shows it. A longer search starts with the runs of a shorter one.
 fn caught_in(bug: Bug) -> Option<u64> {
-    let others = Property::ALL.iter().filter(|&&property| property != bug.breaks());
+    let others = Property::usual().filter(|&property| property != bug.breaks());
     let others = others.map(|property| property.name()).collect::<Vec<_>>().join(",");
     // `reference` has no RDMA, so it pins no messages.
     let variant = if bug == Bug::PinForgotten { "" } else { "--variant reference" };
