@@ -1,7 +1,5 @@
 //! The program's properties, judged from what its run left.
 
-use std::collections::BTreeSet;
-
 use rankfall_models::faults::Trigger;
 use rankfall_models::spec::ErrorMode;
 use rankfall_models::{CauseKind, Outcome, Property, Rank, Verdict, Vocabulary};
@@ -121,11 +119,10 @@ pub fn of_restart(
 ) -> Option<Breach> {
     let mut calls: Vec<CallSite> = Vec::new();
     let sequel = if again.outcome == Outcome::Completed {
-        let ranks: BTreeSet<_> = healthy.keys().copied().collect();
         let last = |results: &Results, rank: Rank| results.get(&rank)?.results.back().cloned();
         let lines =
             |rank| (rank, last(&second.printed, rank).or(last(&first.printed, rank)), last(healthy, rank));
-        let (rank, own, usual) = ranks.into_iter().map(lines).find(|(_, own, usual)| own != usual)?;
+        let (rank, own, usual) = healthy.keys().copied().map(lines).find(|(_, own, usual)| own != usual)?;
         format!(
             "rank {rank}'s last result is {}, where a healthy run's is {}.",
             cited(own.as_ref()),

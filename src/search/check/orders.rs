@@ -65,12 +65,9 @@ impl Orders {
         if self.waiting.is_empty() && orders(Buffering::Infinite) > orders(Buffering::Zero) {
             self.room = self.room.and_then(|room| room.checked_sub(self.mixed.len()));
             let mixed = std::mem::take(&mut self.mixed);
-            mixed
-                .into_iter()
-                .filter(|_| self.room.is_some())
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|case| self.plant(case));
+            if self.room.is_some() {
+                mixed.into_iter().for_each(|case| self.plant(case));
+            }
         }
         self.waiting.drain(..most.min(self.waiting.len())).collect()
     }
