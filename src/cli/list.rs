@@ -1,7 +1,7 @@
 //! `rankfall list`
 
 use rankfall_models::faults::FaultKind;
-use rankfall_models::spec::{Point, UcxRelease};
+use rankfall_models::spec::Point;
 use rankfall_models::{CauseKind, Owner, Property, Vocabulary};
 use rankfall_stacks::profiles;
 use serde_json::{Map, Value, json};
@@ -75,7 +75,7 @@ impl Args {
 
     fn profile(&self, word: &str) -> Result<(), Error> {
         let found =
-            stack_named(word).and_then(|name| Some((name, profiles::describe(name, UcxRelease::V1_13)?)));
+            stack_named(word).and_then(|name| Some((name, profiles::describe(name)?)));
         let (name, profile) = found.ok_or_else(|| {
             let known = TOPICS.iter().map(|topic| topic.name).chain(profiles::names());
             Error::input(format!("{} is not a topic or a stack", quote(word))).help(suggest(word, known))
@@ -168,7 +168,7 @@ fn scenarios() -> Vec<Entry> {
 
 fn stacks() -> Vec<Entry> {
     let summary =
-        |name| profiles::describe(name, UcxRelease::V1_13).map(|profile| profile.summary).unwrap_or_default();
+        |name| profiles::describe(name).map(|profile| profile.summary).unwrap_or_default();
     profiles::names()
         .into_iter()
         .map(|name| Entry { name, summary: summary(name), ..Entry::default() })

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankfall_models::spec::UcxRelease;
 use rankfall_stacks::profiles::{self, Setting};
 use serde::Deserialize;
 
@@ -52,7 +51,7 @@ impl Marks {
         let mut printers: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
         for name in real_stacks() {
             let settings =
-                profiles::describe(name, UcxRelease::V1_13).into_iter().flat_map(|profile| profile.settings);
+                profiles::describe(name).into_iter().flat_map(|profile| profile.settings);
             for place in settings.flat_map(|setting| source_places(&setting)) {
                 printers.entry(place).or_default().insert(name);
             }

@@ -119,7 +119,7 @@ tables! {
     pub struct Job {
         /// The MPI library and its release.
         pub stack: Option<Text>,
-        /// The release of UCX. The default is 1.13.
+        /// The release of UCX. The default is 1.22 on mpich-5.0 and mvapich-4.1, and else 1.13.
         pub ucx: Option<Word<UcxRelease>>,
         pub launcher: Option<Word<LauncherChoice>>,
         /// What an MPI error does.

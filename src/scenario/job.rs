@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rankfall_models::Bytes;
-use rankfall_models::spec::{Environment, ErrorMode, Job, LauncherChoice, MAX_RANKS, UcxRelease};
+use rankfall_models::spec::{Environment, ErrorMode, Job, LauncherChoice, MAX_RANKS};
 use rankfall_stacks::profiles;
 
 use super::file;
@@ -25,9 +25,10 @@ pub fn check(job: &file::Job, nodes: u32) -> Result<Job, Problem> {
     let stack = key.require("stack", job.stack.as_ref(), "a scenario");
     let stack =
         stack.map_err(|problem| problem.help("under `[job]`; `rankfall list stacks` has the choices"))?;
+    let stack = stack_named(&stack.0).ok_or_else(|| unknown_stack(&key.join("stack"), &stack.0))?;
     Ok(Job {
-        stack: stack_named(&stack.0).ok_or_else(|| unknown_stack(&key.join("stack"), &stack.0))?.into(),
-        ucx: job.ucx.map_or(UcxRelease::V1_13, |release| release.0),
+        stack: stack.into(),
+        ucx: job.ucx.map_or_else(|| profiles::usual_ucx(stack), |release| release.0),
         launcher: job.launcher.map_or(LauncherChoice::Mpirun, |launcher| launcher.0),
         errors: job.errors.map_or(ErrorMode::Fatal, |mode| mode.0),
         ranks: ranks as u32,

@@ -47,7 +47,7 @@ pub fn check_all(listed: &[file::Network], hosts: &Directory) -> Result<Dense<Ne
 }
 
 fn free_name(medium: Medium, earlier: &[Network]) -> String {
-    let stem = if medium == Medium::Ethernet { "eth" } else { "mlx5_" };
+    let stem = medium.device_stem();
     let mut names = (0..).map(|number| format!("{stem}{number}"));
     names.find(|name| earlier.iter().all(|network| network.name != *name)).unwrap_or_default()
 }

@@ -8,7 +8,7 @@ from lab.result import Outcome, Result
 
 
 def result(outcome: Outcome, status: int | None, *log: str) -> Result:
-    return Result(outcome, status, 0, {"exit 3": "1", "SIGKILL": "0"}, list(log), [], [], [])
+    return Result(outcome, status, 0, {"exit 3": "1", "SIGKILL": "0"}, list(log), [])
 
 
 class Planning(unittest.TestCase):

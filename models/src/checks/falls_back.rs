@@ -91,7 +91,9 @@ fn is_permitted(restrictions: &Restrictions, id: NetworkId, Network { name, medi
                 && restrictions.btls.allows("tcp")
                 && restrictions.btl_interfaces.allows_interface(name, Some(id))
         }
-        Medium::Infiniband => {
+        Medium::Slingshot => restrictions.providers.allows("cxi"),
+        Medium::Efa => restrictions.providers.allows("efa"),
+        Medium::Infiniband | Medium::Roce => {
             allows_any(["mlx", "verbs"])
                 && tls.meets(TlSet::INFINIBAND)
                 && restrictions.ucx_devices.allows_adapter(name)

@@ -73,6 +73,29 @@ vocabulary! {
     pub enum Medium {
         Ethernet = "ethernet",
         Infiniband = "infiniband",
+        /// InfiniBand's verbs over Ethernet
+        Roce = "roce",
+        /// HPE's Slingshot 11, whose provider is cxi
+        Slingshot = "slingshot",
+        /// The Elastic Fabric Adapter of AWS
+        Efa = "efa",
+    }
+}
+
+impl Medium {
+    /// Whether its adapter has queue pairs, for UCX and the verbs provider.
+    pub fn has_verbs(self) -> bool {
+        matches!(self, Self::Infiniband | Self::Roce)
+    }
+
+    /// How the names of its devices usually start.
+    pub fn device_stem(self) -> &'static str {
+        match self {
+            Self::Ethernet => "eth",
+            Self::Infiniband | Self::Roce => "mlx5_",
+            Self::Slingshot => "cxi",
+            Self::Efa => "efa_",
+        }
     }
 }
 
@@ -94,6 +117,9 @@ impl Network {
         let (gigabits, latency, mtu) = match medium {
             Medium::Ethernet => (10, Span::micros(10), 1500),
             Medium::Infiniband => (100, Span::nanos(700), 4096),
+            Medium::Roce => (100, Span::nanos(1500), 4096),
+            Medium::Slingshot => (200, Span::nanos(1500), 2048),
+            Medium::Efa => (100, Span::micros(15), 8192),
         };
         Self {
             name: name.into(),

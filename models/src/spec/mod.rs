@@ -54,6 +54,7 @@ vocabulary! {
     pub enum UcxRelease {
         V1_8 = "1.8",
         V1_13 = "1.13",
+        V1_22 = "1.22",
     }
 }
 

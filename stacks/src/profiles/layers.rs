@@ -1,7 +1,7 @@
 //! Reading profiles, and laying each over the one that it inherits from.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use serde::Deserialize;
 use toml::{Table, Value};
@@ -28,11 +28,14 @@ const STACKS: &[(&str, &str)] = files![
     "intel-2021.11",
     "intel-2021.19",
     "mpich-4.0",
+    "mpich-5.0",
+    "mvapich-4.1",
+    "cray-mpich-8.1",
     "openmpi-4.1",
     "openmpi-5.0",
     "reference",
 ];
-const PARTS: &[(&str, &str)] = files!["common", "ucx-1.8", "ucx-1.13", "srun"];
+const PARTS: &[(&str, &str)] = files!["common", "ucx-1.8", "ucx-1.13", "ucx-1.22", "srun"];
 
 vocabulary! {
     pub enum Source {
@@ -66,6 +69,8 @@ pub struct Description {
 struct File {
     summary: String,
     inherits: Option<String>,
+    /// The release of UCX that it has, unless a scenario says otherwise.
+    ucx: Option<UcxRelease>,
     /// Whether srun only starts the stack's own proxies, which then watch the ranks as they always do.
     #[serde(default)]
     keeps_launcher: bool,
@@ -97,6 +102,14 @@ pub fn has_own_launcher(stack: &str, launcher: LauncherChoice) -> bool {
     launcher == LauncherChoice::Mpirun || read(STACKS, stack).is_some_and(|(_, file)| file.keeps_launcher)
 }
 
+/// The release of UCX that a stack has, unless a scenario says otherwise.
+pub fn usual_ucx(stack: &str) -> UcxRelease {
+    static READ: LazyLock<BTreeMap<&str, UcxRelease>> = LazyLock::new(|| {
+        STACKS.iter().filter_map(|&(name, _)| Some((name, read(STACKS, name)?.1.ucx?))).collect()
+    });
+    READ.get(stack).copied().unwrap_or(UcxRelease::V1_13)
+}
+
 /// The stacks on which a call can return an error.
 pub fn returning_errors() -> Vec<&'static str> {
     let returns = |name: &&str| {
@@ -107,9 +120,9 @@ pub fn returning_errors() -> Vec<&'static str> {
 }
 
 /// The values of the components that a stack can use.
-pub fn describe(name: &str, ucx: UcxRelease) -> Option<Description> {
+pub fn describe(name: &str) -> Option<Description> {
     let (_, file) = read(STACKS, name)?;
-    let layers = Layers::of(name, ucx, LauncherChoice::Mpirun);
+    let layers = Layers::of(name, usual_ucx(name), LauncherChoice::Mpirun);
     let profile = layers.release().ok()?.profile;
     let settings =
         layers.0.into_iter().filter(|(key, _)| can_use(&profile, key)).map(|(key, (value, source, from))| {
@@ -126,8 +139,9 @@ pub fn describe(name: &str, ucx: UcxRelease) -> Option<Description> {
 /// The job's profile with its policies, and a warning for each policy that the stack cannot use.
 pub fn resolve(job: &Job) -> Result<(Release, Vec<String>), SpecError> {
     // Reading a profile costs more than running a small job.
-    static READ: [[[OnceLock<Release>; 2]; 2]; STACKS.len()] =
-        [const { [const { [const { OnceLock::new() }; 2] }; 2] }; STACKS.len()];
+    const UCXS: usize = UcxRelease::ALL.len();
+    static READ: [[[OnceLock<Release>; 2]; UCXS]; STACKS.len()] =
+        [const { [const { [const { OnceLock::new() }; 2] }; UCXS] }; STACKS.len()];
     let place = STACKS.iter().position(|&(name, _)| name == job.stack);
     let place = place.ok_or_else(|| SpecError::new("job.stack", "there is no such stack"))?;
     let layers = || Layers::of(&job.stack, job.ucx, job.launcher);

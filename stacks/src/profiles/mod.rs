@@ -7,7 +7,7 @@ mod layers;
 mod policy;
 mod variables;
 
-pub use layers::{Description, Setting, Source, describe, has_own_launcher, names};
+pub use layers::{Description, Setting, Source, describe, has_own_launcher, names, usual_ucx};
 pub(crate) use layers::{Release, resolve, returning_errors};
 pub use policy::POLICIES;
 pub use variables::VARIABLES;

@@ -251,7 +251,7 @@ impl<'p, 'a> Logger<'p, 'a> {
         let devices = networks().map(|network| {
             fmt::from_fn(move |f| match network.medium {
                 Medium::Ethernet => write!(f, "'{}'(tcp)", network.name),
-                Medium::Infiniband => write!(f, "'{}:1'(ib)", network.name),
+                _ => write!(f, "'{}:1'(ib)", network.name),
             })
         });
         let is_missing = |name: &&str| {

@@ -26,7 +26,7 @@ def half_round_trip_ns(stack: str, nodes: int, size: int) -> int:
         scenario.write(text)
         scenario.flush()
         result = real_run(Path(scenario.name))
-    if (trip_ns := result.fastest_repeat_ns[0]) is None:
+    if (trip_ns := result.figures[0].get("fastest-repeat")) is None:
         raise SystemExit(f"pingpong: {stack} {result.outcome} at {size} bytes")
     return trip_ns // 2
 

@@ -6,7 +6,7 @@ import os
 import select
 import signal
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .places import RUN
@@ -21,9 +21,7 @@ class Rank:
     pid: int = 0
     pidfd: int | None = None
     finalized: bool = False
-    descriptors: int | None = None
-    fastest_repeat_ns: int | None = None
-    dev_shm_bytes: int | None = None
+    figures: dict[str, int] = field(default_factory=dict)
 
     def start(self, number: int, pid: int) -> None:
         self.pid = pid

@@ -19,10 +19,8 @@ class Result:
     time_ns: int
     ends: dict[str, str]
     log: list[str]
-    # By rank, as each is about to finalize; None for one that never got there.
-    descriptors: list[int | None]
-    fastest_repeat_ns: list[int | None]
-    dev_shm_bytes: list[int | None]
+    # By rank, what steps.c measures as each is about to finalize; empty for one that never got there.
+    figures: list[dict[str, int]]
 
 
 def real_run(scenario: Path) -> Result:

@@ -77,14 +77,10 @@ class Job:
                 rank.start(number, pid)
             case "fault":
                 cluster.shell_in_background(self.fault_scripts[value])
-            case "descriptors":
-                rank.descriptors = value
-            case "fastest-repeat":
-                rank.fastest_repeat_ns = value
-            case "dev-shm":
-                rank.dev_shm_bytes = value
             case "finalized":
                 rank.finalized = True
+            case figure:
+                rank.figures[figure] = value
 
     def result(self, status: int | None, elapsed: float) -> Result:
         time.sleep(SECONDS_FOR_RANKS_TO_END)
@@ -99,9 +95,7 @@ class Job:
             time_ns=int(elapsed * 1e9),
             ends=ends(self.ranks),
             log=log.splitlines()[:MAX_LOG_LINES],
-            descriptors=[rank.descriptors for rank in self.ranks],
-            fastest_repeat_ns=[rank.fastest_repeat_ns for rank in self.ranks],
-            dev_shm_bytes=[rank.dev_shm_bytes for rank in self.ranks],
+            figures=[rank.figures for rank in self.ranks],
         )
 
 

@@ -32,6 +32,10 @@ class Scenario:
     ranks_per_node: int
     ranks: int
 
+    @property
+    def control_network(self) -> str:
+        return self.networks[0]
+
 
 def parse(text: str) -> Scenario:
     """The command checks the text, and works out its units and ranks."""

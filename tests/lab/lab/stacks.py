@@ -6,6 +6,7 @@ from .places import RUN, SOURCE, STACKS, SYSTEM_PATH
 from .scenario import Scenario
 
 SSH = str(SOURCE / "ssh-standin")
+FROM_CONDA = ("mpich-5.0", "mvapich-4.1", "openmpi-5.0")
 
 
 def installed(name: str) -> Path:
@@ -14,32 +15,44 @@ def installed(name: str) -> Path:
     return STACKS / name
 
 
-def command(scenario: Scenario) -> list[str]:
+def program(stack: str) -> Path:
+    """steps.c, as `setup` has built it for a stack. One build serves every release of Intel's."""
+    return installed("bin") / f"steps-{'intel' if stack.startswith('intel-') else stack}"
+
+
+def launcher(scenario: Scenario, shell: str = SSH) -> list[str]:
+    """`shell` is what starts a command on another node."""
     stack, per_node = scenario.job["stack"], scenario.ranks_per_node
-    family = stack.partition("-")[0]
     placement = ["-hosts", ",".join(scenario.hosts), "-ppn", str(per_node)]
-    if family == "intel":
+    slots = ["--host", ",".join(f"{host}:{per_node}" for host in scenario.hosts)]
+    unbound = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+    if stack.startswith("intel-"):
         words = ["mpiexec.hydra"]
-        remote = ["-bootstrap", "ssh", "-bootstrap-exec", SSH, *placement]
-    elif stack == "mpich-4.0":
-        words = ["mpiexec.mpich"]
-        remote = ["-launcher", "ssh", "-launcher-exec", SSH, *placement]
+        remote = ["-bootstrap", "ssh", "-bootstrap-exec", shell, *placement]
+    elif stack in ("mpich-4.0", "mpich-5.0", "mvapich-4.1"):
+        words = ["mpiexec.mpich" if stack == "mpich-4.0" else "mpiexec.hydra"]
+        remote = ["-launcher", "ssh", "-launcher-exec", shell, *placement]
     elif stack == "openmpi-4.1":
-        words = ["mpiexec.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-        remote = ["--mca", "plm_rsh_agent", SSH]
-        remote += ["--mca", "oob_tcp_if_include", scenario.networks[0]]
-        remote += ["--host", ",".join(f"{host}:{per_node}" for host in scenario.hosts)]
+        words = ["mpiexec.openmpi", *unbound]
+        remote = ["--mca", "plm_rsh_agent", shell, *slots]
+        remote += ["--mca", "oob_tcp_if_include", scenario.control_network]
+    elif stack == "openmpi-5.0":
+        words = [str(installed(stack) / "bin/mpirun"), *unbound]
+        remote = ["--prtemca", "plm_ssh_agent", shell, *slots]
+        remote += ["--prtemca", "prte_if_include", scenario.control_network]
     else:
         raise ValueError(f"the lab has no {stack}")
-    if len(scenario.hosts) > 1:
-        words += remote
-    words += ["-n", str(scenario.ranks)]
+    return [*words, *remote * (len(scenario.hosts) > 1), "-n", str(scenario.ranks)]
+
+
+def command(scenario: Scenario) -> list[str]:
+    words = launcher(scenario)
     if any(fault["kind"] == "isolated" for fault in scenario.faults):
         words.append(str(SOURCE / "isolate"))
     if "nofile" in scenario.cluster:
         # One more, for the pipe on which steps.c reports.
         words += ["prlimit", f"--nofile={scenario.cluster['nofile'] + 1}"]
-    return [*words, str(installed("bin") / f"steps-{family}")]
+    return [*words, str(program(scenario.job["stack"]))]
 
 
 def environment(scenario: Scenario) -> dict[str, str]:
@@ -53,5 +66,7 @@ def environment(scenario: Scenario) -> dict[str, str]:
         if stack != "intel-2021.19":  # that release ships no libfabric
             libraries.append(root / "lib/libfabric")
             env["FI_PROVIDER_PATH"] = f"{root}/lib/libfabric/prov"
+    elif stack in FROM_CONDA:
+        env["PATH"] = f"{installed(stack)}/bin:{SYSTEM_PATH}"
     env["LD_LIBRARY_PATH"] = ":".join(map(str, libraries))
     return env | {name: str(value) for name, value in scenario.job.get("env", {}).items()}
