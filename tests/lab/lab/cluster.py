@@ -4,8 +4,9 @@ import ctypes
 import os
 import socket
 import subprocess
+import sys
 
-from .places import RUN
+from .places import RUN, SYSTEM_PATH
 from .scenario import Scenario
 
 NET_UTS_IPC_MOUNT = 0x4C020000  # flags of unshare(2)
@@ -30,17 +31,29 @@ def shell_in_background(script: str) -> None:
     subprocess.Popen(["bash", "-c", ON_HOST + script], stdout=quiet, stderr=quiet)
 
 
-def build(scenario: Scenario) -> None:
+def enter_namespaces() -> None:
+    """Starts this command afresh as pid 1 of new namespaces. All that it starts ends with it."""
+    if os.getpid() != 1:
+        unshare = ["unshare", "-n", "-m", "-u", "-i", "-p", "-f", "--mount-proc", "--kill-child"]
+        os.execvp("unshare", [*unshare, sys.executable, *sys.argv])
+    os.environ["PATH"] = SYSTEM_PATH
+
+
+def prepare(switches: int) -> None:
     if os.getpid() != 1 or [name for _, name in socket.if_nameindex()] != ["lo"]:
         raise RuntimeError("not in new namespaces")
     shell(f"""mount -t tmpfs t /run; mkdir {RUN}; mkfifo -m 666 {RUN}/events
         ip link set lo up; mount -t sysfs s /sys""")
+    for net in range(switches):
+        shell(f"ip link add br{net} type bridge; ip link set br{net} up")
+
+
+def build(scenario: Scenario) -> None:
+    prepare(len(scenario.networks))
     names = [f"{address(0, node)} {host}\n" for node, host in enumerate(scenario.hosts, 1)]
     (RUN / "hosts").write_text("127.0.0.1 localhost\n" + "".join(names))
     (RUN / "nss").write_text("hosts: files\n")
     shell(f"mount --bind {RUN}/hosts /etc/hosts; mount --bind {RUN}/nss /etc/nsswitch.conf")
-    for net in range(len(scenario.networks)):
-        shell(f"ip link add br{net} type bridge; ip link set br{net} up")
     for node, host in enumerate(scenario.hosts, 1):
         add_node(scenario, node, host)
 

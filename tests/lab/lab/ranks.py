@@ -41,13 +41,10 @@ class Rank:
             status = struct.unpack_from("i", info, EXIT_CODE_OFFSET)[0]
         else:  # a zombie that nobody has reaped
             status = int(Path(f"/proc/{self.pid}/stat").read_text().split()[-1])
-        if os.WIFSIGNALED(status):
-            return signal.Signals(os.WTERMSIG(status)).name
-        return f"exit {os.WEXITSTATUS(status)}"
+        return describe(status)
 
 
-def ends(ranks: list[Rank]) -> dict[str, str]:
-    members: dict[str, list[str]] = {}
-    for number, rank in enumerate(ranks):
-        members.setdefault(rank.end(), []).append(str(number))
-    return {end: ",".join(numbers) for end, numbers in members.items()}
+def describe(wait_status: int) -> str:
+    if os.WIFSIGNALED(wait_status):
+        return signal.Signals(os.WTERMSIG(wait_status)).name
+    return f"exit {os.WEXITSTATUS(wait_status)}"

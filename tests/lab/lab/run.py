@@ -2,25 +2,29 @@
 
 The job runs in new network, mount, pid and host-name namespaces with no route out; they end with
 it. Needs root, Linux 6.15 or later, and `setup`. A key that it cannot honour is refused.
+
+A scenario with a RoCE network, `memory` or `memlock` runs on emulated nodes. Several of those may
+be given: they share one boot, and each result is a line.
 """
 
 import argparse
 import dataclasses
 import json
 import os
+import queue
 import select
 import subprocess
-import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from . import cluster, faults, plan, stacks
-from .places import RUN, SOURCE, STACKS, SYSTEM_PATH
-from .ranks import Rank, ends
-from .result import Outcome, Result
+from . import cluster, faults, machines, plan, stacks
+from .emulated import EmulatedJob
+from .places import RUN
+from .ranks import Rank
+from .result import Result, conclude
 from .scenario import Scenario, parse
 
-MAX_LOG_LINES = 400
 SECONDS_FOR_RANKS_TO_END = 0.3
 
 
@@ -36,7 +40,6 @@ class Job:
         self.ranks = [Rank() for _ in range(scenario.ranks)]
 
     def run(self) -> Result:
-        os.environ["PATH"] = SYSTEM_PATH
         cluster.build(self.scenario)
         (RUN / "plan").write_text(self.plan)
         for fault, script in zip(self.scenario.faults, self.fault_scripts, strict=True):
@@ -84,33 +87,47 @@ class Job:
 
     def result(self, status: int | None, elapsed: float) -> Result:
         time.sleep(SECONDS_FOR_RANKS_TO_END)
-        outcome: Outcome = "timed-out" if status is None else "aborted"
-        if status == 0 and all(rank.finalized for rank in self.ranks):
-            outcome = "completed"
-        log = (RUN / "log").read_text(errors="replace").replace("\0", "")
-        log = log.replace(str(STACKS), "/opt").replace(str(SOURCE), "/opt")
-        return Result(
-            outcome=outcome,
-            exit=status if status is None or status >= 0 else 128 - status,
-            time_ns=int(elapsed * 1e9),
-            ends=ends(self.ranks),
-            log=log.splitlines()[:MAX_LOG_LINES],
+        return conclude(
+            status,
+            elapsed,
+            finalized=all(rank.finalized for rank in self.ranks),
+            ends=[rank.end() for rank in self.ranks],
+            log=(RUN / "log").read_text(errors="replace"),
             figures=[rank.figures for rank in self.ranks],
         )
 
 
+def in_one_boot(jobs: list[EmulatedJob]) -> Iterator[Result]:
+    booted = machines.boot(max(len(job.scenario.hosts) for job in jobs), queue.Queue())
+    warm = set()
+    for job in jobs:
+        if (stack := job.scenario.job["stack"]) not in warm:
+            job.warm_up().run(booted)
+            warm.add(stack)
+        yield job.run(booted)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenario", type=Path)
-    path = parser.parse_args().scenario
-    try:
-        job = Job(parse(path.read_text(encoding="utf-8-sig")))
-    except KeyError as key:
-        parser.error(f"{path}: {key} is missing or unknown")
-    except (OSError, ValueError) as error:
-        parser.error(f"{path}: {error}")
-    if os.getpid() != 1:
-        unshare = ["unshare", "-n", "-m", "-u", "-i", "-p", "-f", "--mount-proc", "--kill-child"]
-        os.execvp("unshare", [*unshare, sys.executable, *sys.argv])
-    print(json.dumps(dataclasses.asdict(job.run())), flush=True)
+    parser.add_argument("scenarios", type=Path, nargs="+", metavar="scenario")
+    paths = parser.parse_args().scenarios
+    plain, emulated = [], []
+    for path in paths:
+        try:
+            scenario = parse(path.read_text(encoding="utf-8-sig"))
+            if scenario.emulated:
+                emulated.append(EmulatedJob(scenario))
+            else:
+                plain.append(Job(scenario))
+        except KeyError as key:
+            parser.error(f"{path}: {key} is missing or unknown")
+        except (OSError, ValueError) as error:
+            parser.error(f"{path}: {error}")
+    if plain and len(paths) > 1:
+        parser.error("only scenarios for emulated nodes can be run together")
+    if emulated:
+        machines.install()
+    cluster.enter_namespaces()
+    for result in in_one_boot(emulated) if emulated else [plain[0].run()]:
+        print(json.dumps(dataclasses.asdict(result)), flush=True)
     os._exit(0)  # as pid 1 ends, the kernel ends all that is left in the namespace

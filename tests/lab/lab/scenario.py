@@ -11,12 +11,15 @@ from .places import RANKFALL
 Table = dict[str, Any]
 
 MAX_RANKS = 64  # steps.c holds a rank set in one word
+UNLIMITED = (1 << 64) - 1
 USUAL_TIME_LIMIT = 30.0
 KEYS = {
-    "cluster": "nodes dev_shm nofile sysctl network",
+    "cluster": "nodes memory memlock dev_shm nofile sysctl network",
     "job": "stack ucx ranks ranks_per_node env",
     "step": "name op ranks peer root size tag repeat time code displacement",
-    "fault": "kind rank node network step delay for signal peer offset action mtu",
+    "fault": (
+        "kind rank node network step delay for signal peer offset action mtu env memory memlock"
+    ),
 }
 
 
@@ -34,7 +37,13 @@ class Scenario:
 
     @property
     def control_network(self) -> str:
-        return self.networks[0]
+        return "eth0" if self.emulated else self.networks[0]
+
+    @property
+    def emulated(self) -> bool:
+        """Whether the nodes need a kernel of their own."""
+        limited = any(row.keys() & {"memory", "memlock"} for row in [self.cluster, *self.faults])
+        return limited or any(net.get("kind") == "roce" for net in self.cluster.get("network", []))
 
 
 def parse(text: str) -> Scenario:

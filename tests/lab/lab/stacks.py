@@ -49,10 +49,15 @@ def command(scenario: Scenario) -> list[str]:
     words = launcher(scenario)
     if any(fault["kind"] == "isolated" for fault in scenario.faults):
         words.append(str(SOURCE / "isolate"))
+    return words + rank(scenario)
+
+
+def rank(scenario: Scenario) -> list[str]:
+    words = [str(program(scenario.job["stack"]))]
     if "nofile" in scenario.cluster:
         # One more, for the pipe on which steps.c reports.
-        words += ["prlimit", f"--nofile={scenario.cluster['nofile'] + 1}"]
-    return [*words, str(program(scenario.job["stack"]))]
+        return ["prlimit", f"--nofile={scenario.cluster['nofile'] + 1}", *words]
+    return words
 
 
 def environment(scenario: Scenario) -> dict[str, str]:
