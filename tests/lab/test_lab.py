@@ -92,6 +92,12 @@ class Agreeing(unittest.TestCase):
         self.assertEqual(every["runs"], "every")
         self.assertEqual(some, {"runs": "some", "log": ["BAD TERMINATION"]})
 
+    def test_a_spent_retry_count_reads_the_same_on_any_adapter(self) -> None:
+        soft = result("aborted", 6, "send completion with error: transport retry counter exceeded")
+        mlx5 = result("aborted", 6, "Transport retry count exceeded on mlx5_0:1/IB (synd 0x15)")
+        self.assertTrue(agreement.symptoms(soft))
+        self.assertEqual(agreement.symptoms(soft), agreement.symptoms(mlx5))
+
     def test_runs_with_different_outcomes_are_not_recorded(self) -> None:
         with self.assertRaisesRegex(ValueError, "disagree"):
             agreement.expectations([result("aborted", 1), result("completed", 0)], None)

@@ -42,6 +42,18 @@ SYMPTOMS = {
     r"peer process has unexpectedly disconnected": r"\g<0>",
     r"has exited due to process rank \d+": r"\g<0>",
     r"ORTE (has lost communication|was unable to reliably start)": r"\g<0>",
+    # UCX over verbs. These name no device or source file, so that they fit an adapter too.
+    # Its mlx5 transports begin the first with a capital.
+    r"ransport retry count": r"\g<0>",
+    r"UD endpoint .* (unhandled timeout error)": r"UD endpoint * \1",
+    r"ibv_reg_mr\(.*\) (failed: Cannot allocate memory)": r"ibv_reg_mr(*) \1",
+    r"Please set max locked memory": r"\g<0>",
+    r"Failed to allocate memory pool": r"\g<0>",
+    r"ibv_create_ah\(.*(failed: [\w ]+\w)": r"ibv_create_ah(*) * \1",
+    r"no auxiliary transport": r"\g<0>",
+    r"(transport|network device) '[^']+' is not available": r"\g<0>",
+    r"ucp_ep_create\(proc=\d+\) (failed: .*)": r"ucp_ep_create(proc=*) \1",
+    r"Failed to resolve UCX endpoint|PML add procs failed": r"\g<0>",
 }
 
 
