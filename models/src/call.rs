@@ -85,6 +85,8 @@ pub struct ErrorClass {
     pub name: &'static str,
     /// By [`Numbering`](crate::profile::Numbering).
     pub numbers: [u8; 2],
+    /// The standard allows the call, and a limit of this library does not.
+    pub is_limit: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -128,6 +128,8 @@ pub enum Notice {
     Output(Rank, CauseId),
     Pmi(Rank, Pmi),
     FenceReleased(NodeId),
+    /// Every rank has come to the library's own barrier.
+    BarrierPassed,
     /// The launcher tells the survivors that a rank is gone.
     Declared(Rank, CauseId),
 }
@@ -364,7 +366,9 @@ pub enum Order {
 /// What the launcher or a proxy does after a delay.
 #[derive(Clone, Copy, Debug, Hash)]
 pub enum LauncherTimer {
+    RefuseRequest,
     OpenShell,
+    ReplyOverdue,
     StartProxy,
     CallBack,
     ShellEnded(CauseId),

@@ -3,10 +3,11 @@
 use rankfall_sim::{CauseId, Span};
 
 use crate::call::{Call, ErrorClass};
-use crate::component::{Component, UcxOffer};
+use crate::component::ucx::TlSet;
+use crate::component::{Address, Component, UcxOffer};
 use crate::errno::Errno;
 use crate::event::Stream;
-use crate::spec::Signal;
+use crate::spec::{Signal, Tag};
 use crate::{Bytes, CauseKind, End, FaultId, NetworkId, NodeId, Rank, Resource};
 
 #[derive(Clone, Debug)]
@@ -45,7 +46,7 @@ pub enum Happening {
     Caught {
         rank: Rank,
         signal: Signal,
-        by_ucx: bool,
+        by: Handler,
     },
 
     /// The topology, as listed, does not join two nodes.
@@ -78,6 +79,7 @@ pub enum Happening {
     },
     Deadlock,
 
+    RequestRefused(BadRequest),
     LaunchFailed {
         node: NodeId,
         why: LaunchFailure,
@@ -107,6 +109,14 @@ pub enum Happening {
     Hang,
 }
 
+/// Who installed a signal's handler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handler {
+    Library,
+    Ucx,
+    Provider,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Killer {
     Outside,
@@ -125,6 +135,23 @@ pub enum LaunchFailure {
     Killed(Signal),
     /// The proxy did not report within the lease.
     Silent,
+}
+
+/// Why a launcher starts nothing. The counts are those of the first node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BadRequest {
+    /// It is another launcher's.
+    Flag,
+    UnknownBinding,
+    Slots {
+        wanted: u64,
+        cores: u32,
+    },
+    /// To bind ranks to.
+    Cores {
+        wanted: u64,
+        cores: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,12 +177,45 @@ pub enum Trouble {
     NoProvider,
     /// A list of components that names an unknown one, or is not well formed.
     BadComponentList,
-    /// A transport or device that `UCX_TLS` or `UCX_NET_DEVICES` names is not there.
-    Unavailable,
+    /// A transport or device that `UCX_TLS` or `UCX_NET_DEVICES` names is not among those that are there.
+    Unavailable {
+        there: TlSet,
+        address: Option<Address>,
+    },
     NoDevices,
     QueryFailed(NetworkId),
+    NoCredentials(NetworkId),
+    /// Open MPI goes on without the UCX worker that it could not make.
+    NoWorker,
+    /// The GID index that it was given names no entry, or one that routers do not carry.
+    NoSuchGid(NetworkId),
+    UnroutedGid(NetworkId),
+    /// Only one of the two has a link-local GID.
+    GidsDiffer {
+        peer: Rank,
+        network: NetworkId,
+    },
+    /// RC reaches the peer, but no UD is allowed to connect it by.
+    NoAuxiliary {
+        peer: Rank,
+    },
+    OtherSubnet {
+        peer: Rank,
+        network: NetworkId,
+    },
+    /// The node's posted receives and unexpected messages are more than its adapter can match.
+    OutOfMatchEntries {
+        wanted: u64,
+        limit: u64,
+    },
+    QueueOverflow {
+        events: u64,
+        limit: u64,
+    },
     /// The limit that is its parent was hit while an endpoint was opened.
     Exhausted(Resource),
+    /// The same, for a descriptor, once all its interfaces were open.
+    CannotActivate,
     SegmentTooLarge {
         wanted: Bytes,
     },
@@ -213,6 +273,7 @@ pub enum Trouble {
         room: Bytes,
     },
     InvalidRank,
+    TagTooLarge(Tag),
     Rejected(ErrorClass),
     PeerFailed {
         peer: Rank,
@@ -237,15 +298,25 @@ impl Happening {
             Self::Trouble { trouble, .. } => match trouble {
                 Trouble::NoPmi => CauseKind::PmiMismatch,
                 Trouble::NoProvider | Trouble::ProvidersDiffer { .. } => CauseKind::ProviderMismatch,
-                Trouble::BadComponentList | Trouble::NoDevices | Trouble::NoLane { .. } => {
-                    CauseKind::NoTransport
-                }
+                Trouble::BadComponentList
+                | Trouble::NoDevices
+                | Trouble::NoLane { .. }
+                | Trouble::NoAuxiliary { .. } => CauseKind::NoTransport,
                 Trouble::Unreachable { .. } => CauseKind::LinkFailure,
+                Trouble::NoSuchGid(_)
+                | Trouble::UnroutedGid(_)
+                | Trouble::GidsDiffer { .. }
+                | Trouble::OtherSubnet { .. } => CauseKind::WrongInterface,
+                Trouble::OutOfMatchEntries { .. } | Trouble::QueueOverflow { .. } => CauseKind::NicResources,
+                Trouble::TagTooLarge(_) | Trouble::Rejected(ErrorClass { is_limit: true, .. }) => {
+                    CauseKind::MpiLimit
+                }
                 _ => CauseKind::ProgramError,
             },
             Self::Died { .. } | Self::Aborted { .. } | Self::Revoked { .. } | Self::Deadlock => {
                 CauseKind::ProgramError
             }
+            Self::RequestRefused(_) => CauseKind::BadLaunchRequest,
             Self::LaunchFailed { .. } | Self::ProxyLost { .. } => CauseKind::LauncherFailure,
             _ => return None,
         })
@@ -306,7 +377,12 @@ impl Trouble {
     pub fn stops_a_send(self) -> bool {
         matches!(
             self,
-            Self::Connect { .. } | Self::Exhausted(_) | Self::CannotPin { .. } | Self::NoLane { .. }
+            Self::Connect { .. }
+                | Self::Exhausted(_)
+                | Self::CannotPin { .. }
+                | Self::NoLane { .. }
+                | Self::NoAuxiliary { .. }
+                | Self::GidsDiffer { .. }
         )
     }
 
@@ -314,6 +390,9 @@ impl Trouble {
     pub fn peer(self) -> Option<Rank> {
         match self {
             Self::CannotAttach { peer }
+            | Self::GidsDiffer { peer, .. }
+            | Self::NoAuxiliary { peer }
+            | Self::OtherSubnet { peer, .. }
             | Self::NoLane { peer, .. }
             | Self::ProvidersDiffer { peer }
             | Self::CmaRead { peer, .. }

@@ -188,6 +188,10 @@ impl<T: Copy + Default, const INLINE: usize, const OF_RECEIVES: bool> MatchQueue
         self.store.slots_mut().iter().take(self.len.min(8)).map(|&(_, item)| item)
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }

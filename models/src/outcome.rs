@@ -39,7 +39,7 @@ vocabulary! {
         FdLimit = "fd-limit",
         /// A process could pin no more memory
         MemlockLimit = "memlock-limit",
-        /// An adapter ran out of queue pairs
+        /// An adapter ran out of queue pairs or match entries, or its queue of events overflowed
         NicResources = "nic-resources",
         /// No allowed transport joins two ranks
         NoTransport = "no-transport",
@@ -67,6 +67,12 @@ vocabulary! {
         NamespaceIsolation = "namespace-isolation",
         /// The program deadlocked, made a wrong call, crashed, exited early or aborted
         ProgramError = "program-error",
+        /// A tag was larger than the library allows, or there were too many communicators
+        MpiLimit = "mpi-limit",
+        /// The launcher was asked for more slots or cores than there are, or was given a flag that it lacks
+        BadLaunchRequest = "bad-launch-request",
+        /// The job had no VNI or key for a network
+        FabricCredentials = "fabric-credentials",
     }
 }
 

@@ -74,8 +74,7 @@ impl Args {
     }
 
     fn profile(&self, word: &str) -> Result<(), Error> {
-        let found =
-            stack_named(word).and_then(|name| Some((name, profiles::describe(name)?)));
+        let found = stack_named(word).and_then(|name| Some((name, profiles::describe(name)?)));
         let (name, profile) = found.ok_or_else(|| {
             let known = TOPICS.iter().map(|topic| topic.name).chain(profiles::names());
             Error::input(format!("{} is not a topic or a stack", quote(word))).help(suggest(word, known))
@@ -167,8 +166,7 @@ fn scenarios() -> Vec<Entry> {
 }
 
 fn stacks() -> Vec<Entry> {
-    let summary =
-        |name| profiles::describe(name).map(|profile| profile.summary).unwrap_or_default();
+    let summary = |name| profiles::describe(name).map(|profile| profile.summary).unwrap_or_default();
     profiles::names()
         .into_iter()
         .map(|name| Entry { name, summary: summary(name), ..Entry::default() })

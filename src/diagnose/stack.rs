@@ -50,8 +50,7 @@ impl Marks {
         }
         let mut printers: BTreeMap<String, BTreeSet<&str>> = BTreeMap::new();
         for name in real_stacks() {
-            let settings =
-                profiles::describe(name).into_iter().flat_map(|profile| profile.settings);
+            let settings = profiles::describe(name).into_iter().flat_map(|profile| profile.settings);
             for place in settings.flat_map(|setting| source_places(&setting)) {
                 printers.entry(place).or_default().insert(name);
             }
@@ -79,6 +78,10 @@ impl Marks {
         };
         let most = real_stacks().map(votes).max().unwrap_or_default();
         let best: Vec<_> = real_stacks().filter(|name| votes(name) == most).collect();
+        // With nothing to tell them apart, a log is MPICH's and not that of a library built from it.
+        let is_derived =
+            |name: &&str| family(best[0]) == "mpich" && ["mvapich", "cray"].contains(&family(name));
+        let best: Vec<_> = best.iter().copied().filter(|name| !is_derived(name)).collect();
         if best.iter().all(|name| family(name) == family(best[0])) { best } else { Vec::new() }
     }
 }
@@ -94,7 +97,7 @@ fn source_places(Setting { key, value, .. }: &Setting) -> Vec<String> {
                 let place = word.strip_suffix(')').and_then(|word| word.rsplit_once(['(', ':']));
                 place.is_some_and(|(_, line)| line.parse::<u32>().is_ok())
             };
-            let words = value.split([' ', '/', '"']).map(|word| word.trim_end_matches(':'));
+            let words = value.split([' ', '\n', '/', '"']).map(|word| word.trim_end_matches(':'));
             words.filter(has_line).map(str::to_owned).collect()
         }
         _ => Vec::new(),

@@ -10,9 +10,11 @@ use crate::text::quote;
 use crate::{Error, Scenario};
 
 /// What sites call each family in their modules and paths, and the release to take when none is named.
-const FAMILIES: [(&str, &[&str], &[u32]); 3] = [
+const FAMILIES: [(&str, &[&str], &[u32]); 5] = [
+    ("cray-mpich", &["cray-mpich", "prgenv"], &[8, 1]),
+    ("mvapich", &["mvapich"], &[4, 1]),
     ("openmpi", &["openmpi", "open-mpi", "ompi", "hpcx", "hpc-x", "foss"], &[4, 1]),
-    ("mpich", &["mpich", "mvapich"], &[4, 0]),
+    ("mpich", &["mpich"], &[4, 0]),
     ("intel", &["impi", "intelmpi", "intel-mpi", "intel/mpi", "oneapi", "mpivars"], &[2021, 11]),
 ];
 
@@ -69,7 +71,7 @@ fn library(text: &str) -> Option<(&'static str, Vec<u32>)> {
     let (family, (at, name)) =
         names.find_map(|(family, name)| Some((family, text.match_indices(name).find(starts_word)?)))?;
     // The numbers of a toolchain or a derived library are not the release's.
-    let is_own = !matches!(name, "hpcx" | "hpc-x" | "foss" | "mvapich");
+    let is_own = !matches!(name, "hpcx" | "hpc-x" | "foss" | "prgenv");
     let after = text[at + name.len()..].split(|c: char| !c.is_ascii_digit() && c != '.');
     let release = after.filter(|_| is_own).map(numbers).find(|numbers| !numbers.is_empty());
     Some((family, release.unwrap_or_default()))

@@ -83,3 +83,11 @@ pub type Notebook = Rc<RefCell<Notes>>;
 pub fn span(duration: Duration) -> Span {
     Span(duration.as_nanos().try_into().unwrap_or(u64::MAX))
 }
+
+/// The call that MPI refuses with a class of error.
+fn rejection(class: &str, is_limit: bool) -> Option<rankfall_models::Call> {
+    use rankfall_libmpi::protocol::Abi;
+    let class = rankfall_libmpi::ErrorClass::named(class)?;
+    let numbers = [Abi::Mpich, Abi::OpenMpi].map(|abi| class.codes[abi as usize].max(1) as u8);
+    Some(rankfall_models::Call::Reject(rankfall_models::ErrorClass { name: class.name, numbers, is_limit }))
+}

@@ -139,14 +139,23 @@ impl Report {
         (style, word, rest)
     }
 
+    /// The resource that came nearest its limit, and every other that used half of its own.
     fn nearest_limit(&self) -> Option<String> {
-        let limited = self.run.resources.iter().filter_map(|usage| Some((usage, usage.limit?)));
+        const WHOLE: u128 = 1 << 32;
         let share =
-            |&(usage, limit): &(&Usage, u64)| (u128::from(usage.peak) << 32) / u128::from(limit.max(1));
-        let (Usage { resource, peak, node, .. }, limit) = limited.max_by_key(share)?;
-        let (peak, limit, host) =
-            (resource.amount(*peak), resource.amount(limit), self.run.model.spec().host(*node));
-        Some(format!(" Nearest to its limit: {resource} on {host}, {peak} of {limit}."))
+            |&(usage, limit): &(&Usage, u64)| u128::from(usage.peak) * WHOLE / u128::from(limit.max(1));
+        let mut limited: Vec<_> =
+            self.run.resources.iter().filter_map(|usage| Some((usage, usage.limit?))).collect();
+        limited.sort_by_key(share);
+        let phrase = |&(Usage { resource, peak, node, .. }, limit): &(&Usage, u64)| {
+            let host = self.run.model.spec().host(*node);
+            format!("{resource} on {host}, {} of {}", resource.amount(*peak), resource.amount(limit))
+        };
+        let nearest = phrase(&limited.pop()?);
+        let others: Vec<_> = limited.iter().rev().filter(|it| share(it) >= WHOLE / 2).map(phrase).collect();
+        let others =
+            if others.is_empty() { String::new() } else { format!(" Also near: {}.", others.join("; ")) };
+        Some(format!(" Nearest to its limit: {nearest}.{others}"))
     }
 
     fn show_properties(&self, page: &mut Page) {

@@ -24,6 +24,7 @@ pub fn check(
     Ok(Cluster {
         nodes: hosts.nodes,
         hosts: hosts.hosts(),
+        cores: cluster.cores.map(|count| count.0 as u32),
         limits: Limits { memory, dev_shm, queue_pairs, nofile, memlock },
         tcp: tcp_settings(&cluster.sysctl, warnings)?,
         networks: network::check_all(&cluster.network, hosts)?,

@@ -71,6 +71,8 @@ tables! {
         pub nodes: Option<NodeCount>,
         /// Their names, as a host list such as "n[140-155]". The default is n1, n2, ...
         pub hosts: Option<Several<Text>>,
+        /// Cores per node, which are the launcher's slots.
+        pub cores: Option<Count<1, 65_536>>,
         /// Memory per node.
         pub memory: Option<Parsed<Bytes>>,
         /// The size of /dev/shm on each node.
@@ -92,6 +94,8 @@ tables! {
         /// The device's name on every node.
         pub name: Option<Text>,
         pub kind: Option<Word<Medium>>,
+        /// Whether each leaf of a RoCE network has a subnet of its own.
+        pub routed: Option<Parsed<bool>>,
         /// Of each link.
         pub bandwidth: Option<Parsed<Bandwidth>>,
         /// Between two nodes on one switch.
@@ -122,6 +126,8 @@ tables! {
         /// The release of UCX. The default is 1.22 on mpich-5.0 and mvapich-4.1, and else 1.13.
         pub ucx: Option<Word<UcxRelease>>,
         pub launcher: Option<Word<LauncherChoice>>,
+        /// The launcher's flags, such as ["--bind-to core"].
+        pub flags: Several<Text>,
         /// What an MPI error does.
         pub errors: Option<Word<ErrorMode>>,
         /// Whether a standard send may end before its receive. The default is the stack's eager limits.

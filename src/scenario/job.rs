@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use rankfall_models::Bytes;
-use rankfall_models::spec::{Environment, ErrorMode, Job, LauncherChoice, MAX_RANKS};
+use rankfall_models::spec::{Environment, ErrorMode, Job, MAX_RANKS};
 use rankfall_stacks::profiles;
 
 use super::file;
 use super::problem::{Flaw, Key, Problem};
 use super::step::MAX_MEMORY;
 use super::values::{Dotted, Text};
-use crate::text::{count, quote, series, thousands};
+use crate::text::{count, escape, quote, series, thousands};
 
 pub fn check(job: &file::Job, nodes: u32) -> Result<Job, Problem> {
     let key = Key::of("job");
@@ -29,7 +29,13 @@ pub fn check(job: &file::Job, nodes: u32) -> Result<Job, Problem> {
     Ok(Job {
         stack: stack.into(),
         ucx: job.ucx.map_or_else(|| profiles::usual_ucx(stack), |release| release.0),
-        launcher: job.launcher.map_or(LauncherChoice::Mpirun, |launcher| launcher.0),
+        launcher: job.launcher.map_or_else(|| profiles::usual_launcher(stack), |launcher| launcher.0),
+        flags: job
+            .flags
+            .0
+            .iter()
+            .map(|flag| escape(&flag.0.replace(['\t', '\n', '\r'], " ")).into())
+            .collect(),
         errors: job.errors.map_or(ErrorMode::Fatal, |mode| mode.0),
         ranks: ranks as u32,
         ranks_per_node: ranks_per_node as u32,

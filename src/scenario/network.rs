@@ -66,8 +66,13 @@ fn check(
     if earlier.iter().any(|network| network.name == name) {
         return Err(key.join("name").wrong(format!("two networks are named {}", quote(&name))));
     }
+    let is_routed = given.routed.is_some_and(|routed| routed.0);
+    if is_routed && medium != Medium::Roce {
+        return Err(key.join("routed").wrong("subnets by leaf are modelled only where kind is \"roce\""));
+    }
     let usual = Network::new(&name, medium);
     Ok(Network {
+        is_routed,
         bandwidth: given.bandwidth.map_or(usual.bandwidth, |bandwidth| bandwidth.0),
         latency: given.latency.map_or(usual.latency, |latency| latency.0),
         mtu: given.mtu.map_or(Ok(usual.mtu), |size| mtu(key, size))?,

@@ -45,8 +45,8 @@ impl UserCode {
         // A check may run the job again without a fault, and what is noted then belongs to no report.
         let (for_program, for_transport) = (Cell::new(notes.clone()), Cell::new(notes.clone()));
         let program = self.program.as_ref().map(|main| {
-            move |spec: &Spec, seed| -> Box<dyn Program> {
-                Box::new(rust::Driver::new(main.clone(), spec, seed, for_program.take()))
+            move |_: &Spec, seed| -> Box<dyn Program> {
+                Box::new(rust::Driver::new(main.clone(), model, seed, for_program.take()))
             }
         });
         let carrier = (self.transport.as_ref())

@@ -51,6 +51,7 @@ struct Compiled {
 impl Model {
     pub fn compile(spec: Spec) -> Result<Self, SpecError> {
         let (Release { mut profile, words }, mut warnings) = profiles::resolve(&spec.job)?;
+        warnings.extend(profiles::fit_to_cluster(&mut profile, &spec));
         warnings.extend(profiles::apply(
             &mut profile,
             &spec.job.env,
@@ -65,9 +66,7 @@ impl Model {
             });
         }
         refuse_unsupported_errors(&spec, &profile)?;
-        if spec.job.errors == ErrorMode::Ulfm && !spec.job.policy.contains_key("launcher.lease") {
-            profile.launcher.lease = profile.launcher.ulfm_lease;
-        }
+        warnings.extend(profiles::read_flags(&mut profile, &spec.job.flags)?);
         let topology = |(id, network): (NetworkId, &Network)| {
             Topology::new(&network.shape, spec.cluster.nodes).ok_or_else(|| {
                 let key = format!("cluster.network.{}.nodes_per_leaf", id.0 + 1);

@@ -87,7 +87,7 @@ fn is_permitted(restrictions: &Restrictions, id: NetworkId, Network { name, medi
             allows_any(["tcp", "sockets"])
                 && prefixes.all(|prefix| name.starts_with(prefix))
                 && tls.has(Tl::Tcp)
-                && restrictions.ucx_devices.allows(name)
+                && restrictions.allows_ucx_device(name, false)
                 && restrictions.btls.allows("tcp")
                 && restrictions.btl_interfaces.allows_interface(name, Some(id))
         }
@@ -96,7 +96,7 @@ fn is_permitted(restrictions: &Restrictions, id: NetworkId, Network { name, medi
         Medium::Infiniband | Medium::Roce => {
             allows_any(["mlx", "verbs"])
                 && tls.meets(TlSet::INFINIBAND)
-                && restrictions.ucx_devices.allows_adapter(name)
+                && restrictions.allows_ucx_device(name, true)
                 && restrictions.pmls.allows("ucx")
         }
     }

@@ -1,15 +1,16 @@
 //! Open MPI's tcp BTL. It connects at the first send, queues fragments meanwhile, and prints most of its errors
 //! and goes on.
 
-use rankfall_sim::{Delay, Span};
+use rankfall_sim::{CauseId, Delay, Span};
 use serde::Deserialize;
 
-use super::connection::{Command, Connection, Device, Error, Info, Input, OnConnectError};
+use super::connection::{Command, Connection, Crossing, Device, Error, Info, Input, OnConnectError};
 use super::settings::{Channel, Reaction, delay};
 use super::tcp::{self, Socket};
-use crate::Resource;
 use crate::event::Refusal;
+use crate::spec::Signal;
 use crate::table::{Current, States, Table, shift, states};
+use crate::{Bytes, Resource};
 
 states! {
     pub enum State {
@@ -38,12 +39,22 @@ pub struct Settings {
     pub socket: tcp::Settings,
     /// A message is sent on a socket that has been reset.
     pub on_broken_send: Reaction,
+    /// Whether it writes without `MSG_NOSIGNAL`.
+    pub raises_sigpipe: bool,
 }
 
 #[derive(Default)]
 pub struct Btl {
     state: Current<State>,
     socket: Socket,
+    unread_close: Option<UnreadClose>,
+}
+
+/// The peer has closed, and no poll has seen that yet. The first write draws a reset, and the second meets it.
+#[derive(Clone, Copy)]
+struct UnreadClose {
+    cause: CauseId,
+    has_written: bool,
 }
 
 impl Connection for Btl {
@@ -51,11 +62,18 @@ impl Connection for Btl {
     const TABLE: &'static Table = &State::TABLE;
 
     fn info(&Settings { channel, descriptors, looks_after, .. }: &Settings) -> Info {
-        Info { device: Device::Interface, channel, descriptors, looks_after }
+        Info {
+            device: Device::Interface,
+            channel,
+            descriptors,
+            memory: Bytes::ZERO,
+            looks_after,
+            crossing: Crossing::Lower,
+        }
     }
 
     fn is_connected(&self) -> bool {
-        self.state.get() == State::Connected
+        self.state.get() == State::Connected && self.unread_close.is_none()
     }
 
     fn handle(&mut self, settings: &Settings, input: Input, out: &mut Vec<Command>) {
@@ -71,6 +89,13 @@ impl Connection for Btl {
                 shift!(self.state, Connected => Failed, out);
                 self.socket.close(out);
                 out.push(Command::Report(Error::Write(errno), cause, settings.on_broken_send));
+            }
+            (Connected, Input::PeerClosed(cause)) if settings.raises_sigpipe => {
+                self.unread_close = Some(UnreadClose { cause, has_written: false });
+            }
+            (Connected, Input::Send { .. }) if let Some(close) = &mut self.unread_close => {
+                let is_second = std::mem::replace(&mut close.has_written, true);
+                out.extend(is_second.then_some(Command::Signal(Signal::Pipe, close.cause)));
             }
 
             (Connecting, Input::Opened(Ok(()))) => self.socket.opened(),
@@ -120,6 +145,7 @@ impl Connection for Btl {
                     true => shift!(self.state, Connecting | ConnectAck | Connected => Closed, out),
                     false => shift!(self.state, Connecting | ConnectAck | Connected => Failed, out),
                 }
+                self.unread_close = None;
                 self.socket.close(out);
                 out.extend(settings.socket.read_error(ending));
             }
@@ -141,7 +167,6 @@ impl Btl {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Bytes;
     use crate::component::testing::*;
     use crate::errno::Errno;
 
@@ -154,6 +179,7 @@ mod tests {
             connect: on_connect_error(Reaction::Log),
             socket: tcp(),
             on_broken_send: Reaction::Log,
+            raises_sigpipe: true,
         })
     }
 
@@ -177,10 +203,23 @@ mod tests {
     #[test]
     fn a_write_to_a_reset_socket_is_printed_once_and_the_send_goes_on() {
         let mut btl = btl().accepted();
-        let send = Input::Send { size: Bytes(8), reset: Some(refusal(Errno::ConnectionReset)) };
+        let send = send_after_reset(Bytes(8));
         let printed = Command::Report(Error::Write(Errno::ConnectionReset), CAUSE, Reaction::Log);
         assert_eq!(btl.feed(send), [Command::Release(Socket::RESOURCES), printed]);
         assert_eq!(btl.feed(send), []);
+    }
+
+    #[test]
+    fn the_second_write_to_a_peer_that_has_closed_raises_sigpipe_unless_a_poll_came_between() {
+        for (polls, dies) in [(false, true), (true, false)] {
+            let mut btl = btl().accepted();
+            btl.feed(Input::PeerClosed(CAUSE));
+            assert_eq!(btl.feed(SEND), []);
+            if polls {
+                btl.feed(broken(crate::event::Break::Fin));
+            }
+            assert_eq!(btl.feed(SEND).contains(&Command::Signal(Signal::Pipe, CAUSE)), dies);
+        }
     }
 
     #[test]

@@ -6,6 +6,7 @@ use super::queue_pair;
 use super::settings::{Channel, Reaction};
 use crate::errno::Errno;
 use crate::event::{Break, Refusal};
+use crate::spec::{Medium, Signal};
 use crate::table::{Move, Table};
 use crate::{Bytes, Resource};
 
@@ -28,16 +29,28 @@ pub struct Info {
     pub channel: Channel,
     /// Held by a rank from `MPI_Init` on, apart from those of its connections.
     pub descriptors: u64,
+    pub memory: Bytes,
     /// How long a request or a break waits to be looked at.
     pub looks_after: Delay,
+    pub crossing: Crossing,
+}
+
+/// Whose connect counts when two ranks connect to each other at once. That end leaves the other's request waiting.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Crossing {
+    Either,
+    Lower,
+    Higher,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Device {
     /// An Ethernet interface, over which the kernel's TCP retries.
     Interface,
-    /// An InfiniBand adapter. It reads large messages by RDMA, and retries a packet at a steady pace.
+    /// An adapter with verbs. It reads large messages by RDMA, and retries a packet at a steady pace.
     Adapter { timeout: Span, tries: u64 },
+    /// One that does the same with no connections.
+    Connectionless { medium: Medium, timeout: Span, tries: u64 },
 }
 
 /// What one connection holds.
@@ -48,6 +61,8 @@ pub enum Input {
     /// MPI has a message for the peer, which goes at once unless it is held or refused.
     Send {
         size: Bytes,
+        /// It is done only once the peer has answered.
+        is_synchronous: bool,
         reset: Option<Refusal>,
     },
     /// Connect, with no new message to send.
@@ -64,6 +79,8 @@ pub enum Input {
     Accepted(Result<(), Refusal>),
     /// The peer has accepted.
     Reply,
+    /// The peer's FIN has reached the kernel. This comes whether or not the rank polls.
+    PeerClosed(CauseId),
     Broken(Ending),
     /// A message of this size has an unmapped page in it.
     BadBuffer(Bytes, CauseId),
@@ -110,7 +127,8 @@ pub enum Command {
     /// `MPI_Init` may return.
     WiredUp,
     Report(Error, CauseId, Reaction),
-    Segfault(CauseId),
+    /// The kernel sends the rank this signal.
+    Signal(Signal, CauseId),
     /// Tell the peer that this end has closed.
     HangUp(Break),
 }
@@ -146,7 +164,7 @@ impl OnConnectError {
         match errno {
             Errno::Refused => self.on_refused,
             Errno::TimedOut => self.on_unanswered,
-            Errno::NetworkUnreachable => self.on_no_route,
+            Errno::NetworkUnreachable | Errno::InvalidArgument => self.on_no_route,
             _ => self.on_unreachable,
         }
     }

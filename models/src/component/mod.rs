@@ -47,7 +47,10 @@ pub enum Component {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct UcxOffer {
     pub tls: TlSet,
+    /// Whether it has a transport by which RC can be connected.
+    pub(crate) has_auxiliary: bool,
     pub adapter: Option<NetworkId>,
+    pub(crate) is_link_local: bool,
     pub address: Option<Address>,
 }
 
@@ -65,6 +68,17 @@ impl Address {
     pub(crate) fn on(network: NetworkId) -> Self {
         Self { network, stray: false, others: NetworkSet::default() }
     }
+
+    pub fn networks(self) -> impl Iterator<Item = NetworkId> + Clone {
+        let others = (0..u8::BITS as u8).map(NetworkId).filter(move |&id| self.others.has(id));
+        [self.network].into_iter().chain(others)
+    }
+
+    /// Only on the networks that the other is on too.
+    fn shared_with(self, other: Self) -> Option<Self> {
+        let mut shared = self.networks().filter(|&id| other.networks().any(|it| it == id));
+        Some(Self { network: shared.next()?, others: shared.collect(), ..self })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,6 +87,10 @@ pub(crate) struct NetworkSet(u8);
 impl NetworkSet {
     pub fn has(self, network: NetworkId) -> bool {
         self.0 >> network.0 & 1 == 1
+    }
+
+    pub fn len(self) -> u64 {
+        self.0.count_ones().into()
     }
 
     pub fn within(self, other: Self) -> Self {

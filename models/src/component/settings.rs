@@ -24,6 +24,8 @@ vocabulary! {
         Abort = "abort",
         /// Touch what is not there, and get SIGBUS
         Bus = "bus",
+        /// Follow a null pointer, and get SIGSEGV
+        Segv = "segv",
         /// Have the sender copy the message instead
         Copy = "copy",
     }

@@ -7,6 +7,7 @@ use super::connection::{Command, Ending, Error, Resources};
 use super::settings::Reaction;
 use crate::errno::Errno;
 use crate::event::Break;
+use crate::spec::Signal;
 use crate::{Bytes, Resource};
 
 /// How a component treats the errors of its sockets.
@@ -46,7 +47,7 @@ impl Settings {
     pub(crate) fn bad_buffer(&self, size: Bytes, cause: CauseId) -> Command {
         match size > self.copies_up_to {
             true => Command::Report(Error::Write(Errno::BadAddress), cause, self.on_bad_buffer),
-            false => Command::Segfault(cause),
+            false => Command::Signal(Signal::Segv, cause),
         }
     }
 }
@@ -110,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_hole_kills_the_rank_that_copies_and_fails_the_write_that_does_not() {
-        assert_eq!(tcp().bad_buffer(Bytes::kib(1), CAUSE), Command::Segfault(CAUSE));
+        assert_eq!(tcp().bad_buffer(Bytes::kib(1), CAUSE), Command::Signal(Signal::Segv, CAUSE));
         let efault = Command::Report(Error::Write(Errno::BadAddress), CAUSE, Reaction::Ignore);
         assert_eq!(tcp().bad_buffer(Bytes::kib(2), CAUSE), efault);
     }

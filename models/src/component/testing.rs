@@ -12,7 +12,7 @@ use crate::event::{Break, Refusal};
 use crate::{Bytes, Resource};
 
 pub const CAUSE: CauseId = CauseId::LAST;
-pub const SEND: Input = Input::Send { size: Bytes(8), reset: None };
+pub const SEND: Input = Input::Send { size: Bytes(8), is_synchronous: false, reset: None };
 
 pub fn channel() -> Channel {
     Channel {
@@ -69,6 +69,10 @@ pub fn on_connect_error(all: Reaction) -> OnConnectError {
 
 pub fn refusal(errno: Errno) -> Refusal {
     Refusal { errno, cause: CAUSE }
+}
+
+pub fn send_after_reset(size: Bytes) -> Input {
+    Input::Send { size, is_synchronous: false, reset: Some(refusal(Errno::ConnectionReset)) }
 }
 
 pub fn broken(how: Break) -> Input {
@@ -147,7 +151,7 @@ pub fn explore<C: Connection>(new: impl Fn() -> End<C>) {
     let inputs = [
         (SEND, true),
         (SEND, false),
-        (Input::Send { size: Bytes::mib(1), reset: Some(refusal(Errno::ConnectionReset)) }, true),
+        (send_after_reset(Bytes::mib(1)), true),
         (Input::Connect, true),
         (Input::Dialed(Ok(())), true),
         (Input::Dialed(Err(refused)), true),

@@ -20,7 +20,13 @@ pub enum Defect {
     NoPower,
     /// The device is listed, but a query of it fails.
     BadDriver,
+    /// It is listed, but the job has no key to open it with.
+    NoCredentials,
     OtherSubnet,
+    /// Its packets are of a kind that does not cross a router.
+    Unrouted,
+    /// Every packet vanishes.
+    Filtered,
     /// It has the first node's address.
     DuplicateAddress,
     /// Larger packets vanish.
@@ -147,6 +153,19 @@ impl Fabric<'_> {
     /// What gave an interface this defect, if it has it.
     pub fn defect(&self, node: NodeId, network: NetworkId, defect: Defect) -> Option<CauseId> {
         self.networks[network].defects.interfaces.find(node, |&has| has == defect)
+    }
+
+    /// Whether two nodes are in different subnets, with what put one of them there if that was not the plan.
+    pub fn subnets_differ(
+        &self,
+        cx: &Context,
+        network: NetworkId,
+        nodes: [NodeId; 2],
+    ) -> Option<Option<CauseId>> {
+        let moved = nodes.into_iter().find_map(|node| self.defect(node, network, Defect::OtherSubnet));
+        let [near, far] = nodes.map(|node| self.networks[network].topology.leaf_of(node));
+        let is_routed = cx.spec.cluster.networks[network].is_routed && near != far;
+        (nodes[0] != nodes[1] && (moved.is_some() || is_routed)).then_some(moved)
     }
 
     /// What gave a node a local bridge whose name passes the test. It leads to no other node.

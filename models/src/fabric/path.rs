@@ -64,6 +64,8 @@ impl<'a> Path<'a> {
             defects.interfaces.on(node).filter_map(move |(cause, defect)| match *defect {
                 Defect::NoCarrier | Defect::NoPower => Some((cause, Kind::Cut)),
                 Defect::Mtu(mtu) if u64::from(size) > mtu.0 => Some((cause, Kind::Dropped)),
+                Defect::Filtered => Some((cause, Kind::Dropped)),
+                Defect::Unrouted if self.leaves[0] != self.leaves[1] => Some((cause, Kind::Dropped)),
                 Defect::OtherSubnet => Some((cause, Kind::OtherSubnet)),
                 Defect::DuplicateAddress if node != NodeId::HEAD => Some((cause, Kind::WrongHost)),
                 _ => None,

@@ -113,6 +113,18 @@ impl Fabric<'_> {
         stall.waiting
     }
 
+    /// The fabric has changed, so each stream that has parked tries once more.
+    pub fn unpark(&mut self, cx: &mut Context) {
+        for (&stream, stall) in &mut self.stalls {
+            if (stall.state, stall.due) == (StreamState::Retrying, Time::NEVER) {
+                stall.due = cx.now() + stall.pause;
+                if stall.due != Time::NEVER {
+                    cx.schedule(stall.due, Event::Retransmit(stream));
+                }
+            }
+        }
+    }
+
     pub fn retransmit(&mut self, cx: &mut Context, stream: Stream) {
         // The timer of a connection that has been reset is not that of the next one.
         if self.stalls.get(&stream).is_none_or(|stall| stall.due != cx.now()) {
@@ -149,9 +161,10 @@ impl Fabric<'_> {
 }
 
 impl Stall {
-    /// A stream with no limit parks, since it would only fail in the same way for ever.
+    /// A stream with no limit parks until the fabric changes, since it would only fail in the same way.
     fn arm(&mut self, cx: &mut Context, stream: Stream) {
-        self.due = (cx.now() + self.pause).min(self.since + self.backoff.total);
+        let limit = self.since + self.backoff.total;
+        self.due = if limit == Time::NEVER { limit } else { (cx.now() + self.pause).min(limit) };
         if self.due != Time::NEVER {
             cx.schedule(self.due, Event::Retransmit(stream));
         }

@@ -2,6 +2,7 @@
 
 use super::{Fault, Target};
 use crate::CauseKind;
+use crate::spec::Medium;
 
 pub struct Kind {
     pub name: &'static str,
@@ -129,7 +130,22 @@ pub enum Needs {
     SeveralNodes,
     /// A node that is not the launcher's, at which it is aimed.
     OtherNode,
-    /// Several nodes, and a network of this medium.
+    /// Several nodes, and such a network.
     Ethernet,
-    Infiniband,
+    Verbs,
+    Slingshot,
+    /// One whose traffic a firewall or a security group sees.
+    Filtered,
+}
+
+impl Needs {
+    pub fn allows(self, medium: Medium) -> bool {
+        match self {
+            Self::Ethernet => medium == Medium::Ethernet,
+            Self::Verbs => medium.has_verbs(),
+            Self::Slingshot => medium == Medium::Slingshot,
+            Self::Filtered => matches!(medium, Medium::Ethernet | Medium::Efa),
+            Self::Nothing | Self::SharedNode | Self::SeveralNodes | Self::OtherNode => true,
+        }
+    }
 }

@@ -16,6 +16,9 @@ const SHELL: Purpose = Purpose::named("remote shell");
 
 impl Launcher {
     pub fn start(&mut self, site: &mut Site) {
+        if super::request::refusal(site).is_some() {
+            return site.cx.after(MOMENT, Event::Launcher(NodeId::HEAD, LauncherTimer::RefuseRequest));
+        }
         for node in self.proxies.ids() {
             site.cx.after(MOMENT, Event::Launcher(node, LauncherTimer::OpenShell));
         }
@@ -40,7 +43,7 @@ impl Launcher {
     }
 
     pub(super) fn connect(&mut self, site: &mut Site, stream: Stream) {
-        if site.cx.profile.launcher.reconnects {
+        if site.cx.profile.launcher.reconnects || site.cx.profile.launcher.connects_once {
             site.fabric.dial_once(&mut site.cx, stream);
         } else {
             site.fabric.dial(&mut site.cx, stream, false);
@@ -83,6 +86,20 @@ impl Launcher {
         site.cx.after(delay, Event::Launcher(node, LauncherTimer::StartProxy));
     }
 
+    /// A proxy has been found stopped.
+    pub(super) fn await_reply(&mut self, site: &mut Site, node: NodeId) {
+        let timeout = site.cx.profile.launcher.reply_timeout;
+        if timeout > Span::ZERO && self.proxies[node].status == NodeStatus::Awaited {
+            site.cx.after(timeout, Event::Launcher(node, LauncherTimer::ReplyOverdue));
+        }
+    }
+
+    pub(super) fn reply_overdue(&mut self, site: &mut Site, node: NodeId) {
+        if let Some(stop) = self.stop_of(node).filter(|_| self.proxies[node].status == NodeStatus::Awaited) {
+            self.fail_launch(site, node, LaunchFailure::Silent, stop);
+        }
+    }
+
     pub(super) fn fail_launch(&mut self, site: &mut Site, node: NodeId, why: LaunchFailure, cause: CauseId) {
         let failure = site.cx.record(cause, Happening::LaunchFailed { node, why });
         self.proxies[node].error = Some(failure);
@@ -92,7 +109,11 @@ impl Launcher {
         if self.ending.is_none() {
             self.printed.push(failure);
             let (period, age) = (site.cx.profile.launcher.checks_launch_every, site.cx.now() - Time::LAUNCH);
-            let until_check = age.0.checked_rem(period.0).map_or(MOMENT, |past| Span(period.0 - past));
+            let until_check = age
+                .0
+                .checked_rem(period.0)
+                .filter(|_| why != LaunchFailure::Silent)
+                .map_or(MOMENT, |past| Span(period.0 - past));
             site.cx.after(until_check, Event::Launcher(node, LauncherTimer::ShellEnded(failure)));
         }
     }

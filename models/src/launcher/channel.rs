@@ -66,7 +66,10 @@ impl Launcher {
     pub fn deliver(&mut self, site: &mut Site, transmission: Transmission) {
         let node = far_end(site, transmission.stream);
         let proxy = &self.proxies[node];
-        match (transmission.body, proxy.error.filter(|_| proxy.state == ProxyState::Gone)) {
+        match (
+            transmission.body,
+            proxy.error.filter(|_| proxy.state == ProxyState::Gone && !proxy.is_outlived),
+        ) {
             (Body::ToLauncher(report), _) => self.handle_report(site, node, report),
             // The kernel of a node that has rebooted answers with a reset.
             (Body::ToProxy(_), Some(cause)) => self.report(site, node, Report::Hangup(cause)),
@@ -105,6 +108,7 @@ impl Launcher {
     /// Nobody is told.
     pub fn lose_node(&mut self, site: &mut Site, node: NodeId, cause: CauseId) {
         let state = self.proxies[node].state;
+        self.proxies[node].is_outlived = false;
         if state != ProxyState::Unstarted && !state.is_over() {
             self.proxies[node].error = Some(cause);
             self.shift_proxy(site, node, ProxyState::Gone);

@@ -5,6 +5,7 @@ use rankfall_sim::CauseId;
 use super::{Ending, Launcher, LauncherState, NodeStatus};
 use crate::event::{Notice, Order, Report};
 use crate::happening::{Happening, Loss};
+use crate::profile::OnKilledProxy;
 use crate::site::Site;
 use crate::spec::{ErrorMode, Signal};
 use crate::{End, NodeId, Observation};
@@ -83,10 +84,13 @@ impl Launcher {
             return;
         }
         let is_tolerant = self.is_tolerant(site);
-        self.note_failure(heard, !is_tolerant || matches!(end, End::Exited(_)));
         let settings = &site.cx.profile.launcher;
+        let is_bad_exit = matches!(end, End::Exited(code) if code != 0 || settings.declares_bad_exits);
+        self.note_failure(heard, !is_tolerant || is_bad_exit);
         if is_tolerant {
-            site.cx.notify(Notice::Declared(rank, heard));
+            if settings.declares_bad_exits || !is_bad_exit {
+                site.cx.notify(Notice::Declared(rank, heard));
+            }
         } else if settings.kills_on_bad_end && (settings.spreads_exits || matches!(end, End::Signalled(_))) {
             self.clean_up(site, heard);
         }
@@ -97,8 +101,18 @@ impl Launcher {
             return;
         }
         let lost = site.cx.record(cause, Happening::ProxyLost { node, how });
-        let is_tolerant = self.is_tolerant(site);
+        let is_tolerant = self.is_tolerant(site) && site.cx.profile.launcher.outlives_nodes;
         self.printed.push(lost);
+        let reaction = site.cx.profile.launcher.on_killed_proxy;
+        if self.proxies[node].is_outlived && how == Loss::Hangup && reaction != OnKilledProxy::Exit {
+            let cleans_up = reaction == OnKilledProxy::CleanUp;
+            let is_left = |other: NodeId| ![node, NodeId::HEAD].contains(&other) && self.awaits(other);
+            self.note_failure(lost, cleans_up && self.proxies.ids().any(is_left));
+            if cleans_up {
+                self.clean_up(site, lost);
+            }
+            return self.close(site, node);
+        }
         self.note_failure(lost, !is_tolerant);
         if !is_tolerant {
             self.proxies[node].status = NodeStatus::Closed;

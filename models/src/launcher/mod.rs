@@ -8,6 +8,7 @@ mod head;
 mod lease;
 mod proxy;
 mod reconnect;
+mod request;
 mod status;
 
 use std::collections::BTreeMap;
@@ -89,6 +90,8 @@ struct Proxy {
     saw_failure: bool,
     /// It has put 0 for the wait status of every rank that it had not reaped yet.
     has_preset: bool,
+    /// It was killed, and its ranks hold its connection open.
+    is_outlived: bool,
     /// What it has not read while stopped.
     backlog: Vec<Input>,
     /// Why it is gone, or why the last try to connect failed.
@@ -137,6 +140,7 @@ impl Launcher {
             has_passed_fence: false,
             saw_failure: false,
             has_preset: false,
+            is_outlived: false,
             backlog: Vec::new(),
             error: None,
         };
@@ -161,7 +165,9 @@ impl Launcher {
 
     pub fn timer(&mut self, site: &mut Site, node: NodeId, timer: LauncherTimer) {
         match timer {
+            LauncherTimer::RefuseRequest => self.refuse_request(site),
             LauncherTimer::OpenShell => self.open_shell(site, node),
+            LauncherTimer::ReplyOverdue => self.reply_overdue(site, node),
             LauncherTimer::ShellEnded(failure) => self.shell_ended(site, node, failure),
             LauncherTimer::CheckLease => self.check_lease(site, node),
             _ => self.give_proxy(site, node, Input::Timer(timer)),

@@ -6,6 +6,7 @@ use super::channel::upward;
 use super::{Input, Launcher, ProxyState};
 use crate::event::{Event, LauncherTimer, Notice, Order, Pmi, Report};
 use crate::happening::{Happening, Killer, LaunchFailure};
+use crate::os::Setting;
 use crate::planted::Bug;
 use crate::profile::OnTerm;
 use crate::site::Site;
@@ -37,6 +38,7 @@ impl Launcher {
             return;
         }
         if self.stop_of(node).is_some() {
+            self.await_reply(site, node);
             return self.proxies[node].backlog.push(input);
         }
         match input {
@@ -46,7 +48,11 @@ impl Launcher {
             Input::Timer(LauncherTimer::Kill(rank, cause)) => self.kill_next(site, node, rank, cause),
             Input::Timer(LauncherTimer::CheckStopped(rank)) => self.check_stopped(site, node, rank),
             Input::Timer(
-                LauncherTimer::OpenShell | LauncherTimer::ShellEnded(_) | LauncherTimer::CheckLease,
+                LauncherTimer::RefuseRequest
+                | LauncherTimer::OpenShell
+                | LauncherTimer::ReplyOverdue
+                | LauncherTimer::ShellEnded(_)
+                | LauncherTimer::CheckLease,
             ) => {}
             Input::Order(order) => self.handle_order(site, node, order),
             Input::Pmi(rank, pmi) => self.serve_pmi(site, node, rank, pmi),
@@ -84,13 +90,27 @@ impl Launcher {
                 site.os.signal(&mut site.cx, rank, signal, Killer::Outside, cause);
             }
         } else if state.is_connected() {
-            self.proxies[node].error = Some(cause);
+            let orphans_die = site.cx.profile.launcher.orphans_die;
+            let proxy = &mut self.proxies[node];
+            proxy.error = Some(cause);
+            proxy.is_outlived = !orphans_die && state != ProxyState::Ready && proxy.open > 0;
             self.shift_proxy(site, node, ProxyState::Gone);
-            self.report(site, node, Report::Hangup(cause));
+            match self.proxies[node].is_outlived {
+                true => self.close_pmi(site, node, cause),
+                false => self.report(site, node, Report::Hangup(cause)),
+            }
             self.update_lease(site, node);
-            if site.cx.profile.launcher.orphans_die && !site.cx.planted(Bug::OrphansLeft) {
+            if orphans_die && !site.cx.planted(Bug::OrphansLeft) {
                 self.kill_ranks(site, node, cause);
             }
+        }
+    }
+
+    /// A rank that waits for an answer reads the end of its socket, and dies as it tries to report that.
+    fn close_pmi(&mut self, site: &mut Site, node: NodeId, cause: CauseId) {
+        site.os.configure(&NodeSet::from_iter([node]), Setting::PmiClosed, cause);
+        for rank in site.cx.spec.ranks_on(node).filter(|&rank| self.children[rank].is_fenced) {
+            site.os.signal(&mut site.cx, rank, Signal::Pipe, Killer::Kernel, cause);
         }
     }
 
@@ -150,6 +170,9 @@ impl Launcher {
         let delay = if is_cleaning_up { settings.reaps_killed_after } else { settings.reaps_after };
         let delay = site.cx.draw(delay, REAP, rank);
         proxy.open -= 1;
+        if let Some(cause) = proxy.error.filter(|_| proxy.is_outlived && proxy.open == 0) {
+            return self.report(site, site.os.node(rank), Report::Hangup(cause));
+        }
         site.cx.after(delay, Event::Launcher(site.os.node(rank), LauncherTimer::Reap(rank)));
     }
 

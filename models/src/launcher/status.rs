@@ -8,7 +8,7 @@ use crate::planted::Bug;
 use crate::profile::StatusRule;
 use crate::site::Site;
 use crate::spec::Signal;
-use crate::{End, Rank};
+use crate::{End, NodeSet, Rank};
 
 impl Launcher {
     /// With the failure that ended the job.
@@ -43,7 +43,11 @@ fn status(site: &Site, fatal: &[CauseId], bad_ends: &[(Rank, End)]) -> u8 {
         Happening::LaunchAbandoned { why: LaunchFailure::CallBack(_), .. } => {
             Some(settings.failed_launch_status)
         }
+        Happening::LaunchAbandoned { why: LaunchFailure::Silent, .. } => {
+            settings.silent_launch_status.or(Some(settings.failed_shell_status))
+        }
         Happening::LaunchAbandoned { .. } => Some(settings.failed_shell_status),
+        Happening::RequestRefused(bad) => Some(settings.requests.status(bad)),
         Happening::ProxyLost { .. } if site.cx.planted(Bug::LossForgiven) => Some(0),
         Happening::ProxyLost { .. } => Some(settings.lost_proxy_status),
         _ => None,
@@ -74,10 +78,12 @@ fn as_in_a_shell(end: End) -> u8 {
 
 fn or_of_wait_statuses(site: &Site, bad_ends: &[(Rank, End)]) -> u8 {
     let (mut signals, mut codes) = (0, 0);
+    let failed_nodes: NodeSet = bad_ends.iter().map(|&(rank, _)| site.os.node(rank)).collect();
+    let has_bystander = failed_nodes.len() < site.cx.spec.busy_nodes() as usize;
     for &(_, end) in bad_ends {
         match end {
             // The other proxies fail when the launcher hangs up on them, and it reports that instead.
-            End::Signalled(_) if site.cx.spec.busy_nodes() > 1 => return 255,
+            End::Signalled(_) if has_bystander && site.cx.profile.launcher.bystanders_fail => return 255,
             End::Signalled(signal) => signals |= signal.number(),
             End::Exited(code) => codes |= code,
             _ => {}

@@ -7,12 +7,12 @@ use super::schedule::{Local, Next, Round, Schedule, default_algorithm};
 use super::{Communicators, Engine, Groups, Instance};
 use crate::call::{Collective, Root, Transfer};
 use crate::data::{Buffer, BuffersId, Memory, PayloadId, Range};
-use crate::event::{ContextId, RequestId};
+use crate::event::{CommId, ContextId, RequestId};
 use crate::match_queue::Pattern;
 use crate::os::SendBuffer;
 use crate::profile::{Library, Tuning};
 use crate::site::Site;
-use crate::spec::{Algorithm, CollectiveKind, Point, Tag};
+use crate::spec::{Algorithm, CollectiveKind, Point, Spec, Tag};
 use crate::transport::{Halted, Progress, Sending};
 use crate::{Bytes, Vocabulary};
 
@@ -73,12 +73,28 @@ impl Running {
 
 /// The first row of the library's table that fits.
 #[inline]
-fn tuning<'a>(library: &'a Library, collective: &Collective) -> Option<&'a Tuning> {
+fn tuning<'a>(
+    library: &'a Library,
+    collective: &Collective,
+    members: u32,
+    by_node: bool,
+) -> Option<&'a Tuning> {
     library.tuning.iter().find(|row| {
         row.collective == collective.kind
             && row.up_to.is_none_or(|most| collective.size() <= most)
+            && row.members_up_to.is_none_or(|most| members <= most)
+            && (by_node || !row.by_node)
             && collective.algorithm.is_none_or(|given| given == row.algorithm)
     })
+}
+
+/// Whether the members fill several nodes in turn, several to a node, and the program leaves the algorithm open.
+#[inline]
+fn may_go_by_node(spec: &Spec, collective: &Collective) -> bool {
+    let (ranks, per_node) = (spec.job.ranks, spec.job.ranks_per_node);
+    (collective.comm, collective.algorithm) == (CommId::WORLD, None)
+        && (2..ranks).contains(&per_node)
+        && u64::from(ranks) <= u64::from(per_node) * u64::from(spec.cluster.nodes)
 }
 
 impl Engine<'_> {
@@ -110,11 +126,16 @@ impl Engine<'_> {
         if self.is_refused(site, instance, Request::new(Kind::Send, pattern, blocking)) {
             return;
         }
-        let (size, tuning) = (groups.size(), tuning(&site.cx.profile.library, collective));
+        let (size, spec) = (groups.size(), site.cx.spec);
+        let tuning = tuning(&site.cx.profile.library, collective, size, may_go_by_node(spec, collective));
         let algorithm = (collective.algorithm.or(tuning.map(|row| row.algorithm)))
             .unwrap_or_else(|| default_algorithm(collective, size));
+        let mut schedule = Schedule::new(collective, algorithm, groups.me, size, groups.remote_size());
+        if tuning.is_some_and(|row| row.by_node) {
+            schedule = schedule.by_node(collective.kind, spec.job.ranks_per_node);
+        }
         let running = self.collectives.insert(Running {
-            schedule: Schedule::new(collective, algorithm, groups.me, size, groups.remote_size()),
+            schedule,
             collective: *collective,
             groups,
             tag,

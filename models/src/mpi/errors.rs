@@ -10,10 +10,10 @@ use super::{Engine, Instance, Mpi};
 use crate::call::{Call, Caller, ErrorClass, Failure, Reply, Transfer};
 use crate::component::Component;
 use crate::event::{Notice, Pmi, RequestId};
-use crate::happening::{Happening, Trouble};
-use crate::profile::Reaction;
+use crate::happening::{Happening, Killer, Trouble};
+use crate::profile::{OnAbort, Reaction};
 use crate::site::Site;
-use crate::spec::ErrorMode;
+use crate::spec::{ErrorMode, Signal};
 use crate::{Rank, transport};
 
 impl Mpi<'_> {
@@ -23,6 +23,12 @@ impl Mpi<'_> {
         match instance.state {
             _ if !site.os.is_alive(rank) => {}
             RankState::Finalizing if site.cx.spec.job.errors != ErrorMode::Fatal => {}
+            RankState::Initializing
+                if engine.barrier.exchange.is_some()
+                    && site.cx.profile.library.on_failed_exchange == Reaction::Segv =>
+            {
+                site.os.signal(&mut site.cx, rank, Signal::Segv, Killer::Kernel, cause)
+            }
             RankState::Initializing | RankState::Finalizing => {
                 _ = engine.abort_by_handler(site, instance, cause)
             }
@@ -41,7 +47,9 @@ impl Engine<'_> {
     /// Whether a request fails before it starts. If so, it has been dealt with.
     #[inline(always)]
     pub(super) fn is_refused(&mut self, site: &mut Site, instance: &mut Instance, request: Request) -> bool {
-        (request.pattern.peer == Transfer::NOBODY || self.comms.has_failures())
+        (request.pattern.peer == Transfer::NOBODY
+            || request.pattern.tag.0 as i32 > self.largest_tag
+            || self.comms.has_failures())
             && self.refuse(site, instance, request)
     }
 
@@ -60,6 +68,13 @@ impl Engine<'_> {
                 let parent = self.comms.alone_because(instance.rank);
                 let cause =
                     transport::report(site, instance.rank, Trouble::InvalidRank, parent, Reaction::Ignore);
+                self.fail_call(site, instance, cause);
+            }
+            None if request.pattern.tag.0 as i32 > self.largest_tag
+                && !request.pattern.context.is_collective() =>
+            {
+                let trouble = Trouble::TagTooLarge(request.pattern.tag);
+                let cause = transport::report(site, instance.rank, trouble, None, Reaction::Ignore);
                 self.fail_call(site, instance, cause);
             }
             None => return false,
@@ -130,6 +145,9 @@ impl Engine<'_> {
 
     #[cold]
     pub(super) fn raise(&mut self, site: &mut Site, instance: &mut Instance, cause: CauseId) -> Flow {
+        if !site.os.is_alive(instance.rank) {
+            return Flow::Stop;
+        }
         if !self.program.returns_errors(instance.rank).unwrap_or(site.cx.spec.job.errors != ErrorMode::Fatal)
         {
             return self.abort_by_handler(site, instance, cause);
@@ -200,15 +218,26 @@ impl Engine<'_> {
         (printed, aborted): (CauseId, CauseId),
     ) -> Flow {
         (instance.is_blocked, instance.generation) = (false, instance.generation.wrapping_add(1));
+        let is_in_init = instance.state == RankState::Initializing;
         instance.shift(site, RankState::Aborting);
         self.transports.pause(instance.rank);
         site.cx.notify(Notice::Output(instance.rank, printed));
-        let is_alone = self.comms.is_alone(instance.rank);
-        if !is_alone {
-            site.cx.notify(Notice::Pmi(instance.rank, Pmi::Abort(aborted)));
+        let (rank, library) = (instance.rank, &site.cx.profile.library);
+        let is_alone = self.comms.is_alone(rank) || site.cx.spec.job.ranks == 1;
+        let how = library.on_abort_in_init.filter(|_| is_in_init).unwrap_or(library.on_abort);
+        if !self.comms.is_alone(rank) && !matches!(how, OnAbort::ExitAlone | OnAbort::FailAlone) {
+            super::lifetime::tell_proxy(site, rank, Pmi::Abort(aborted));
         }
-        if is_alone || site.cx.spec.job.ranks == 1 || site.cx.profile.library.exits_on_abort {
-            site.os.quit(&mut site.cx, instance.rank, code as u8, Some(aborted));
+        let by_program = printed == aborted;
+        match how {
+            OnAbort::FailAlone if !(is_alone && by_program) => {
+                site.os.quit(&mut site.cx, rank, 255, Some(aborted))
+            }
+            OnAbort::Crash if !is_alone && !by_program => {
+                site.os.crash(&mut site.cx, rank, Signal::Segv, Some(aborted))
+            }
+            OnAbort::Wait | OnAbort::Crash if !is_alone => {}
+            _ => site.os.quit(&mut site.cx, rank, code as u8, Some(aborted)),
         }
         Flow::Stop
     }

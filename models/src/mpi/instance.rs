@@ -52,7 +52,7 @@ pub struct Instance {
     pub is_blocked: bool,
     /// Whether any news ends that wait.
     pub awaits_news: bool,
-    /// Whether one of the things that the call waits for is a connection.
+    /// Whether one of the things that the call waits for is a connection, or a message of the library's own.
     pub is_connecting: bool,
     /// A rank has been declared dead since this one last polled.
     pub has_missed_a_death: bool,

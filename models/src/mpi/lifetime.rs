@@ -1,4 +1,5 @@
-//! `MPI_Init` and `MPI_Finalize`. Each is a barrier through the launcher, with no messages.
+//! `MPI_Init` and `MPI_Finalize`. Each waits for every rank: at the launcher's fence, or at a [barrier](super::barrier)
+//! of the library's own.
 
 use rankfall_sim::{Purpose, Span};
 
@@ -7,7 +8,7 @@ use super::progress::Flow;
 use super::{Engine, Instance, Mpi};
 use crate::call::{Call, Reply};
 use crate::event::{Notice, Pmi};
-use crate::happening::{Happening, Trouble};
+use crate::happening::{Handler, Happening, Killer, Trouble};
 use crate::os::Setting;
 use crate::profile::Reaction;
 use crate::site::Site;
@@ -47,7 +48,10 @@ impl<'m> Mpi<'m> {
             site.cx.profile.library.catches_signals && self.ranks[rank].state != RankState::Starting;
         if by_ucx || has_handler && matches!(signal, Signal::Segv | Signal::Bus | Signal::Fpe | Signal::Abrt)
         {
-            let caught = site.cx.record(death, Happening::Caught { rank, signal, by_ucx });
+            let caught = site.cx.record(
+                death,
+                Happening::Caught { rank, signal, by: if by_ucx { Handler::Ucx } else { Handler::Library } },
+            );
             site.cx.notify(Notice::Output(rank, caught));
         }
     }
@@ -77,7 +81,7 @@ impl<'m> Engine<'m> {
         let mismatch = site.os.setting(node, Setting::ForeignPmi);
         let has_pmi = mismatch.is_none() && !self.transports.settings(site, node).restrictions.wrong_pmi;
         if has_pmi {
-            site.cx.notify(Notice::Pmi(instance.rank, Pmi::Init));
+            tell_proxy(site, instance.rank, Pmi::Init);
         } else {
             let cause = transport::report(site, instance.rank, Trouble::NoPmi, mismatch, library.without_pmi);
             instance.reply = Reply::Joined(self.comms.isolate(instance.rank, cause));
@@ -98,17 +102,23 @@ impl<'m> Engine<'m> {
             });
         match opened.and_then(|()| self.transports.open(site, instance.rank)) {
             Err(Halted(cause)) => _ = self.abort_by_handler(site, instance, cause),
-            Ok(()) if has_pmi => {
-                site.cx.notify(Notice::Pmi(instance.rank, Pmi::Fence));
+            Ok(_) if !site.os.is_alive(instance.rank) => {}
+            Ok(Progress::Pending) => instance.is_connecting = true,
+            Ok(_) if has_pmi => {
+                tell_proxy(site, instance.rank, Pmi::Fence);
                 site.cx.pass(instance.rank, Point::InAddressExchange);
             }
-            Ok(()) => self.leave_init(site, instance),
+            Ok(_) => self.leave_init(site, instance),
         }
     }
 
     pub(super) fn wire_up(&mut self, site: &mut Site, instance: &mut Instance) {
         match self.transports.wire_up(site, instance.rank) {
             Err(Halted(cause)) => _ = self.abort_by_handler(site, instance, cause),
+            Ok(_) if !site.os.is_alive(instance.rank) => {}
+            Ok(Progress::Done) if let Some(among) = self.barrier.exchange => {
+                self.exchange(site, instance, among)
+            }
             Ok(Progress::Done) => self.leave_init(site, instance),
             Ok(_) => {
                 (instance.is_connecting, instance.outstanding) = (true, 1);
@@ -124,10 +134,13 @@ impl<'m> Engine<'m> {
 
     pub(super) fn finalize(&mut self, site: &mut Site, instance: &mut Instance) -> Flow {
         instance.shift(site, RankState::Finalizing);
+        self.transports.count_match_entries(site, instance.rank, || 0);
         if self.comms.is_alone(instance.rank) {
             instance.sleep(site, Span::ZERO, OnWake::Close);
+        } else if site.cx.profile.library.finalizes_by_messages {
+            self.report_to_parent(site, instance);
         } else {
-            site.cx.notify(Notice::Pmi(instance.rank, Pmi::Fence));
+            tell_proxy(site, instance.rank, Pmi::Fence);
         }
         site.cx.pass(instance.rank, Point::InFinalize);
         self.poll(site, instance);
@@ -135,14 +148,25 @@ impl<'m> Engine<'m> {
     }
 
     pub(super) fn close(&mut self, site: &mut Site, instance: &mut Instance) {
+        tell_proxy(site, instance.rank, Pmi::Finalize);
+        if !site.os.is_alive(instance.rank) {
+            return;
+        }
         self.transports.close(site, instance.rank);
         instance.shift(site, RankState::Finalized);
         site.cx.observe(Observation::Finalized(instance.rank));
-        site.cx.notify(Notice::Pmi(instance.rank, Pmi::Finalize));
         match self.program.finish(instance.rank, site.cx.now()) {
             End::Exited(code @ 1..) => site.os.quit(&mut site.cx, instance.rank, code, instance.last_error),
             End::Signalled(signal) => site.os.crash(&mut site.cx, instance.rank, signal, instance.last_error),
             _ => site.os.exit_cleanly(&mut site.cx, instance.rank),
         }
+    }
+}
+
+/// A write to the socket of a proxy that is gone raises SIGPIPE.
+pub(super) fn tell_proxy(site: &mut Site, rank: Rank, request: Pmi) {
+    match site.os.setting(site.os.node(rank), Setting::PmiClosed) {
+        Some(cause) => site.os.signal(&mut site.cx, rank, Signal::Pipe, Killer::Kernel, cause),
+        None => site.cx.notify(Notice::Pmi(rank, request)),
     }
 }

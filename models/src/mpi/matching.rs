@@ -137,6 +137,14 @@ impl Engine<'_> {
     fn shelve(&mut self, site: &mut Site, instance: &mut Instance, message: MessageId) {
         instance.unexpected.push(Pattern::of(self.transports.envelope(message)), message);
         self.transports.shelve(site, message);
+        self.count_match_entries(site, instance);
+    }
+
+    /// Where a rank stops or shelves a message, which is often enough: only a poll would find them gone.
+    #[inline(always)]
+    pub(super) fn count_match_entries(&mut self, site: &mut Site, instance: &Instance) {
+        self.transports
+            .count_match_entries(site, instance.rank, || instance.posted.len() + instance.unexpected.len());
     }
 
     /// Only the oldest receive that accepts a message can take it, and only a wish that comes true frees others.

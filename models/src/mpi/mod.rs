@@ -5,6 +5,7 @@
 mod abort_code;
 mod active;
 mod agreement;
+mod barrier;
 mod choices;
 mod collective;
 mod communicators;
@@ -50,6 +51,7 @@ pub struct Engine<'m> {
     collectives: Slab<collective::CollectiveId, collective::Running>,
     /// How many nonblocking collectives a rank has started on a communicator, which gives each its tag.
     nonblocking: BTreeMap<(Rank, CommId), u32>,
+    barrier: barrier::Barrier,
     agreements: agreement::Agreements,
     /// What the library's own messages say, while they are on their way.
     controls: Slab<PayloadId, ulfm::Control>,
@@ -60,6 +62,8 @@ pub struct Engine<'m> {
     attends_to_functions: bool,
     /// The calls that wait while a fault has its chance.
     held: BTreeMap<Rank, Call>,
+    /// A real program's half of the library checks tags for itself.
+    largest_tag: i32,
     next_serial: Serial,
     /// Those that a program has a handle to.
     handles: usize,
@@ -84,12 +88,18 @@ impl<'m> Mpi<'m> {
             destinations: Slab::default(),
             collectives: Slab::default(),
             nonblocking: BTreeMap::new(),
+            barrier: barrier::Barrier::new(site),
             agreements: agreement::Agreements::default(),
             controls: Slab::default(),
             chooser: choices::Chooser::new(choices, ranks, site.cx.is_recording()),
             named: Vec::new(),
             attends_to_functions: site.cx.is_recording(),
             held: BTreeMap::new(),
+            largest_tag: if site.cx.spec.job.command.is_empty() {
+                site.cx.profile.library.largest_tag
+            } else {
+                i32::MAX
+            },
             next_serial: Serial::default(),
             handles: 0,
             matched: 0,

@@ -59,7 +59,7 @@ impl<'m> Mpi<'m> {
         let instance = &mut self.ranks[rank];
         match id {
             RequestId::COMPLETE => return,
-            RequestId::CALL => instance.outstanding -= u32::from(std::mem::take(&mut instance.is_connecting)),
+            RequestId::CALL => return self.call_completed(site, rank),
             _ => instance.count_done(id),
         }
         self.engine.take_news(site, instance);
@@ -247,6 +247,7 @@ impl<'m> Engine<'m> {
         then: OnWake,
     ) -> Flow {
         self.note_busy(site, site.os.clock(&site.cx, instance.rank) + span);
+        self.count_match_entries(site, instance);
         instance.sleep(site, span, then);
         Flow::Stop
     }
@@ -268,6 +269,7 @@ impl<'m> Engine<'m> {
         if poll_of(&instance.call).is_some() || self.comms.has_failures() {
             self.set_alarm(site, instance);
         }
+        self.count_match_entries(site, instance);
         self.poll(site, instance);
     }
 

@@ -24,6 +24,8 @@ pub enum Control {
     Revoke,
     Agreement(Ballot),
     Active(PayloadId),
+    /// Its sender is in `MPI_Finalize`, and waits only for it to arrive.
+    Finalize,
 }
 
 /// `MPI_ERR_PROC_FAILED_PENDING`: a survivor may yet answer a nonblocking receive from anyone.
@@ -160,6 +162,7 @@ impl Engine<'_> {
         site.cx.observe(Observation::Matched { envelope, wanted: envelope.tag });
         self.transports.accept(site, message, RequestId::COMPLETE);
         match control {
+            Control::Finalize => {}
             Control::Revoke => self.revoke(site, instance, envelope.context.comm()),
             Control::Agreement(ballot) => self.take_ballot(site, instance, envelope.from, ballot),
             Control::Active(payload) => self.serve(site, instance, &Envelope { payload, ..envelope }),

@@ -6,6 +6,7 @@ use rankfall_sim::{CauseId, Time};
 
 use super::requests::{Kind, Request};
 use super::{Mpi, RankState};
+use crate::event::RequestId;
 use crate::site::Site;
 use crate::{Call, CommId, Rank, RankSet};
 
@@ -28,7 +29,7 @@ pub enum Need {
     /// Every one of its transfers.
     All,
     Any,
-    /// The launcher, once the peers have come to its fence too.
+    /// The peers, which have to come to the launcher's fence or the library's barrier too.
     Fence,
     /// The launcher, which has been asked to end the job.
     Abort,
@@ -41,7 +42,8 @@ impl Mpi<'_> {
         let is_awaited = |request: &Request| request.is_awaited && !request.is_over();
         let mut in_flight: Vec<(Rank, Rank)> = (self.engine.transports.open_requests())
             .filter(|&(rank, id, _)| {
-                self.ranks[rank].is_blocked && is_awaited(&self.ranks[rank].requests[id])
+                id == RequestId::CALL
+                    || self.ranks[rank].is_blocked && is_awaited(&self.ranks[rank].requests[id])
             })
             .map(|(rank, _, peer)| (rank, peer))
             .collect();
@@ -49,7 +51,8 @@ impl Mpi<'_> {
         let mut alike: BTreeMap<_, Vec<Rank>> = BTreeMap::new();
         for (rank, instance) in self.ranks.entries().filter(|&(rank, _)| site.os.runs(rank)) {
             let (call, need) = match (instance.state, instance.call) {
-                (RankState::Initializing, call) if instance.is_blocked => (call, Need::Connection),
+                (RankState::Initializing, call) if instance.is_connecting => (call, Need::Connection),
+                (RankState::Finalizing, call) if instance.is_connecting => (call, Need::All),
                 (RankState::Initializing | RankState::Finalizing, call) => (call, Need::Fence),
                 (RankState::Aborting, _) => (Call::Abort(0), Need::Abort),
                 (RankState::Waiting, call @ (Call::Waitany(_) | Call::Testany(_))) => (call, Need::Any),

@@ -17,6 +17,10 @@ fn is_per_node(resource: Resource) -> bool {
     matches!(resource, Resource::Memory | Resource::DevShm | Resource::QueuePairs)
 }
 
+fn is_memory_too(resource: Resource) -> bool {
+    matches!(resource, Resource::Pinned | Resource::DevShm)
+}
+
 fn limit_in(limits: &Limits, resource: Resource) -> Option<u64> {
     match resource {
         Resource::Memory => limits.memory.map(|size| size.0),
@@ -89,8 +93,43 @@ impl Os {
         Err(cx.record(set_by, Happening::LimitHit { rank, resource, wanted, limit }))
     }
 
+    /// Pinned pages and /dev/shm are the node's memory too, so taking them may wake the OOM killer.
     #[inline(always)]
     pub fn acquire(
+        &mut self,
+        cx: &mut Context,
+        rank: Rank,
+        resource: Resource,
+        amount: u64,
+    ) -> Result<(), CauseId> {
+        self.charge(cx, rank, resource, amount)?;
+        if is_memory_too(resource) && amount > 0 {
+            self.touch(cx, rank, Bytes(amount));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn release(&mut self, cx: &mut Context, rank: Rank, resource: Resource, amount: u64) {
+        self.refund(cx, rank, resource, amount);
+        if is_memory_too(resource) && amount > 0 && self.is_alive(rank) {
+            self.adjust(rank, Resource::Memory, |held| held.saturating_sub(amount));
+        }
+    }
+
+    /// Pins pages that the program has already.
+    #[inline(always)]
+    pub fn pin(&mut self, cx: &mut Context, rank: Rank, size: Bytes) -> Result<(), CauseId> {
+        self.charge(cx, rank, Resource::Pinned, size.0)
+    }
+
+    #[inline(always)]
+    pub fn unpin(&mut self, cx: &mut Context, rank: Rank, size: Bytes) {
+        self.refund(cx, rank, Resource::Pinned, size.0);
+    }
+
+    #[inline(always)]
+    fn charge(
         &mut self,
         cx: &mut Context,
         rank: Rank,
@@ -106,7 +145,7 @@ impl Os {
     }
 
     #[inline(always)]
-    pub fn release(&mut self, cx: &mut Context, rank: Rank, resource: Resource, amount: u64) {
+    fn refund(&mut self, cx: &mut Context, rank: Rank, resource: Resource, amount: u64) {
         if amount > 0 && self.is_alive(rank) {
             self.adjust(rank, resource, |held| held.saturating_sub(amount));
             cx.observe(Observation::Released(rank, resource, amount));

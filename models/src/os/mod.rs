@@ -53,6 +53,7 @@ struct Process {
     end: Option<End>,
     /// Why it is stopped, dying or dead. A clean exit has no cause.
     cause: Option<CauseId>,
+    exits_on_signals: bool,
 }
 
 impl Os {

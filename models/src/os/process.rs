@@ -5,7 +5,7 @@ use rankfall_sim::{CauseId, Delay, Purpose, Span, Time};
 use super::Os;
 use crate::context::Context;
 use crate::event::{Event, Notice};
-use crate::happening::{Happening, Killer};
+use crate::happening::{Handler, Happening, Killer};
 use crate::machine::machine;
 use crate::spec::Signal;
 use crate::{End, NodeId, Observation, Rank, Subject};
@@ -48,7 +48,15 @@ impl Os {
     }
 
     pub fn signal(&mut self, cx: &mut Context, rank: Rank, signal: Signal, by: Killer, cause: CauseId) {
-        if signal != Signal::Stop {
+        use Signal::{Abrt, Bus, Ill, Int, Segv, Term};
+        if self.processes[rank].exits_on_signals
+            && self.runs(rank)
+            && matches!(signal, Segv | Bus | Ill | Abrt | Int | Term)
+        {
+            let caught = cx.record(cause, Happening::Caught { rank, signal, by: Handler::Provider });
+            cx.notify(Notice::Output(rank, caught));
+            self.die(cx, rank, End::Exited(1), by, Some(caught));
+        } else if signal != Signal::Stop {
             self.die(cx, rank, End::Signalled(signal), by, Some(cause));
         } else if self.runs(rank) {
             self.processes[rank].cause = Some(cx.record(cause, Happening::Stopped { rank }));
@@ -56,6 +64,11 @@ impl Os {
             self.shift(cx, rank, ProcessState::Stopped);
             cx.notify(Notice::Stopped(rank));
         }
+    }
+
+    /// Installs a handler that reports a fatal signal, and exits with status 1.
+    pub fn exit_on_signals(&mut self, rank: Rank) {
+        self.processes[rank].exits_on_signals = true;
     }
 
     pub fn stopped_since(&self, rank: Rank) -> Option<Time> {

@@ -20,6 +20,8 @@ pub enum Setting {
     Unresolvable,
     /// Processes are offered a PMI that their library does not speak.
     ForeignPmi,
+    /// Nobody reads the PMI sockets of its processes any more.
+    PmiClosed,
 }
 
 impl Os {

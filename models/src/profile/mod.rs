@@ -5,7 +5,7 @@ mod restrictions;
 use rankfall_sim::{Delay, Span};
 use serde::Deserialize;
 
-pub use self::restrictions::{Fabrics, Family, Filter, Restrictions};
+pub use self::restrictions::{Fabrics, Family, Filter, Request, Restrictions};
 use crate::Bytes;
 pub use crate::component::Provider;
 pub use crate::component::settings::{Channel, Reaction};
@@ -42,8 +42,12 @@ pub struct Profile {
 #[serde(deny_unknown_fields)]
 pub struct Library {
     pub selection: Selection,
-    /// For [`Selection::Ofi`]: those that it ships, most preferred first.
+    /// Those that it ships, most preferred first; and those of them that it takes only when told to.
     pub providers: Vec<Provider>,
+    pub only_if_named: Vec<Provider>,
+    /// For [`Selection::Ucx`]: whether it has shared memory of its own too.
+    pub shm_beside_ucx: bool,
+    pub memory: Memory,
     /// For [`Selection::Pml`]: the names that a list of BTLs may hold.
     pub btls: Vec<String>,
     /// Whose variables it reads.
@@ -64,8 +68,9 @@ pub struct Library {
     pub without_pmi: Reaction,
     /// Whether errors can be returned, and ULFM used.
     pub returns_errors: bool,
-    /// After asking the launcher to abort, whether it exits or waits to be killed.
-    pub exits_on_abort: bool,
+    /// How a rank aborts the job, and how it does in `MPI_Init` if that differs.
+    pub on_abort: OnAbort,
+    pub on_abort_in_init: Option<OnAbort>,
     /// Whether it has a handler that reports SEGV, BUS and ABRT.
     pub catches_signals: bool,
     /// Whether looking for a provider loads UCX, and so its signal handler, whichever is chosen.
@@ -80,21 +85,69 @@ pub struct Library {
     pub tuning: Vec<Tuning>,
     /// Whether the last of equally fast interfaces is chosen, or the first.
     pub prefers_last_interface: bool,
+    /// Whether its providers pass over an interface that has no carrier.
+    pub skips_unplugged: bool,
+    /// The providers that, if named, make it do without its own shared memory, unless `I_MPI_FABRICS` asks for that.
+    pub no_shm_beside: Vec<Provider>,
+    /// Who connects in `MPI_Init` over a provider, and the reaction if that fails: `fail` or `segv`.
+    pub exchange: Option<Exchange>,
+    pub on_failed_exchange: Reaction,
+    /// Whether `MPI_Finalize` waits for the other ranks by messages up a tree, and not at the launcher's fence.
+    pub finalizes_by_messages: bool,
+    /// Whether opening a provider installs a handler that turns a fatal signal into exit status 1.
+    pub exits_on_signals: bool,
     pub abort_codes: AbortCodes,
-    /// `MPI_TAG_UB`. Only a real program meets it, or the next.
+    /// `MPI_TAG_UB`.
     pub largest_tag: i32,
     /// How many a rank can have besides the predefined ones, with its windows, and the class of the error past that.
     pub communicators: u32,
     pub out_of_communicators: String,
 }
 
-/// The algorithm of a collective, up to some size.
+/// What a library holds in each rank, besides its segments, its pinned pages and its transport's own buffers.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Memory {
+    pub own: Bytes,
+    /// For each other rank of its node, and for each peer that it has a connection or a tcp endpoint to.
+    pub per_neighbour: Bytes,
+    pub per_connection: Bytes,
+}
+
+vocabulary! {
+    pub enum OnAbort {
+        /// Ask the launcher to end the job, and wait to be killed
+        Wait = "wait",
+        /// Ask, and exit with the code
+        Exit = "exit",
+        /// Ask; after an error, crash on the way out
+        Crash = "crash",
+        /// Exit with the code, and tell nobody
+        ExitAlone = "exit-alone",
+        /// Exit with 255, and tell nobody
+        FailAlone = "fail-alone",
+    }
+}
+
+vocabulary! {
+    pub enum Exchange {
+        /// The first rank of each node, if there are others
+        Leaders = "leaders",
+        Everyone = "everyone",
+    }
+}
+
+/// The algorithm of a collective, up to some size and some number of members.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tuning {
     pub collective: CollectiveKind,
     pub up_to: Option<Bytes>,
+    pub members_up_to: Option<u32>,
     pub algorithm: Algorithm,
+    /// Whether only the first rank of each node takes part in that, and serves the others of its node.
+    #[serde(default)]
+    pub by_node: bool,
     /// Whether it keeps a transport's error until its schedule has run out, which it may then never do.
     #[serde(default)]
     pub defers_errors: bool,
@@ -107,6 +160,8 @@ pub struct AbortCodes {
     /// In `MPI_Init`: nothing to open, and any other error.
     pub no_provider: u8,
     pub init: u8,
+    /// That of the exchange in `MPI_Init`, if it differs.
+    pub exchange: Option<u8>,
     pub invalid_rank: u8,
     pub truncated: u8,
     /// The same in a wait for several requests, which is `MPI_ERR_IN_STATUS` to some.
@@ -117,6 +172,10 @@ pub struct AbortCodes {
     pub send: u8,
     pub poll: u8,
     pub ucx: Option<u8>,
+    /// A BTL has lost its socket, if that differs.
+    pub socket: Option<u8>,
+    /// A provider's error as a send starts, if that differs.
+    pub provider_send: Option<u8>,
     /// How it numbers the other classes of error. With none, they give what an invalid rank does.
     pub numbering: Option<Numbering>,
 }
@@ -135,7 +194,7 @@ vocabulary! {
         Ofi = "ofi",
         /// UCX for everything
         Ucx = "ucx",
-        /// UCX where there is an adapter, else BTLs
+        /// UCX where it has an adapter, else a provider that has one, else BTLs
         Pml = "pml",
         /// Its own shared memory, and sessions over every network
         Session = "session",
@@ -153,10 +212,18 @@ pub struct Launcher {
     /// How often it looks for one. Zero means that it learns at once.
     #[serde(deserialize_with = "span")]
     pub checks_launch_every: Span,
+    /// Whether it gives a node up when its first connect fails.
+    pub connects_once: bool,
+    /// How long it waits for a proxy that is stopped as it starts, and its status then. Zero means for ever.
+    #[serde(deserialize_with = "span")]
+    pub reply_timeout: Span,
+    pub silent_launch_status: Option<u8>,
+    pub requests: Requests,
     pub failed_launch_status: u8,
     /// The status when it is the remote shell that fails.
     pub failed_shell_status: u8,
     pub lost_proxy_status: u8,
+    pub on_killed_proxy: OnKilledProxy,
     /// Descriptors that a rank inherits: in all, for each earlier rank of its node, and for each earlier node.
     pub inherited: u64,
     pub leaked_per_rank: u64,
@@ -184,22 +251,56 @@ pub struct Launcher {
     #[serde(deserialize_with = "delay")]
     pub gap: Delay,
     pub status: StatusRule,
+    /// Whether a proxy whose own ranks were healthy fails when the launcher hangs up, which makes the status 255.
+    pub bystanders_fail: bool,
     /// Whether a proxy that starts to kill puts 0 for its ranks' statuses, which stands unless it reaps them in time.
     pub presets_statuses: bool,
     /// Whether it has a line for its clean-up, and for every task that ends badly, even by its own hand.
     pub reports_every_end: bool,
-    /// Whether ranks end when their proxy is killed.
+    /// Whether ranks end when their proxy is killed. If not, they hold its connection to the launcher open.
     pub orphans_die: bool,
     /// How long a node may be silent. Zero means for ever.
     #[serde(deserialize_with = "span")]
     pub lease: Span,
-    /// The same under ULFM.
-    #[serde(deserialize_with = "span")]
-    pub ulfm_lease: Span,
+    /// Under ULFM: whether the job outlives a node, and whether survivors are told of an exit with a code that is not 0.
+    pub outlives_nodes: bool,
+    pub declares_bad_exits: bool,
     /// Whether proxies and ranks must show that they run, so that a stopped one runs out its lease.
     pub heartbeats: bool,
     /// Whether it rides out a connect that fails or a connection that is reset, within the lease.
     pub reconnects: bool,
+}
+
+/// Whose flags a launcher takes, and its status for each request that it refuses. With 0, it does not check.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Requests {
+    pub dialect: Option<Dialect>,
+    pub flag: u8,
+    pub binding: u8,
+    pub slots: u8,
+    pub cores: u8,
+}
+
+vocabulary! {
+    pub enum Dialect {
+        Hydra = "hydra",
+        Intel = "intel",
+        OpenMpi = "open-mpi",
+        Srun = "srun",
+    }
+}
+
+vocabulary! {
+    /// What the launcher does when the last rank of a killed proxy has ended.
+    pub enum OnKilledProxy {
+        /// Exit at once, with the status for a lost proxy
+        Exit = "exit",
+        /// Kill the other ranks. That status is given only if another remote proxy is left, or no rank has finalized
+        CleanUp = "clean-up",
+        /// Wait for the other ranks
+        Wait = "wait",
+    }
 }
 
 vocabulary! {

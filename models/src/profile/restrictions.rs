@@ -14,6 +14,9 @@ vocabulary! {
         Ucx = "UCX_",
         OpenMpi = "OMPI_",
         Slurm = "SLURM_",
+        Mpich = "MPIR_CVAR_",
+        Cray = "MPICH_",
+        Psm3 = "PSM3_",
     }
 }
 
@@ -26,19 +29,59 @@ pub struct Restrictions {
     /// How the name of a provider's interface starts.
     pub interfaces: BTreeMap<Provider, String>,
     pub tls: Option<TlSet>,
-    /// `UCX_TLS` as it was given, and the names in it that UCX does not know.
+    /// `UCX_TLS` as it was given, and whether it leaves out every UD by which RC could be connected.
     pub tls_text: Option<String>,
-    pub unknown_tls: Vec<String>,
+    pub lacks_auxiliary: bool,
     pub ucx_devices: Filter,
+    /// Whether a name in that list stands for each port of an adapter.
+    pub devices_need_no_port: bool,
+    pub gid_index: Option<u8>,
+    /// A value of `UCX_POSIX_USE_PROC_LINK` that keeps UCX from starting.
+    pub unreadable_proc_link: Option<String>,
     pub pmls: Filter,
+    /// Whether Open MPI takes UCX with any transport, and with any device.
+    pub any_ucx_transport: bool,
+    pub any_ucx_device: bool,
     pub btls: Filter,
     pub btl_interfaces: Filter,
+    pub has_both_interface_lists: bool,
     pub wrong_pmi: bool,
+    pub request: Request,
+}
+
+impl Restrictions {
+    /// UCX matches names exactly.
+    pub fn allows_ucx_device(&self, name: &str, is_adapter: bool) -> bool {
+        self.ucx_devices.allows_where(|listed| self.names_ucx_device(listed, name, is_adapter))
+    }
+
+    pub fn names_ucx_device(&self, listed: &str, name: &str, is_adapter: bool) -> bool {
+        match is_adapter {
+            true => listed.strip_suffix(":1") == Some(name) || self.devices_need_no_port && listed == name,
+            false => listed == name,
+        }
+    }
+}
+
+/// What the launcher's flags ask for.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The first flag that is another launcher's.
+    pub foreign_flag: Option<String>,
+    pub unknown_binding: Option<String>,
+    pub oversubscribes: bool,
+    pub cores_per_rank: Option<u32>,
+    /// Whether no two ranks may be bound to one core.
+    pub binds_apart: bool,
+    /// The highest core that a list of them names.
+    pub highest_core: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Fabrics {
+    /// Its own shared memory too, beside most providers.
     #[default]
+    Usual,
     ShmAndOfi,
     Ofi,
     Shm,
@@ -71,9 +114,11 @@ impl Filter {
         }
     }
 
-    /// With or without its port.
-    pub fn allows_adapter(&self, name: &str) -> bool {
-        self.allows_where(|listed| listed.strip_suffix(":1").unwrap_or(listed) == name)
+    pub fn names(&self) -> &[String] {
+        match self {
+            Self::All => &[],
+            Self::Only(names) | Self::Except(names) => names,
+        }
     }
 
     /// By name or by subnet. Network k is 10.(77 + k).0.0/16, and a stray bridge is 172.17.0.0/16.

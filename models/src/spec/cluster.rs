@@ -11,6 +11,8 @@ use crate::{Bandwidth, Bytes, NetworkId, NodeId, SwitchId};
 pub struct Cluster {
     pub nodes: u32,
     pub hosts: Hosts,
+    /// Of each node, which are the launcher's slots. With none, no request is too large.
+    pub cores: Option<u32>,
     pub limits: Limits,
     pub tcp: TcpSettings,
     /// At least one is Ethernet.
@@ -104,6 +106,8 @@ pub struct Network {
     /// The device's name on every node.
     pub name: String,
     pub medium: Medium,
+    /// Whether each leaf switch has a subnet of its own.
+    pub is_routed: bool,
     pub bandwidth: Bandwidth,
     /// From one node to another on the same switch.
     pub latency: Delay,
@@ -124,12 +128,32 @@ impl Network {
         Self {
             name: name.into(),
             medium,
+            is_routed: false,
             bandwidth: Bandwidth::gigabits(gigabits),
             latency: Delay::exactly(latency),
             mtu: Bytes(mtu),
             shape: Shape::Switch,
         }
     }
+
+    /// That of an adapter with verbs, by its name.
+    pub fn driver(&self) -> Driver {
+        const OTHERS: [&str; 7] = ["mlx4", "hfi", "qib", "irdma", "bnxt_re", "qedr", "siw"];
+        match &self.name {
+            name if name.starts_with("rxe") => Driver::Soft,
+            name if OTHERS.iter().any(|stem| name.starts_with(stem)) => Driver::Other,
+            _ => Driver::Mlx5,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Driver {
+    /// It alone has DC, and UCX's own paths for RC and UD.
+    Mlx5,
+    /// The kernel's Soft-RoCE. Seven retries are endless, and its queues are not pinned.
+    Soft,
+    Other,
 }
 
 /// Counts are at least 1.

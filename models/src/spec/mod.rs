@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use rankfall_sim::{Delay, Dense, Span};
 
-pub use cluster::{Cluster, Hosts, Limits, ListedSwitch, Medium, Network, Shape, TcpSettings};
+pub use cluster::{Cluster, Driver, Hosts, Limits, ListedSwitch, Medium, Network, Shape, TcpSettings};
 pub use step::{Algorithm, Collective, CollectiveKind, Datatype, Mode, OnError, Op, Peer, Step, Tag};
 pub use targets::{FirewallAction, LinkEnd, Part, Point, Signal};
 
@@ -44,6 +44,8 @@ pub struct Job {
     pub ranks_per_node: u32,
     pub memory_per_rank: Bytes,
     pub env: Environment,
+    /// Those on the launcher's command line, with their values.
+    pub flags: Vec<String>,
     /// Values that replace the profile's, as text.
     pub policy: BTreeMap<String, String>,
     /// A real program with its arguments, in place of the steps. Only reports read it.

@@ -162,6 +162,8 @@ vocabulary! {
         Binomial = "binomial",
  FourNomial = "4-nomial",
         RecursiveDoubling = "recursive-doubling",
+        /// Recursive doubling, in which the members past the last power of two sit out
+        TailDoubling = "tail-doubling",
         Ring = "ring",
         Pairwise = "pairwise",
         Dissemination = "dissemination",
@@ -176,7 +178,7 @@ impl CollectiveKind {
     pub fn algorithms(self) -> &'static [Algorithm] {
         use Algorithm::*;
         match self {
-            Self::Barrier => &[Dissemination, RecursiveDoubling, Binomial, Linear],
+            Self::Barrier => &[Dissemination, RecursiveDoubling, TailDoubling, Binomial, Linear],
             Self::Bcast => &[Binomial, ScatterAllgather, Ring, Linear],
             Self::Reduce => &[Binomial, ReduceScatter, Linear],
             Self::Allreduce => &[RecursiveDoubling, ReduceScatter, Ring, Binomial, Linear],

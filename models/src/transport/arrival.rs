@@ -34,6 +34,9 @@ impl Transports<'_> {
 
     #[inline(never)]
     fn empty_inbox(&mut self, site: &mut Site, rank: Rank) {
+        if self.endpoints.has_adapter_queues {
+            self.check_events(site, rank);
+        }
         while site.os.runs(rank)
             && let Some((from, packet)) = self.endpoints.ports[rank].inbox.pop_front()
         {
@@ -114,10 +117,7 @@ impl Transports<'_> {
             self.find_port_closed(site, *transmission, (from, to));
             return None;
         }
-        if self.endpoints.any_reset
-            && let Some(reset) = self.connection((to, from)).and_then(|connection| connection.reset)
-        {
-            self.endpoints.obstacles.insert((to, from), reset.cause);
+        if self.endpoints.any_reset && self.is_lost_to_reset((from, to), packet) {
             return None;
         }
         match packet {
@@ -129,21 +129,42 @@ impl Transports<'_> {
         None
     }
 
+    /// Only what makes the connection again gets through.
+    #[cold]
+    fn is_lost_to_reset(&mut self, (from, to): (Rank, Rank), packet: Packet) -> bool {
+        let Some(connection) = self.connection((to, from)) else { return false };
+        let Some(cause) = connection.gap.or(connection.reset.map(|reset| reset.cause)) else { return false };
+        match packet {
+            Packet::ConnectionRequest | Packet::ConnectionAccepted => return false,
+            Packet::Broken(..) => {}
+            _ => connection.gap = Some(cause),
+        }
+        self.endpoints.obstacles.insert((to, from), cause);
+        true
+    }
+
     #[cold]
     fn look_later(&mut self, site: &mut Site, (from, to): (Rank, Rank), packet: Packet) {
+        if let Packet::Broken(Break::Fin, cause) = packet {
+            self.feed_connection(site, (to, from), connection::Input::PeerClosed(cause));
+        }
         let delay = self.lane(site, from, to).ok().and_then(|lane| self.lanes[lane].connections);
         let look = site.cx.random.span(delay.unwrap_or_default(), LOOK, to.into(), from.into());
         site.cx.after(look, Event::Packet { from, to, packet });
     }
 
-    /// A destroyed queue pair answers nothing, so a dead process looks like a pulled cable.
+    /// A destroyed queue pair answers nothing, so a dead process looks like a pulled cable. The adapters that
+    /// have no connections answer that nobody is there.
     #[cold]
     fn find_port_closed(&mut self, site: &mut Site, transmission: Transmission, (from, to): (Rank, Rank)) {
         let Some(cause) = site.os.cause(to) else { return };
+        let medium = site.cx.spec.cluster.networks[transmission.stream.network].medium;
         if matches!(transmission.body, Body::Packet(Packet::ConnectionRequest)) {
             self.receive_rare(site, to, from, Packet::DialFailed(Errno::Refused, cause));
-        } else if site.cx.spec.cluster.networks[transmission.stream.network].medium == Medium::Infiniband {
+        } else if medium.has_verbs() {
             self.retry(site, transmission, (from, to), cause, true);
+        } else if medium != Medium::Ethernet {
+            self.receive_rare(site, to, from, Packet::Broken(Break::Unread, cause));
         }
     }
 

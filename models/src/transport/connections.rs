@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::lane::LaneId;
 use super::{Problem, Transports};
 use crate::component::btl::Btl;
-use crate::component::connection::{Command, Connection as _, Ending, Error, Input, Resources};
+use crate::component::connection::{Command, Connection as _, Crossing, Ending, Error, Input, Resources};
 use crate::component::ucx::{self, worker};
 use crate::component::{Address, Component, providers};
 use crate::errno::Errno;
@@ -14,20 +14,32 @@ use crate::event::{Body, Break, Event, MessageId, Packet, Refusal, Stream};
 use crate::happening::{Happening, Killer, Trouble};
 use crate::profile::{Profile, Reaction};
 use crate::site::Site;
-use crate::spec::{Point, Signal};
+use crate::spec::Point;
 use crate::{Bytes, Machine, NetworkId, NodeId, Rank, Resource, Subject};
 
 /// One rank's end: its machine, and what the kernel or the adapter knows of it.
 pub(super) struct Connection {
     machine: Any,
-    is_connected: bool,
+    pub is_connected: bool,
     lane: LaneId,
     dialed_over: NetworkId,
+    dial: Dial,
     /// Messages, either way, of which only a part has arrived.
     pub partial: u32,
-    /// Nothing crosses it after a reset, whether or not the machine has heard yet.
+    /// Nothing crosses it from a reset until it is made again, whether or not the machine has heard yet.
     pub reset: Option<Refusal>,
+    /// A reset has lost a packet from the peer, so nothing later is taken out of its order.
+    pub gap: Option<CauseId>,
     pub held: SmallVec<[MessageId; 4]>,
+}
+
+/// This end's own connect.
+#[derive(Clone, Copy, PartialEq)]
+enum Dial {
+    None,
+    Unanswered,
+    /// The peer's request waits for what becomes of it.
+    Crossed,
 }
 
 enum Any {
@@ -46,6 +58,13 @@ pub(super) enum Answer {
     },
     Refused(CauseId),
     HungUp(Break),
+}
+
+impl Answer {
+    /// Asking may have killed the sender.
+    pub fn unless_dead(self, site: &Site, rank: Rank) -> Self {
+        site.os.cause(rank).filter(|_| !site.os.is_alive(rank)).map_or(self, Self::Refused)
+    }
 }
 
 impl Any {
@@ -99,14 +118,15 @@ impl Transports<'_> {
         site: &mut Site,
         pair: (Rank, Rank),
         lane: LaneId,
-        size: Bytes,
+        (size, is_synchronous): (Bytes, bool),
     ) -> (LaneId, Answer) {
         match self.connection(pair) {
             Some(&mut Connection { is_connected: true, reset: None, lane, .. }) => (lane, Answer::Nothing),
             known => {
                 let (lane, reset) =
                     known.map_or((lane, None), |connection| (connection.lane, connection.reset));
-                (lane, self.feed_or_make(site, pair, lane, Input::Send { size, reset }))
+                let answer = self.feed_or_make(site, pair, lane, Input::Send { size, is_synchronous, reset });
+                (lane, answer.unless_dead(site, pair.0))
             }
         }
     }
@@ -116,14 +136,22 @@ impl Transports<'_> {
     }
 
     pub(super) fn take_request(&mut self, site: &mut Site, (rank, peer): (Rank, Rank)) {
-        if let Some(&mut Connection { lane, .. }) = self.connection((peer, rank)) {
-            self.feed_or_make(site, (rank, peer), lane, Input::Request);
+        let Some(&mut Connection { lane, .. }) = self.connection((peer, rank)) else { return };
+        let counts = if rank < peer { Crossing::Lower } else { Crossing::Higher };
+        let own_counts = self.lanes[lane].crossing == counts;
+        match self.connection((rank, peer)) {
+            Some(Connection { dial: dial @ Dial::Unanswered, .. }) if own_counts => *dial = Dial::Crossed,
+            _ => _ = self.feed_or_make(site, (rank, peer), lane, Input::Request),
         }
     }
 
     pub fn dialed(&mut self, site: &mut Site, stream: Stream, result: Result<(), Refusal>) {
-        if let Some(pair) = stream.ranks().filter(|&(rank, _)| site.os.is_alive(rank)) {
-            self.feed_connection(site, pair, Input::Dialed(result));
+        let Some((rank, peer)) = stream.ranks().filter(|&(rank, _)| site.os.is_alive(rank)) else { return };
+        let was = self.connection((rank, peer)).map(|it| std::mem::replace(&mut it.dial, Dial::None));
+        self.feed_connection(site, (rank, peer), Input::Dialed(result));
+        // A request does not outwait a connect that times out.
+        if was == Some(Dial::Crossed) && !result.is_err_and(|refusal| refusal.errno == Errno::TimedOut) {
+            self.receive_rare(site, peer, rank, Packet::ConnectionRequest);
         }
     }
 
@@ -140,10 +168,28 @@ impl Transports<'_> {
             self.feed_connection(site, pair, Input::Broken(Ending { how, cause, is_mid_message }));
         } else if let Ok(lane) = self.lane(site, pair.0, pair.1)
             && self.lanes[lane].connections.is_none()
-            && let Ok(Some(reaction)) = self.endpoints.feed_worker(site, pair, worker::Input::RetriesExceeded)
+            && let Some(reaction) = self.reaction_without_connection(site, pair, lane)
         {
-            let met = self.problem(pair, lane, Error::RetriesExceeded, cause).report(site, pair.0, reaction);
+            let error = if how == Break::Unread {
+                Error::Disconnected(Errno::NotConnected)
+            } else {
+                Error::RetriesExceeded
+            };
+            let met = self.problem(pair, lane, error, cause).report(site, pair.0, reaction);
             self.endpoints.obstacles.insert(pair, met);
+        }
+    }
+
+    /// To a peer that an adapter has given up.
+    fn reaction_without_connection(
+        &mut self,
+        site: &mut Site,
+        pair: (Rank, Rank),
+        lane: LaneId,
+    ) -> Option<Reaction> {
+        match self.lanes[lane].component {
+            Component::Provider(_) => Some(Reaction::Fail),
+            _ => self.endpoints.feed_worker(site, pair, worker::Input::RetriesExceeded).ok()?,
         }
     }
 
@@ -151,6 +197,9 @@ impl Transports<'_> {
     pub fn reset(&mut self, site: &mut Site, node: NodeId, network: NetworkId, cause: CauseId) {
         self.endpoints.any_reset = true;
         self.endpoints.sessions.reset(site, node, network, cause);
+        if site.cx.spec.ranks_on(node).any(|rank| self.endpoints.holdings[rank].worker.is_wired()) {
+            self.endpoints.idle_resets.push((node, network, cause));
+        }
         for rank in site.cx.spec.ranks_on(node) {
             let open = self.endpoints.holdings[rank].connections.iter().filter(|&(peer, connection)| {
                 connection.is_connected
@@ -221,13 +270,32 @@ impl Transports<'_> {
         if self.connection(pair).is_none()
             && let Some(machine) = Any::new(self.lanes[lane].component)
         {
-            let (dialed_over, held) = (NetworkId::default(), SmallVec::new());
-            let connection =
-                Connection { machine, is_connected: false, lane, dialed_over, partial: 0, reset: None, held };
+            let gap = self.idle_reset(site, pair, lane);
+            let connection = Connection {
+                machine,
+                is_connected: false,
+                lane,
+                dialed_over: NetworkId::default(),
+                dial: Dial::None,
+                partial: 0,
+                reset: None,
+                gap,
+                held: SmallVec::new(),
+            };
             self.endpoints.holdings[pair.0].connections.insert(pair.1, connection);
             self.connections_made += 1;
         }
         self.feed_connection(site, pair, input)
+    }
+
+    /// The reset that has met an endpoint of UCX's before its first message, which is then never delivered.
+    fn idle_reset(&mut self, site: &mut Site, pair: (Rank, Rank), lane: LaneId) -> Option<CauseId> {
+        let (ends, network) = ([pair.0, pair.1].map(|rank| site.os.node(rank)), self.lanes[lane].network());
+        let is_idle = self.lanes[lane].component == Component::UcxTcp && ends[0] != ends[1];
+        let mut resets = self.endpoints.idle_resets.iter().filter(|_| is_idle);
+        let &(.., cause) = resets.find(|(node, on, _)| ends.contains(node) && Some(*on) == network)?;
+        let problem = self.problem(pair, lane, Error::Disconnected(Errno::ConnectionAborted), cause);
+        Some(problem.report(site, pair.0, Reaction::Log))
     }
 
     /// A command may feed a machine in turn, so the buffer is used as a stack.
@@ -297,29 +365,50 @@ impl Transports<'_> {
             Command::Refuse(error, cause) => {
                 *answer = Answer::Refused(self.problem(pair, lane, error, cause).fail(site, rank).0);
             }
-            Command::Established => {
-                self.endpoints.obstacles.remove(&pair);
-                site.cx.pass(rank, Point::Connected);
-                let held = self.connection(pair).map(|connection| std::mem::take(&mut connection.held));
-                held.into_iter().flatten().for_each(|id| self.start_held(site, id));
-            }
+            Command::Established => self.establish(site, pair),
             Command::WiredUp => self.finish_wire_up(site, rank),
             Command::Report(error, cause, reaction) => {
                 self.report(site, pair, lane, (error, cause), reaction)
             }
-            Command::Segfault(cause) => {
-                site.os.signal(&mut site.cx, rank, Signal::Segv, Killer::Kernel, cause)
+            Command::Signal(signal, cause) => {
+                site.os.signal(&mut site.cx, rank, signal, Killer::Kernel, cause)
             }
             Command::HangUp(how) => *answer = Answer::HungUp(how),
         }
     }
 
+    fn establish(&mut self, site: &mut Site, pair: (Rank, Rank)) {
+        let Some(connection) = self.connection(pair) else { return };
+        connection.reset = None;
+        let held = std::mem::take(&mut connection.held);
+        if connection.gap.is_none() {
+            self.endpoints.obstacles.remove(&pair);
+        }
+        site.cx.pass(pair.0, Point::Connected);
+        held.into_iter().for_each(|id| self.start_held(site, id));
+        self.review_exchange(site, pair.0);
+    }
+
     fn dial(&mut self, site: &mut Site, pair: (Rank, Rank), lane: LaneId, resources: Resources) {
         let Some(address) = self.lanes[lane].address() else { return };
-        let taken = acquire(site, pair.0, resources);
+        let (component, nodes) =
+            (self.lanes[lane].component, [pair.0, pair.1].map(|rank| site.os.node(rank)));
+        let profile = self.endpoints.offers.profile(self.lanes[lane].profile);
+        if matches!(component, Component::Provider(provider) if provider.checks_subnet(&profile.ofi))
+            && let Some(cause) = site.fabric.subnets_differ(&site.cx, address.network, nodes)
+        {
+            let trouble = Trouble::OtherSubnet { peer: pair.1, network: address.network };
+            Problem::new(component, trouble, cause).report(site, pair.0, Reaction::Abort);
+            return;
+        }
+        let taken =
+            self.endpoints.unplugged(site, pair).map_or_else(|| acquire(site, pair.0, resources), Err);
         let network =
             taken.ok().and_then(|()| first_refusing(site, pair, address)).unwrap_or(address.network);
-        self.connection(pair).into_iter().for_each(|connection| connection.dialed_over = network);
+        if let Some(connection) = self.connection(pair) {
+            connection.dialed_over = network;
+            connection.dial = if taken.is_ok() { Dial::Unanswered } else { Dial::None };
+        }
         self.feed_connection(site, pair, Input::Opened(taken));
         if taken.is_ok() {
             site.fabric.dial(&mut site.cx, Stream::between(pair.0, pair.1, network), address.stray);
@@ -385,6 +474,10 @@ fn acquire(site: &mut Site, rank: Rank, resources: Resources) -> Result<(), Refu
     }
     for (resource, amount) in resources {
         _ = site.os.acquire(&mut site.cx, rank, resource, amount);
+    }
+    if resources.iter().any(|&(_, amount)| amount > 0) {
+        let buffers = site.cx.profile.library.memory.per_connection;
+        site.os.touch(&mut site.cx, rank, buffers);
     }
     Ok(())
 }

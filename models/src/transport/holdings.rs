@@ -9,17 +9,21 @@ use crate::component::Component;
 use crate::component::shm::{self, Segment, Shm};
 use crate::component::ucx::worker::{self, Worker};
 use crate::happening::Trouble;
-use crate::profile::{Profile, Reaction};
+use crate::profile::{Exchange, Profile, Reaction};
 use crate::site::Site;
 use crate::{Bytes, Machine, Rank, Resource, Subject};
 
+const KEPT: [Resource; 3] = [Resource::Descriptors, Resource::Pinned, Resource::DevShm];
+
 #[derive(Default)]
 pub(super) struct Holdings {
-    /// Those that live as long as the library: inherited, its own, and those of its provider or BTL.
-    descriptors: u64,
+    /// What lives as long as the library, of each of [`KEPT`]: inherited, its own, and its provider's or BTL's.
+    kept: [u64; KEPT.len()],
     shm: Shm,
     pub worker: Worker,
     pub connections: PeerMap<Connection>,
+    /// That of `MPI_Init`, while it waits for its connections.
+    pub exchange: Option<Exchange>,
 }
 
 /// Kept between inputs, to save allocations.
@@ -30,9 +34,18 @@ pub(super) struct Buffers {
 }
 
 impl Holdings {
-    pub fn open_descriptors(&mut self, site: &mut Site, rank: Rank, count: u64) -> Result<(), CauseId> {
-        site.os.acquire(&mut site.cx, rank, Resource::Descriptors, count)?;
-        self.descriptors += count;
+    pub fn keep(
+        &mut self,
+        site: &mut Site,
+        rank: Rank,
+        resource: Resource,
+        amount: u64,
+    ) -> Result<(), CauseId> {
+        site.os.acquire(&mut site.cx, rank, resource, amount)?;
+        KEPT.iter()
+            .zip(&mut self.kept)
+            .filter(|&(&it, _)| it == resource)
+            .for_each(|(_, kept)| *kept += amount);
         Ok(())
     }
 
@@ -93,7 +106,10 @@ impl Holdings {
                     taken.map_err(|hit| exhausted(site, rank, component, resource, hit))?;
                     self.worker.handle(&profile.ucx, Input::Granted(resource, amount), commands);
                     if (component, resource) == (Component::Ucx, Resource::Descriptors) {
-                        check_spare_descriptors(site, rank, component, profile)?;
+                        spare_descriptors(site, rank, profile).map_err(|hit| {
+                            let problem = Problem::new(component, Trouble::CannotActivate, hit);
+                            Halted(problem.report(site, rank, profile.ucx.on_failed_activation))
+                        })?;
                     }
                 }
                 Command::Map(segment) => {
@@ -138,8 +154,9 @@ impl Endpoints<'_> {
     pub fn close(&mut self, site: &mut Site, rank: Rank) {
         self.feed_shm(site, rank, shm::Input::Close);
         _ = self.feed_worker(site, (rank, rank), worker::Input::Close);
-        let descriptors = std::mem::take(&mut self.holdings[rank].descriptors);
-        site.os.release(&mut site.cx, rank, Resource::Descriptors, descriptors);
+        for (resource, amount) in KEPT.into_iter().zip(std::mem::take(&mut self.holdings[rank].kept)) {
+            site.os.release(&mut site.cx, rank, resource, amount);
+        }
     }
 }
 
@@ -166,14 +183,9 @@ pub(super) fn refuse_segment(
     Ok(())
 }
 
-pub(super) fn check_spare_descriptors(
-    site: &mut Site,
-    rank: Rank,
-    component: Component,
-    profile: &Profile,
-) -> Result<(), Halted> {
-    let room = site.os.has_room(&mut site.cx, rank, Resource::Descriptors, profile.library.spare_descriptors);
-    room.map_err(|hit| exhausted(site, rank, component, Resource::Descriptors, hit))
+/// A library needs a few descriptors for a moment, besides those that it keeps.
+pub(super) fn spare_descriptors(site: &mut Site, rank: Rank, profile: &Profile) -> Result<(), CauseId> {
+    site.os.has_room(&mut site.cx, rank, Resource::Descriptors, profile.library.spare_descriptors)
 }
 
 pub(super) fn exhausted(

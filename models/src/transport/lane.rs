@@ -5,17 +5,21 @@ use rankfall_sim::{CauseId, Delay, Span, id};
 use super::offer::{Offer, OfferId, ProfileId, Wire};
 use super::{Problem, Transports};
 use crate::component::btl::Btl;
-use crate::component::connection::{Connection, Device, Info};
+use crate::component::connection::{Connection, Crossing, Device, Info};
 use crate::component::message::Protocol;
+use crate::component::ucx::Transport;
 use crate::component::{Address, Component, NetworkSet, UcxOffer, ucx};
 use crate::fabric::Backoff;
 use crate::happening::Trouble;
-use crate::profile::{Channel, Profile, Tl};
+use crate::profile::{Channel, Profile, Provider, Selection, Tl, TlSet};
 use crate::site::Site;
-use crate::spec::Spec;
+use crate::spec::{Driver, Spec};
 use crate::{Bytes, NetworkId, Rank};
 
 id! { pub(super) struct LaneId(u32); }
+
+/// The longest that UCX's timer wheel can wait. Read upstream.
+const LONGEST_UD_PAUSE: Span = Span::secs(4);
 
 #[derive(Clone, Copy)]
 pub(super) struct Lane {
@@ -24,7 +28,10 @@ pub(super) struct Lane {
     pub protocol: Protocol,
     /// Whether each pair of ranks has a connection on it, and how long that takes to look at a request or a break.
     pub connections: Option<Delay>,
+    pub crossing: Crossing,
     pub ucx: Option<ucx::Transport>,
+    /// Whether its endpoints hold something, and are made only at a send.
+    pub is_on_demand: bool,
     /// How its network retries.
     pub backoff: Backoff,
     /// That of the rank that chose it.
@@ -150,12 +157,35 @@ impl Chooser<'_> {
                 lane.protocol.cells = profile.shm.touched_by_message;
                 Ok(lane)
             }
-            (_, Wire::Ucx(my_ucx), Wire::Ucx(their_ucx)) => self.ucx(my_ucx, their_ucx).ok_or_else(|| {
-                refuse(
-                    Component::Ucx,
-                    Trouble::NoLane { peer, tried: Some(my_ucx), peer_has_any: theirs.loopback },
-                )
-            }),
+            (_, Wire::Ucx(my_ucx), Wire::Ucx(their_ucx)) => {
+                let no_lane = Trouble::NoLane {
+                    peer,
+                    tried: Some(my_ucx),
+                    peer_has_any: theirs.loopback && self.may_reach(their_ucx),
+                };
+                let lane = self.ucx(my_ucx, their_ucx).ok_or(refuse(Component::Ucx, no_lane))?;
+                match lane.ucx {
+                    Some(Transport::Rc(_)) if !(my_ucx.has_auxiliary && their_ucx.has_auxiliary) => {
+                        Err(refuse(Component::Ucx, Trouble::NoAuxiliary { peer }))
+                    }
+                    Some(Transport::Rc(network) | Transport::Dc(network) | Transport::Ud(network))
+                        if my_ucx.is_link_local != their_ucx.is_link_local =>
+                    {
+                        Err(refuse(Component::Ucx, Trouble::GidsDiffer { peer, network }))
+                    }
+                    _ => Ok(lane),
+                }
+            }
+            (Nearness::SameNode, Wire::Local { cma }, Wire::Local { cma: theirs }) => {
+                let settings = &profile.ofi.ofi_shm;
+                let mut lane = self.lane(Component::Provider(Provider::Shm), Way::Memory, settings.channel);
+                lane.protocol.cma = Some(settings.cma).filter(|_| cma && theirs);
+                Ok(lane)
+            }
+            (Nearness::OtherNode, Wire::Local { .. }, Wire::Local { .. }) => Err(refuse(
+                Component::Provider(Provider::Shm),
+                Trouble::NoLane { peer, tried: None, peer_has_any: true },
+            )),
             (Nearness::Itself, ..) | (_, Wire::None, _) | (_, _, Wire::None) => Err(no_lane),
             (_, Wire::Sessions(mine), Wire::Sessions(theirs)) => {
                 Ok(self.lane(Component::Session, Way::Session(mine.within(theirs)), profile.session.channel))
@@ -171,8 +201,16 @@ impl Chooser<'_> {
         }
     }
 
+    /// Open MPI gives other nodes only the addresses of a worker's network devices.
+    fn may_reach(&self, theirs: UcxOffer) -> bool {
+        self.profile.library.selection != Selection::Pml
+            || self.nearness != Nearness::OtherNode
+            || theirs.tls.meets(TlSet::INFINIBAND)
+            || theirs.tls.has(Tl::Tcp)
+    }
+
     fn ucx(&self, mine: UcxOffer, theirs: UcxOffer) -> Option<Lane> {
-        use ucx::Transport::*;
+        use Transport::*;
         let (ucx, is_near) = (&self.profile.ucx, self.nearness != Nearness::OtherNode);
         let transport = ucx.select(mine, theirs, is_near, self.spec.job.ranks)?;
         let component = transport.component();
@@ -181,22 +219,32 @@ impl Chooser<'_> {
             Shm => self.lane(component, Way::Memory, ucx.shm.channel),
             Tcp(address) => self.connected(component, address, ucx::tcp::Endpoint::info(&ucx.tcp)),
             Rc(network) | Dc(network) => {
-                with_rdma(over(network), ucx.rc_timeout, u64::from(ucx.rc_retry_count) + 1)
+                let is_endless =
+                    ucx.rc_retry_count == 7 && self.spec.cluster.networks[network].driver() == Driver::Soft;
+                let tries = if is_endless { u64::MAX } else { u64::from(ucx.rc_retry_count) + 1 };
+                with_rdma(over(network), ucx.rc_timeout, tries)
             }
             Ud(network) => {
-                Lane { backoff: Backoff::steady(Span::millis(300), ucx.ud_timeout), ..over(network) }
+                let longest = Span(ucx.ud_timeout.0 / 3).clamp(ucx.ud_tick, LONGEST_UD_PAUSE);
+                Lane {
+                    backoff: Backoff { first: ucx.ud_tick, longest, total: ucx.ud_timeout },
+                    ..over(network)
+                }
             }
         };
+        lane.is_on_demand =
+            !is_near && matches!(transport, Rc(_)) && self.profile.library.selection == Selection::Pml;
         lane.protocol.cma = Some(ucx.shm.cma).filter(|_| is_near && mine.tls.within(theirs.tls).has(Tl::Cma));
         Some(Lane { ucx: Some(transport), ..lane })
     }
 
     fn connected(&self, component: Component, address: Address, info: Info) -> Lane {
         let lane = self.lane(component, Way::Network(address), info.channel);
-        let lane = Lane { connections: Some(info.looks_after), ..lane };
+        let connected = Lane { connections: Some(info.looks_after), crossing: info.crossing, ..lane };
         match info.device {
-            Device::Interface => lane,
-            Device::Adapter { timeout, tries } => with_rdma(lane, timeout, tries),
+            Device::Interface => connected,
+            Device::Adapter { timeout, tries } => with_rdma(connected, timeout, tries),
+            Device::Connectionless { timeout, tries, .. } => with_rdma(lane, timeout, tries),
         }
     }
 
@@ -206,7 +254,9 @@ impl Chooser<'_> {
             way,
             protocol: Protocol { channel, cma: None, rdma: false, cells: Bytes::ZERO },
             connections: None,
+            crossing: Crossing::Either,
             ucx: None,
+            is_on_demand: false,
             backoff: Backoff::tcp(self.spec.cluster.tcp),
             profile: self.profile_id,
         }

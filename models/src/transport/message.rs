@@ -2,10 +2,11 @@
 
 use super::connections::Answer;
 use super::lane::LaneId;
-use super::{Halted, Transports};
+use super::{Halted, Problem, Transports};
 use crate::component::message::{self, Input};
 use crate::event::{Envelope, MessageId, Notice, RequestId};
 use crate::os::SendBuffer;
+use crate::profile::Reaction;
 use crate::site::Site;
 use crate::{Observation, Rank};
 
@@ -71,13 +72,19 @@ impl Transports<'_> {
     #[inline(always)]
     pub fn send(&mut self, site: &mut Site, envelope: Envelope, how: Sending) -> Result<Progress, Halted> {
         let Envelope { from, to, size, .. } = envelope;
-        let lane = self.lane(site, from, to).map_err(|problem| problem.fail(site, from))?;
+        let lane = match self.lane(site, from, to) {
+            Ok(lane) => lane,
+            Err(problem) => return self.send_without_lane(site, (from, to), problem),
+        };
         let is_fetched = self.lanes[lane].protocol.is_fetched(size);
         if is_fetched {
             self.endpoints.pin(site, from, &self.lanes[lane], size)?;
         }
         let (lane, answer) = match self.lanes[lane].connections {
-            Some(_) => self.admit(site, (from, to), lane, size),
+            Some(_) => self.admit(site, (from, to), lane, (size, how.synchronous)),
+            None if self.lanes[lane].is_on_demand => {
+                (lane, self.make_endpoint_on_demand(site, (from, to), lane))
+            }
             None => (lane, Answer::Nothing),
         };
         if let Answer::Refused(cause) = answer {
@@ -114,6 +121,20 @@ impl Transports<'_> {
         }
         self.follow(site, id, next);
         Ok(if is_sent { Progress::Done } else { Progress::Pending })
+    }
+
+    #[cold]
+    fn send_without_lane(
+        &mut self,
+        site: &mut Site,
+        pair: (Rank, Rank),
+        problem: Problem,
+    ) -> Result<Progress, Halted> {
+        if !problem.is_endless() {
+            return Err(problem.fail(site, pair.0));
+        }
+        self.endpoints.obstacles.entry(pair).or_insert_with(|| problem.report(site, pair.0, Reaction::Retry));
+        Ok(Progress::Pending)
     }
 
     /// The connection that a message has waited for is there.

@@ -4,9 +4,11 @@
 //! A transport makes progress only while its rank polls; meanwhile packets wait in an inbox.
 //! Not modelled: striping over several rails, registration caches, and receiver-not-ready retries.
 
+mod adapter_queues;
 mod arrival;
 mod carried;
 mod connections;
+mod exchange;
 mod holdings;
 mod lane;
 mod message;
@@ -19,7 +21,7 @@ mod sessions;
 mod transfer;
 mod wireup;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rankfall_sim::{CauseId, Dense, Slab};
 
@@ -28,7 +30,7 @@ use crate::component::{connection, shm};
 use crate::event::{MessageId, Packet};
 use crate::profile::ReadVariables;
 use crate::site::Site;
-use crate::{Bytes, Rank, Resource};
+use crate::{Bytes, NetworkId, NodeId, Rank, Resource};
 pub use message::{Progress, Sending};
 use problem::Problem;
 pub use problem::{Halted, report};
@@ -42,6 +44,7 @@ pub struct Transports<'m> {
     /// The ranks that refused a connect in `MPI_Init`, as far as anyone has looked since the fabric last changed.
     suspects: Option<Vec<Rank>>,
     connections_made: usize,
+    match_entries: adapter_queues::MatchEntries,
     commands: Vec<connection::Command>,
 }
 
@@ -56,6 +59,12 @@ struct Endpoints<'m> {
     /// Why something that the first rank needs of the second will never come.
     obstacles: BTreeMap<(Rank, Rank), CauseId>,
     any_reset: bool,
+    /// Those that met the endpoints which UCX has connected over tcp and not yet used.
+    idle_resets: Vec<(NodeId, NetworkId, CauseId)>,
+    /// The pairs between which UCX has made endpoints over RC at a send, the lower rank first.
+    made_on_demand: BTreeSet<(Rank, Rank)>,
+    /// Whether some rank has an adapter whose queues can run out.
+    has_adapter_queues: bool,
 }
 
 /// What every message reads of a rank.
@@ -90,19 +99,23 @@ impl<'m> Transports<'m> {
                 carried: carrier.map(carried::Carried::new),
                 obstacles: BTreeMap::new(),
                 any_reset: false,
+                idle_resets: Vec::new(),
+                made_on_demand: BTreeSet::new(),
+                has_adapter_queues: false,
             },
             lanes: Dense::default(),
             messages: Slab::default(),
             parked: Vec::new(),
             suspects: None,
             connections_made: 0,
+            match_entries: Default::default(),
             commands: Vec::new(),
         }
     }
 
     /// The library itself opens descriptors, and keeps them until it closes.
     pub fn open_descriptors(&mut self, site: &mut Site, rank: Rank, count: u64) -> Result<(), CauseId> {
-        self.endpoints.holdings[rank].open_descriptors(site, rank, count)
+        self.endpoints.holdings[rank].keep(site, rank, Resource::Descriptors, count)
     }
 
     /// Each owner gives back what it knows that it has. What one has forgotten stays, for `no-leaks` to see.
@@ -114,7 +127,7 @@ impl<'m> Transports<'m> {
         // Messages that were never finished are dropped.
         let port = &mut endpoints.ports[rank];
         let (cells, pinned) = (std::mem::take(&mut port.cells), std::mem::take(&mut port.pinned));
-        site.os.release(&mut site.cx, rank, Resource::Pinned, pinned.0);
+        site.os.unpin(&mut site.cx, rank, pinned);
         endpoints.feed_shm(site, rank, shm::Input::Return(cells));
         endpoints.close(site, rank);
     }
@@ -126,6 +139,11 @@ impl<'m> Transports<'m> {
         if let Some(carried) = carried {
             carried.declare_dead(site, dead, ports.ids().filter(|&rank| ports[rank].is_open));
         }
+    }
+
+    /// Whether anything has been done to the networks. If not, every packet gets through.
+    pub fn may_lose_packets(&self, site: &Site) -> bool {
+        self.endpoints.any_reset || site.fabric.has_defects()
     }
 
     /// What keeps one rank from hearing of another.
@@ -141,6 +159,7 @@ impl<'m> Transports<'m> {
         // Vectors double, and each message also waits in an inbox or a queue, and in the checks.
         self.messages.peak() * (2 * size_of::<message::Message>() + 160)
             + self.connections_made * 2 * size_of::<(Rank, connections::Connection)>()
+            + self.endpoints.made_on_demand.len() * 16
             + self.endpoints.sessions.count() * 640
     }
 }

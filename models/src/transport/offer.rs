@@ -8,6 +8,8 @@ use rankfall_sim::{CauseId, Dense, id};
 use super::lane::LaneId;
 use super::{Endpoints, Transports};
 use crate::component::{Address, Component, NetworkSet, UcxOffer};
+use crate::errno::Errno;
+use crate::event::Refusal;
 use crate::profile::{Profile, ReadVariables};
 use crate::site::Site;
 use crate::{NodeId, Rank};
@@ -23,6 +25,8 @@ pub(super) struct Offer {
     pub shm: bool,
     pub cma: bool,
     pub wire: Wire,
+    /// Its provider passed over the interface that the others use, which had no carrier.
+    pub is_unplugged: bool,
 }
 
 /// What reaches other nodes.
@@ -30,7 +34,12 @@ pub(super) struct Offer {
 pub(super) enum Wire {
     None,
     Ucx(UcxOffer),
+    /// A provider or a BTL.
     Connected(Component, Address),
+    /// The shm provider, which takes addresses on other nodes and never reaches them.
+    Local {
+        cma: bool,
+    },
     Sessions(NetworkSet),
 }
 
@@ -111,6 +120,13 @@ impl Endpoints<'_> {
     pub fn offer(&self, rank: Rank) -> &Offer {
         &self.offers.known[self.ports[rank].offer].offer
     }
+
+    /// Why a rank cannot even start a connect to another node.
+    pub fn unplugged(&self, site: &Site, (rank, peer): (Rank, Rank)) -> Option<Refusal> {
+        let is_cut_off = self.offer(rank).is_unplugged && site.os.node(rank) != site.os.node(peer);
+        let cause = self.offers.blames.get(&rank).filter(|_| is_cut_off)?;
+        Some(Refusal { errno: Errno::InvalidArgument, cause: *cause })
+    }
 }
 
 impl Transports<'_> {
@@ -125,7 +141,9 @@ impl Transports<'_> {
         let endpoints = &self.endpoints;
         endpoints.ports[rank].is_open
             && match *endpoints.offer(rank) {
-                Offer { wire: Wire::Ucx(_), .. } => true,
+                Offer { wire: Wire::Ucx(_), profile, .. } => {
+                    endpoints.offers.profile(profile).ucx.catches_signals
+                }
                 Offer { wire: Wire::Connected(..), profile, .. } => {
                     endpoints.offers.profile(profile).library.always_loads_ucx
                 }

@@ -9,7 +9,7 @@ use crate::component::shm;
 use crate::event::{Body, Envelope, Event, Packet, Piece, Serial, Stream};
 use crate::happening::Trouble;
 use crate::site::Site;
-use crate::{Bytes, Rank, Resource};
+use crate::{Bytes, Rank};
 
 /// From one core's cache to another's.
 const CACHE_MISS: Span = Span::nanos(80);
@@ -116,7 +116,7 @@ impl Endpoints<'_> {
     }
 
     pub fn pin(&mut self, site: &mut Site, rank: Rank, lane: &Lane, size: Bytes) -> Result<(), Halted> {
-        let taken = site.os.acquire(&mut site.cx, rank, Resource::Pinned, size.0);
+        let taken = site.os.pin(&mut site.cx, rank, size);
         taken
             .map_err(|hit| Problem::new(lane.component, Trouble::CannotPin { size }, hit).fail(site, rank))?;
         self.ports[rank].pinned += size;
@@ -125,7 +125,7 @@ impl Endpoints<'_> {
 
     pub fn unpin(&mut self, site: &mut Site, rank: Rank, size: Bytes) {
         self.ports[rank].pinned = self.ports[rank].pinned - size;
-        site.os.release(&mut site.cx, rank, Resource::Pinned, size.0);
+        site.os.unpin(&mut site.cx, rank, size);
     }
 
     /// A message has ended with something still taken. Nobody knows of that any more, so nobody will give it back.

@@ -39,9 +39,19 @@ impl Problem {
             Reaction::Assert => os.quit(cx, rank, 1, Some(cause)),
             Reaction::Exit => os.quit(cx, rank, 255, Some(cause)),
             Reaction::Abort => os.signal(cx, rank, Signal::Abrt, Killer::Itself, cause),
+            Reaction::Segv => os.signal(cx, rank, Signal::Segv, Killer::Kernel, cause),
             Reaction::Bus => os.signal(cx, rank, Signal::Bus, Killer::Kernel, cause),
         }
         cause
+    }
+
+    pub fn is_of_ucx(self) -> bool {
+        self.component.is_ucx()
+    }
+
+    /// Whether sends wait for ever for what is missing, and report nothing.
+    pub fn is_endless(self) -> bool {
+        matches!((self.component, self.trouble), (Component::Provider(_), Trouble::NoLane { .. }))
     }
 
     pub fn fail(self, site: &mut Site, rank: Rank) -> Halted {

@@ -1,10 +1,14 @@
-//! The end of `MPI_Init`: a rank inserts its peers' addresses, and UCX makes an endpoint for each.
+//! The end of `MPI_Init`: a rank inserts its peers' addresses, and UCX makes an endpoint for each. Under Open
+//! MPI it makes those to other nodes only at a send.
 
-use super::connections::first_refusing;
-use super::lane::LaneId;
+use super::connections::{Answer, first_refusing};
+use super::lane::{Lane, LaneId};
 use super::offer::Wire;
-use super::{Halted, Progress, Transports};
+use super::{Halted, Problem, Progress, Transports};
 use crate::component::ucx::{Transport, worker};
+use crate::component::{Component, UcxOffer};
+use crate::event::Notice;
+use crate::happening::Trouble;
 use crate::os::Setting;
 use crate::profile::Selection;
 use crate::site::Site;
@@ -19,10 +23,14 @@ impl Transports<'_> {
         let (spec, node, wire) = (site.cx.spec, site.os.node(rank), self.endpoints.offer(rank).wire);
         let known = &self.endpoints.offers.known;
         let any_uses_ucx = known.iter().any(|known| matches!(known.offer.wire, Wire::Ucx(_)));
-        let compared = match (site.cx.profile.library.selection, wire) {
+        let is_pml = self.endpoints.offers.profile(self.endpoints.offer(rank).profile).library.selection
+            == Selection::Pml;
+        let compared = match wire {
             // ob1 adds the peers of other nodes only at a send, but compares its layer with theirs now.
-            (Selection::Pml, _) if !any_uses_ucx => 0,
-            (_, Wire::None | Wire::Sessions(_)) if !any_uses_ucx => return Ok(Progress::Done),
+            _ if is_pml && !any_uses_ucx => 0,
+            Wire::None | Wire::Sessions(_) | Wire::Local { .. } if !any_uses_ucx => {
+                return Ok(Progress::Done);
+            }
             _ => known.len(),
         };
         let offers = known.ids().take(compared);
@@ -30,45 +38,99 @@ impl Transports<'_> {
         for peer in [rank].into_iter().chain(neighbour) {
             self.lane(site, rank, peer).map_err(|problem| problem.fail(site, rank))?;
         }
+        let near = u64::from(spec.count_on(node));
+        if let Wire::Ucx(offer) = wire {
+            self.make_near_endpoints(site, (rank, neighbour), offer, near)?;
+        }
         for offer in offers {
-            if let Some(peer) = self.endpoints.offers.remote_example(site, rank, offer) {
-                self.lane(site, rank, peer).map_err(|problem| problem.fail(site, rank))?;
+            if let Some(peer) = self.endpoints.offers.remote_example(site, rank, offer)
+                && let Err(problem) = self.lane(site, rank, peer)
+                && !(is_pml && problem.is_of_ucx())
+            {
+                return Err(problem.fail(site, rank));
             }
         }
-        if !matches!(wire, Wire::Ucx(_)) {
+        let Some(peer) =
+            self.endpoints.offers.first_remote(site, rank).filter(|_| matches!(wire, Wire::Ucx(_)))
+        else {
             return Ok(Progress::Done);
-        }
-
-        let near = u64::from(spec.count_on(node)) - 1;
-        if let Some(peer) = neighbour {
-            self.make_endpoints(site, (rank, peer), near)?;
-        }
-        let Some(peer) = self.endpoints.offers.first_remote(site, rank) else { return Ok(Progress::Done) };
-        let over = self.make_endpoints(site, (rank, peer), u64::from(spec.job.ranks) - near - 1)?;
+        };
+        let over = self.make_endpoints(site, (rank, peer), u64::from(spec.job.ranks) - near)?;
         if matches!(over, Some(Transport::Tcp(_)))
             && let Some((peer, lane)) = self.first_unreachable(site, rank)
         {
             self.connect(site, (rank, peer), lane);
             return Ok(Progress::Pending);
         }
-        site.cx.pass(rank, Point::ConnectionRequested);
-        site.cx.pass(rank, Point::Connected);
+        if over.is_some() {
+            site.cx.pass(rank, Point::ConnectionRequested);
+            site.cx.pass(rank, Point::Connected);
+        }
         Ok(Progress::Done)
     }
 
-    /// Makes endpoints to `count` ranks that are like the peer, unless UCX is not what reaches them.
+    /// To the `count` ranks of its node, itself among them.
+    fn make_near_endpoints(
+        &mut self,
+        site: &mut Site,
+        (rank, neighbour): (Rank, Option<Rank>),
+        offer: UcxOffer,
+        count: u64,
+    ) -> Result<(), Halted> {
+        let first =
+            neighbour.map(|peer| self.make_endpoints(site, (rank, peer), count - 1)).transpose()?.flatten();
+        let ucx = &self.endpoints.offers.profile(self.endpoints.offer(rank).profile).ucx;
+        let Some(over) = ucx.second_lane(offer, site.cx.spec.job.ranks) else { return Ok(()) };
+        if !offer.has_auxiliary {
+            let blame = self.endpoints.offers.blame((rank, rank));
+            return Err(
+                Problem::new(Component::Ucx, Trouble::NoAuxiliary { peer: rank }, blame).fail(site, rank)
+            );
+        }
+        let count = if first == Some(over) { 1 } else { count };
+        self.endpoints
+            .feed_worker(site, (rank, rank), worker::Input::Endpoints { over, count, isolation: None })
+            .map(drop)
+    }
+
+    /// Makes endpoints to `count` ranks that are like the peer, unless UCX does not reach them or makes them later.
     fn make_endpoints(
         &mut self,
         site: &mut Site,
         pair: (Rank, Rank),
         count: u64,
     ) -> Result<Option<Transport>, Halted> {
-        let transport = self.lane(site, pair.0, pair.1).ok().and_then(|lane| self.lanes[lane].ucx);
-        if let Some(over) = transport {
-            let isolation = site.os.setting(site.os.node(pair.0), Setting::PrivateNamespaces);
-            self.endpoints.feed_worker(site, pair, worker::Input::Endpoints { over, count, isolation })?;
+        let Ok(lane) = self.lane(site, pair.0, pair.1) else { return Ok(None) };
+        let Lane { ucx: Some(over), is_on_demand: false, .. } = self.lanes[lane] else { return Ok(None) };
+        let isolation = site.os.setting(site.os.node(pair.0), Setting::PrivateNamespaces);
+        self.endpoints.feed_worker(site, pair, worker::Input::Endpoints { over, count, isolation })?;
+        if let Transport::Tcp(_) = over {
+            let buffers = site.cx.profile.library.memory.per_connection * count;
+            site.os.touch(&mut site.cx, pair.0, buffers);
         }
-        Ok(transport)
+        Ok(Some(over))
+    }
+
+    /// A first send makes a queue pair at each end.
+    #[inline(never)]
+    pub(super) fn make_endpoint_on_demand(
+        &mut self,
+        site: &mut Site,
+        (rank, peer): (Rank, Rank),
+        lane: LaneId,
+    ) -> Answer {
+        let is_new = self.endpoints.made_on_demand.insert((rank.min(peer), rank.max(peer)));
+        let Some(over) = self.lanes[lane].ucx.filter(|_| is_new) else { return Answer::Nothing };
+        let one = worker::Input::Endpoints { over, count: 1, isolation: None };
+        if let Err(Halted(cause)) = self.endpoints.feed_worker(site, (rank, peer), one) {
+            return Answer::Refused(cause);
+        }
+        if let Err(Halted(cause)) = self.endpoints.feed_worker(site, (peer, rank), one) {
+            site.cx.notify(Notice::Error(peer, cause));
+        }
+        site.cx.pass(rank, Point::ConnectionRequested);
+        site.cx.pass(rank, Point::Connected);
+        Answer::Nothing.unless_dead(site, rank)
     }
 
     /// A connect that works takes no time worth an event, so only the first that does not is made.

@@ -262,6 +262,7 @@ impl World<'_> {
                 launcher.reset(site, node, network, cause);
             }
             Notice::FabricChanged => {
+                site.fabric.unpark(&mut site.cx);
                 mpi.engine.transports.fabric_changed(site);
                 launcher.fabric_changed(site);
             }
@@ -272,6 +273,7 @@ impl World<'_> {
                 launcher.give_proxy(site, site.os.node(rank), launcher::Input::Pmi(rank, pmi))
             }
             Notice::FenceReleased(node) => mpi.fence_released(site, node),
+            Notice::BarrierPassed => mpi.barrier_passed(site),
             Notice::Declared(rank, cause) if !mpi.is_declared(rank) => mpi.declared(site, rank, cause),
             Notice::Declared(..) => {}
         }

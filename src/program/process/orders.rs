@@ -2,9 +2,8 @@
 //!
 //! A rank can write anything into the pages, so each order is checked. `None` is one that the library would not give.
 
-use rankfall_libmpi::ErrorClass;
 use rankfall_libmpi::protocol::{
-    self, Abi, Called, Context, Envelope, Label, Membership, Message, Moment, Note, Order, Outcome, SendMode,
+    self, Called, Context, Envelope, Label, Membership, Message, Moment, Note, Order, Outcome, SendMode,
     Signature, Start, Ticket, Unit, Wire,
 };
 use rankfall_models::data::{Buffer, BuffersId};
@@ -54,9 +53,9 @@ impl Desk<'_> {
             Order::Abort { code } => Call::Abort(code),
             Order::Reject { class, detail } => {
                 self.process.complaint = Some(escape(&shorten(&detail, 200)).into());
-                let ErrorClass { name, codes, .. } = ErrorClass::named(&class)?;
-                let numbers = [Abi::Mpich, Abi::OpenMpi].map(|abi| codes[abi as usize].max(1) as u8);
-                Call::Reject(rankfall_models::ErrorClass { name, numbers })
+                let is_limit = detail.starts_with("Too many communicators")
+                    || class == "MPI_ERR_TAG" && !detail.contains('-');
+                crate::program::rejection(&class, is_limit)?
             }
 
             Order::Send { start, message, mode, signature } => {

@@ -6,6 +6,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
+use rankfall_models::profile::Library;
 use rankfall_models::spec::{CollectiveKind, ErrorMode, Spec};
 use rankfall_models::{Call, CommId, Completion, Rank, Reply, RequestId};
 use rankfall_sim::{Random, Time};
@@ -13,10 +14,13 @@ use rankfall_sim::{Random, Time};
 use super::MpiError;
 use super::buffers::Store;
 use super::group::Registry;
-use crate::program::Notebook;
+use crate::program::{Notebook, rejection};
 
 pub struct Job {
     pub is_ulfm: bool,
+    /// How many a rank may hold besides the predefined ones, and the call that stands for making one more.
+    pub most_communicators: u32,
+    pub one_too_many: Option<Call>,
     pub random: Random,
     pub now: Cell<Time>,
     /// Vain polls in loops that have outlasted the deadline, since any loop of polls last ended.
@@ -30,6 +34,8 @@ pub struct Caller {
     pub job: Rc<Job>,
     pub rank: Rank,
     pub draws: Cell<u64>,
+    /// Each communicator that it has made and still holds has a clone.
+    pub communicators: Rc<()>,
     /// Since its last poll.
     pub has_read_clock: Cell<bool>,
     /// How many collectives of each kind it has started; with no kind, how many communicators it has set out to make.
@@ -73,8 +79,10 @@ struct Slot {
 }
 
 impl Job {
-    pub fn new(spec: &Spec, seed: u64, notes: Notebook) -> Self {
+    pub fn new(spec: &Spec, library: &Library, seed: u64, notes: Notebook) -> Self {
         Self {
+            most_communicators: library.communicators,
+            one_too_many: rejection(&library.out_of_communicators, true),
             is_ulfm: spec.job.errors == ErrorMode::Ulfm,
             random: Random::new(seed),
             now: Cell::default(),
@@ -92,6 +100,7 @@ impl Caller {
             job,
             rank,
             draws: Cell::default(),
+            communicators: Rc::default(),
             has_read_clock: Cell::default(),
             counts: RefCell::default(),
             queue: RefCell::default(),

@@ -10,7 +10,7 @@ use super::caller::{Answer, Caller};
 use super::group::Group;
 use crate::program::guard::misuse;
 
-/// A communicator, as one of its ranks holds it. Cloning one gives another handle to the same.
+/// A communicator, as one of its ranks holds it. Cloning one gives another handle to the same, and dropping the last frees it.
 ///
 /// Data is a slice of any `Copy` type, and takes up its size in memory on the simulated network. Sender and
 /// receiver must use the same type. Where a receive takes a rank or a tag, `None` stands for any.
@@ -38,12 +38,21 @@ pub struct Comm {
     /// In an intercommunicator.
     pub(super) remote: Option<Rc<Group>>,
     rank: usize,
+    /// Its place among those that its rank may hold, which its last handle frees.
+    pub(super) allotment: Option<Rc<Rc<()>>>,
 }
 
 impl Comm {
     pub(super) fn new(caller: Rc<Caller>, id: CommId) -> Self {
         let (local, remote) = caller.job.registry.borrow().sides(id, caller.rank);
-        Self { rank: local.number(caller.rank).unwrap_or_default(), caller, id, local, remote }
+        Self {
+            rank: local.number(caller.rank).unwrap_or_default(),
+            caller,
+            id,
+            local,
+            remote,
+            allotment: None,
+        }
     }
 
     /// `MPI_Comm_rank`

@@ -163,9 +163,15 @@ impl Comm {
     }
 
     pub(super) async fn joined(&self, answer: Answer) -> Result<Self, MpiError> {
-        match answer.await? {
-            Reply::Joined(id) => Ok(Self::new(self.caller.clone(), id)),
-            _ => Err(MpiError::Other),
+        let Reply::Joined(id) = answer.await? else { return Err(MpiError::Other) };
+        let (job, held) = (&self.caller.job, &self.caller.communicators);
+        if let Some(refused) =
+            job.one_too_many.filter(|_| Rc::strong_count(held) > job.most_communicators as usize)
+        {
+            self.caller.call(refused).await?;
         }
+        let mut made = Self::new(self.caller.clone(), id);
+        made.allotment = Some(Rc::new(held.clone()));
+        Ok(made)
     }
 }

@@ -16,9 +16,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use rankfall_models::data::{BuffersId, Memory, PayloadId, Range, Side};
-use rankfall_models::spec::Spec;
 use rankfall_models::{Call, CommId, Communicators, Completion, Program, Rank as RankId, Reply, RequestId};
 use rankfall_sim::{Dense, Span, Time};
+use rankfall_stacks::Model;
 
 use self::caller::{Caller, Job, Queued, Work};
 pub use self::comm::Comm;
@@ -48,11 +48,12 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn new(main: Main, spec: &Spec, seed: u64, notes: Notebook) -> Self {
+    pub fn new(main: Main, model: &Model, seed: u64, notes: Notebook) -> Self {
+        let spec = model.spec();
         let tasks = Dense::from_fn(spec.job.ranks as usize, |_| None);
         Self {
             main,
-            job: Rc::new(Job::new(spec, seed, notes)),
+            job: Rc::new(Job::new(spec, &model.profile().library, seed, notes)),
             tasks,
             alarm: Arc::default(),
             deadline: spec.deadline,
@@ -107,6 +108,13 @@ impl Program for Driver {
 
     fn completed(&mut self, rank: RankId, index: usize, completion: Completion) {
         self.tasks[rank].iter_mut().for_each(|task| task.completed(index, completion));
+    }
+
+    fn caller(&mut self, _: RankId, call: Call) -> Option<rankfall_models::Caller> {
+        let Call::Reject(_) = call else { return None };
+        let all = u64::from(self.job.most_communicators) + 2;
+        let complaint = Some(format!("Too many communicators (0/{all} free on this process; ignore_id=0)"));
+        Some(rankfall_models::Caller { function: "MPI_Comm_dup", call, place: None, complaint })
     }
 
     fn unbounded_calls(&self) -> u64 {

@@ -1,7 +1,7 @@
 //! The faults that one job can meet.
 
 use rankfall_models::faults::{self, Blocks, Degradation, Effect, Fault, FaultKind, Key, Needs};
-use rankfall_models::spec::{Environment, FirewallAction, Limits, LinkEnd, Medium, Part, Signal};
+use rankfall_models::spec::{Environment, FirewallAction, Limits, LinkEnd, Part, Signal};
 use rankfall_models::{
     Bandwidth, Bytes, NetworkId, NodeId, NodeSet, Odds, Resource, SwitchId, Usage, Vocabulary,
 };
@@ -82,7 +82,7 @@ impl FaultSpace {
         let applies = match kind.traits().needs {
             Needs::Nothing => true,
             Needs::SharedNode => self.model.spec().count_on(NodeId::HEAD) > 1,
-            Needs::SeveralNodes | Needs::OtherNode | Needs::Ethernet | Needs::Infiniband => self.nodes() > 1,
+            _ => self.nodes() > 1,
         };
         let plain = Vec::from_iter(applies.then(|| Effect::new(kind)));
         let vary = |effects: Vec<Effect>, &key: &Key| {
@@ -103,11 +103,7 @@ impl FaultSpace {
         match key {
             Key::Rank | Key::Node | Key::Name => vec![effect.clone()],
             Key::Network => {
-                let fits = |&id: &NetworkId| match effect.traits().needs {
-                    Needs::Ethernet => networks[id].medium == Medium::Ethernet,
-                    Needs::Infiniband => networks[id].medium == Medium::Infiniband,
-                    _ => true,
-                };
+                let fits = |&id: &NetworkId| effect.traits().needs.allows(networks[id].medium);
                 each(effect, networks.ids().filter(fits), |it| &mut it.network)
             }
             Key::Part => each(effect, self.usual_parts(effect, node), |it| &mut it.part),

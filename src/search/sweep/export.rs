@@ -27,6 +27,7 @@ impl Sweep<'_> {
             "threshold": threshold(&lines[0]).filter(|_| agree),
             "summary": self.sentence(&lines),
             "lines": lines.iter().map(|line| self.line_json(line)).collect::<Vec<_>>(),
+            "limits_not_given": self.limits_not_given(),
             "warnings": self.warnings(),
         })
     }

@@ -1,6 +1,6 @@
 //! What a sweep found, in a sentence.
 
-use rankfall_models::Resource;
+use rankfall_models::{Resource, Vocabulary};
 
 use super::line::{Line, Shape};
 use super::point::{Class, Point, Rate, percent};
@@ -209,6 +209,10 @@ impl Sweep<'_> {
                 caveats.push(format!("Left out {points}; at {}, {reason}.", self.name(first)));
             }
         }
+        let unlimited = series(self.limits_not_given(), "and");
+        if !unlimited.is_empty() {
+            caveats.push(format!("Limits not given, and so never reached: {unlimited}."));
+        }
         if self.space.method == Method::Bisect {
             let (tried, all) = (self.points.len() as u64, thousands(self.space.points()));
             let runs = count(self.runs(), "run");
@@ -217,6 +221,22 @@ impl Sweep<'_> {
             ));
         }
         caveats
+    }
+
+    /// The keys of the resources that the job uses, and that have a limit at no point.
+    pub(super) fn limits_not_given(&self) -> Vec<&'static str> {
+        let peaks = |resource| self.points.values().filter_map(move |point| point.peaks.get(&resource));
+        let is_free = |&resource: &Resource| {
+            peaks(resource).any(|it| it.peak > 0) && peaks(resource).all(|it| it.limit.is_none())
+        };
+        let key = |resource| match resource {
+            Resource::Memory => "cluster.memory",
+            Resource::DevShm => "cluster.dev_shm",
+            Resource::Descriptors => "cluster.nofile",
+            Resource::Pinned => "cluster.memlock",
+            Resource::QueuePairs => "cluster.queue_pairs",
+        };
+        Resource::ALL.iter().copied().filter(is_free).map(key).collect()
     }
 
     pub(super) fn runs(&self) -> u64 {

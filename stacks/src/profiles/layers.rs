@@ -1,7 +1,7 @@
 //! Reading profiles, and laying each over the one that it inherits from.
 
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use serde::Deserialize;
 use toml::{Table, Value};
@@ -71,6 +71,8 @@ struct File {
     inherits: Option<String>,
     /// The release of UCX that it has, unless a scenario says otherwise.
     ucx: Option<UcxRelease>,
+    /// Given for a stack that has no launcher of its own.
+    launcher: Option<LauncherChoice>,
     /// Whether srun only starts the stack's own proxies, which then watch the ranks as they always do.
     #[serde(default)]
     keeps_launcher: bool,
@@ -99,15 +101,22 @@ pub fn names() -> Vec<&'static str> {
 
 /// Whether the stack's own launcher watches the ranks.
 pub fn has_own_launcher(stack: &str, launcher: LauncherChoice) -> bool {
-    launcher == LauncherChoice::Mpirun || read(STACKS, stack).is_some_and(|(_, file)| file.keeps_launcher)
+    launcher == LauncherChoice::Mpirun || file_of(stack).is_some_and(|file| file.keeps_launcher)
 }
 
 /// The release of UCX that a stack has, unless a scenario says otherwise.
 pub fn usual_ucx(stack: &str) -> UcxRelease {
-    static READ: LazyLock<BTreeMap<&str, UcxRelease>> = LazyLock::new(|| {
-        STACKS.iter().filter_map(|&(name, _)| Some((name, read(STACKS, name)?.1.ucx?))).collect()
-    });
-    READ.get(stack).copied().unwrap_or(UcxRelease::V1_13)
+    file_of(stack).and_then(|file| file.ucx).unwrap_or(UcxRelease::V1_13)
+}
+
+pub fn usual_launcher(stack: &str) -> LauncherChoice {
+    file_of(stack).and_then(|file| file.launcher).unwrap_or(LauncherChoice::Mpirun)
+}
+
+fn file_of(stack: &str) -> Option<&'static File> {
+    static READ: [OnceLock<Option<File>>; STACKS.len()] = [const { OnceLock::new() }; STACKS.len()];
+    let place = STACKS.iter().position(|&(name, _)| name == stack)?;
+    READ[place].get_or_init(|| Some(read(STACKS, stack)?.1)).as_ref()
 }
 
 /// The stacks on which a call can return an error.
@@ -184,7 +193,7 @@ fn can_use(profile: &Profile, key: &str) -> bool {
     let (selection, ships) =
         (profile.library.selection, |provider| profile.library.providers.contains(&provider));
     match key.split('.').next() {
-        Some("shm") => selection != Selection::Ucx,
+        Some("shm") => selection != Selection::Ucx || profile.library.shm_beside_ucx,
         Some("ucx") => matches!(selection, Selection::Ucx | Selection::Pml) || ships(Provider::Mlx),
         Some("btl") => selection == Selection::Pml,
         Some("session") => selection == Selection::Session,
@@ -207,7 +216,7 @@ impl Layers {
         layers.lay("common");
         layers.lay(&format!("ucx-{ucx}"));
         layers.lay(stack);
-        if !has_own_launcher(stack, launcher) {
+        if !has_own_launcher(stack, launcher) && usual_launcher(stack) != LauncherChoice::Srun {
             layers.lay("srun");
         }
         layers

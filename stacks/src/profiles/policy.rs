@@ -16,6 +16,12 @@ pub const POLICIES: &[(&str, &str)] = &[
     ("rxm.on_cut", "Its reaction to a peer that closes in mid-message: ignore or fail"),
     ("rxm.on_reset", "Its reaction to a reset: ignore or fail"),
     ("rxm.on_timeout", "Its reaction to a connection that times out: ignore or fail"),
+    (
+        "cxi.match_entries",
+        "The posted receives and unexpected messages that a node's Slingshot adapter can match",
+    ),
+    ("cxi.retries_for", "How long that adapter retries a packet"),
+    ("efa.retries_for", "The same for EFA"),
     ("btl.on_timeout", "The tcp BTL's reaction to a connection that times out: log, fail or exit"),
     ("session.timeout", "How long a session waits for an overdue acknowledgement"),
     ("session.lease", "How long a session tries with no progress before it gives up"),

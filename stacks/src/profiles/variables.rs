@@ -2,8 +2,9 @@
 
 use rankfall_sim::Span;
 
+use super::unmodelled::modelled_part;
 use crate::SpecError;
-use rankfall_models::profile::{Channel, Fabrics, Family, Filter, Profile, Provider, TlSet};
+use rankfall_models::profile::{Channel, Fabrics, Family, Filter, Profile, Provider, Selection, TlSet};
 use rankfall_models::spec::{CollectiveKind, Environment};
 use rankfall_models::{Bytes, Vocabulary, units};
 
@@ -28,8 +29,17 @@ variables! {
     };
     "I_MPI_SHM_CMA_THRESHOLD", "Bytes from which Intel's shared memory uses CMA", |p, v| p.shm.cma.from = size(v)?.max(p.shm.cma.floor);
     "I_MPI_ADJUST_SCATTERV", "0 leaves the algorithm to the library; 1 is linear", |p, v| p.library.tuning.retain(|row| v != "1" || row.collective != CollectiveKind::Scatterv);
-    "FI_PROVIDER", "The providers to use, or after ^, to leave out", |p, v| p.restrictions.providers = Filter::parse(v);
-    "I_MPI_OFI_PROVIDER", "The one provider to use", |p, v| p.restrictions.providers = Filter::parse(v);
+    "FI_PROVIDER", "The providers to use, or after ^, to leave out", |p, v| providers(p, v);
+    "I_MPI_OFI_PROVIDER", "The one provider to use", |p, v| providers(p, v);
+    "MPIR_CVAR_CH4_NETMOD", "ucx or ofi: what MPICH uses between nodes", |p, v| p.library.selection = netmod(v)?;
+    "MPICH_SINGLE_HOST_ENABLED", "0 makes Cray MPICH open the adapter even on one node", |p, v| p.library.provider_on_one_node = !switch(v)?;
+    "MPICH_SMP_SINGLE_COPY_MODE", "CMA, or another value to do without it", |p, v| p.shm.cma.enabled = v.eq_ignore_ascii_case("cma");
+    "FI_CXI_RX_MATCH_MODE", "hardware; with hybrid or software, match entries never run out", |p, v| p.ofi.cxi.match_entries.take_if(|_| ["hybrid", "software"].contains(&v.to_lowercase().as_str()));
+    "FI_CXI_DEFAULT_CQ_SIZE", "The events that a rank's queue holds", |p, v| p.ofi.cxi.events = Some(number(v)?);
+    "FI_CXI_RDZV_THRESHOLD", "Bytes above which cxi asks first, less its least read of 2049", |p, v| p.ofi.cxi.channel.eager_limit = size(v)? + Bytes(2049);
+    "PSM3_ALLOW_ROUTERS", "1 lets psm3 try a peer in another subnet", |p, v| p.ofi.psm3.checks_subnet = !switch(v)?;
+    "PSM3_NIC", "psm3's interface", |p, v| p.restrictions.interfaces.insert(Provider::Psm3, v.into());
+    "PSM3_HAL", "sockets or verbs; it takes an adapter if there is one, whichever is given", |_p, _v| ();
     "FI_TCP_IFACE", "How the name of the tcp provider's interface starts", |p, v| p.restrictions.interfaces.insert(Provider::RxmTcp, v.into());
     "FI_SOCKETS_IFACE", "The same for the sockets provider", |p, v| p.restrictions.interfaces.insert(Provider::Sockets, v.into());
     "FI_SOCKETS_MAX_CONN_RETRY", "How often sockets tries to connect", |p, v| p.ofi.sockets.tries = number(v)?;
@@ -38,17 +48,24 @@ variables! {
     "FI_OFI_RXM_EAGER_LIMIT", "The same, for the releases that ignore those two over tcp", |p, v| rxm_eager_limit(p, size(v)?);
     "FI_MLX_TLS", "UCX_TLS, unless that is set", |p, v| tls(p, v);
     "UCX_TLS", "UCX's transports, with their aliases", |p, v| tls(p, v);
-    "UCX_NET_DEVICES", "The devices that UCX may use, such as mlx5_0:1 or eth0", |p, v| p.restrictions.ucx_devices = Filter::parse(v);
-    "UCX_RNDV_THRESH", "Bytes from which UCX asks first; auto or inf", |p, v| rendezvous_from(p, v)?;
+    "UCX_NET_DEVICES", "The devices that UCX may use, such as mlx5_0:1 or eth0", |p, v| ucx_devices(p, v);
+    "UCX_IB_GID_INDEX", "Which of a RoCE port's addresses UCX uses, or auto", |p, v| p.restrictions.gid_index = (v != "auto").then(|| number(v)).transpose()?;
+    "UCX_RNDV_THRESH", "Bytes from which UCX asks first; auto or inf; on 1.22 also by intra: and inter:", |p, v| rendezvous_from(p, v)?;
     "UCX_RC_TIMEOUT", "One try of RC and DC, rounded to 4.096 us times a power of two", |p, v| p.ucx.rc_timeout = rc_timeout(v)?;
     "UCX_RC_RETRY_COUNT", "Retries of RC and DC, at most 7", |p, v| p.ucx.rc_retry_count = number::<u8>(v)?.min(7);
-    "UCX_UD_TIMEOUT", "How long UD retries", |p, v| p.ucx.ud_timeout = time(v)?;
-    "UCX_POSIX_USE_PROC_LINK", "Whether a peer's segment is opened through /proc", |p, v| p.ucx.proc_link = switch(v)?;
-    "OMPI_MCA_pml", "ob1 or ucx", |p, v| p.restrictions.pmls = Filter::parse(v);
+    "UCX_UD_TIMEOUT", "How long UD retries, or inf", |p, v| p.ucx.ud_timeout = if v == "inf" { Span(u64::MAX) } else { time(v)? };
+    "UCX_POSIX_USE_PROC_LINK", "Whether a peer's segment is opened through /proc", |p, v| proc_link(p, v)?;
+    "OMPI_MCA_pml", "ob1, ucx or cm", |p, v| p.restrictions.pmls = Filter::parse(v);
+    "OMPI_MCA_pml_ucx_tls", "any lets it take UCX with no RDMA transport", |p, v| p.restrictions.any_ucx_transport = v == "any";
+    "OMPI_MCA_pml_ucx_devices", "any lets it prefer UCX on any maker's adapter", |p, v| p.restrictions.any_ucx_device = v == "any";
+    "OMPI_MCA_mtl", "ofi, or ^ofi to do without libfabric", |p, v| p.library.providers.retain(|_| Filter::parse(v).allows("ofi"));
+    "OMPI_MCA_mtl_ofi_provider_include", "The providers that cm may use, even those that it usually leaves out", |p, v| p.restrictions.providers = provider_list(v);
+    "OMPI_MCA_opal_common_ofi_provider_include", "The same", |p, v| p.restrictions.providers = provider_list(v);
+    "OMPI_MCA_rmaps_base_oversubscribe", "1 allows more ranks than slots", |p, v| p.restrictions.request.oversubscribes = switch(v)?;
     "OMPI_MCA_btl", "The BTLs to use, or after ^, to leave out", |p, v| p.restrictions.btls = Filter::parse(v);
     "OMPI_MCA_btl_tcp_if_exclude", "Interfaces or subnets that the tcp BTL leaves out", |p, v| p.restrictions.btl_interfaces = Filter::parse(&format!("^{v}"));
-    "OMPI_MCA_btl_tcp_if_include", "Interfaces or subnets that the tcp BTL uses", |p, v| p.restrictions.btl_interfaces = Filter::parse(v);
-    "OMPI_MCA_btl_tcp_eager_limit", "The tcp BTL's eager limit, with its header", |p, v| p.btl.channel.eager_limit = size(v)? - OB1_HEADER;
+    "OMPI_MCA_btl_tcp_if_include", "Interfaces or subnets that the tcp BTL uses; not with the former", |p, v| btl_interfaces(p, v);
+    "OMPI_MCA_btl_tcp_eager_limit", "The tcp BTL's eager limit, with its header", |p, v| p.btl.channel.eager_limit = size(v)? - ob1_header(p);
     "OMPI_MCA_btl_vader_eager_limit", "vader's eager limit, with its header", |p, v| vader_limit(p, size(v)?);
     "OMPI_MCA_btl_sm_eager_limit", "The same for sm", |p, v| vader_limit(p, size(v)?);
     "OMPI_MCA_btl_vader_single_copy_mechanism", "cma, or another value to do without it", |p, v| p.shm.cma.enabled = v.eq_ignore_ascii_case("cma");
@@ -56,8 +73,6 @@ variables! {
     "SLURM_KILL_BAD_EXIT", "1 makes srun end the step when a task fails", |p, v| p.launcher.kills_on_bad_end = switch(v)?;
     "SLURM_MPI_TYPE", "The PMI that srun offers: none, pmi2 or pmix", |p, v| p.restrictions.wrong_pmi = !v.to_lowercase().starts_with(&p.library.pmi);
 }
-
-const OB1_HEADER: Bytes = Bytes(56);
 
 /// Applies the variables that the stack reads, and gives a warning for each of the others.
 pub fn apply(profile: &mut Profile, env: &Environment, under_srun: bool) -> Result<Vec<String>, SpecError> {
@@ -67,17 +82,25 @@ pub fn apply(profile: &mut Profile, env: &Environment, under_srun: bool) -> Resu
         family
             .is_some_and(|family| if *family == Family::Slurm { under_srun } else { reads.contains(family) })
     };
+    let mut warnings = Vec::new();
     for ((name, _), effect) in VARIABLES.iter().zip(EFFECTS) {
-        if let Some(value) = env.get(*name).filter(|_| is_read(name)) {
-            effect(profile, value.trim()).map_err(|message| SpecError::new(*name, message))?;
+        let Some(value) = env.get(*name).filter(|_| is_read(name)) else { continue };
+        let (value, warning) = modelled_part(profile, name, value.trim());
+        warnings.extend(warning);
+        if let Some(value) = value {
+            effect(profile, &value).map_err(|message| SpecError::new(*name, message))?;
         }
     }
+    let lacks_libfabric = profile.library.selection == Selection::Ucx;
     let warning = |(name, value): (&String, &String)| {
         let is_known = match name.starts_with("I_MPI_ADJUST_") {
             true => asks_for_modelled_algorithm(name, value),
             false => VARIABLES.iter().any(|(known, _)| known == name),
         };
         match (is_known, is_read(name)) {
+            (true, true) if lacks_libfabric && name.starts_with("FI_") => {
+                Some(format!("{name} has no effect: this stack uses UCX, unless MPIR_CVAR_CH4_NETMOD is ofi"))
+            }
             (true, true) => None,
             (true, false) => Some(format!("{name} has no effect: this stack and launcher do not read it")),
             (false, _) if name.starts_with("I_MPI_ADJUST_") => {
@@ -86,7 +109,8 @@ pub fn apply(profile: &mut Profile, env: &Environment, under_srun: bool) -> Resu
             (false, _) => Some(format!("{name} is not modelled, and has no effect here")),
         }
     };
-    Ok(env.iter().filter_map(warning).collect())
+    warnings.extend(env.iter().filter_map(warning));
+    Ok(warnings)
 }
 
 /// 0 means the default; for the two irregular collectives, 1 is linear.
@@ -104,31 +128,95 @@ fn fabrics(value: &str) -> Result<Fabrics, String> {
         "ofi" | "ofi:ofi" => Ok(Fabrics::Ofi),
         "shm" => Ok(Fabrics::Shm),
         // The library warns about the fabrics of its older releases, and goes on with the default.
-        older if ["tcp", "dapl", "tmi", "ofa"].iter().any(|name| older.ends_with(name)) => {
-            Ok(Fabrics::ShmAndOfi)
-        }
+        older if ["tcp", "dapl", "tmi", "ofa"].iter().any(|name| older.ends_with(name)) => Ok(Fabrics::Usual),
         _ => Err(format!("`{value}` is not shm:ofi, ofi or shm")),
     }
 }
 
+/// A provider may be given with the layers above it, as in `verbs;ofi_rxm`.
+fn provider_list(list: &str) -> Filter {
+    Filter::parse(&list.to_lowercase().replace(";ofi_rxm", ""))
+}
+
+fn providers(profile: &mut Profile, list: &str) {
+    let (allowed, library) = (provider_list(list), &mut profile.library);
+    if library.selection != Selection::Pml {
+        profile.restrictions.providers = allowed;
+        return;
+    }
+    // Open MPI has its own list of those to leave out, and psm3 is not on it.
+    library.providers.retain(|provider| allowed.allows(provider.name()));
+    library.only_if_named.retain(|&provider| provider != Provider::Psm3 || list.starts_with('^'));
+}
+
+fn netmod(value: &str) -> Result<Selection, String> {
+    match value.to_lowercase().as_str() {
+        "ucx" => Ok(Selection::Ucx),
+        "ofi" => Ok(Selection::Ofi),
+        _ => Err(format!("`{value}` is not ucx or ofi")),
+    }
+}
+
 fn tls(profile: &mut Profile, list: &str) {
-    let (set, unknown) = TlSet::parse(list, &profile.ucx);
-    profile.restrictions.tls = Some(set);
+    profile.restrictions.tls = Some(TlSet::parse(list, &profile.ucx).0);
     profile.restrictions.tls_text = Some(list.into());
-    profile.restrictions.unknown_tls = unknown.into_iter().map(str::to_owned).collect();
+    profile.restrictions.lacks_auxiliary = !TlSet::allows_auxiliary(list, &profile.ucx);
+}
+
+/// Its older releases take every name as it stands.
+fn ucx_devices(profile: &mut Profile, list: &str) {
+    let has_patterns = profile.ucx.device_patterns;
+    let denied = list.strip_prefix('^').filter(|_| has_patterns);
+    let names = denied.unwrap_or(list).split(',').map(|name| name.trim().to_owned()).collect();
+    profile.restrictions.devices_need_no_port = has_patterns;
+    profile.restrictions.ucx_devices = match denied {
+        _ if list == "all" => Filter::All,
+        Some(_) => Filter::Except(names),
+        None => Filter::Only(names),
+    };
+}
+
+/// UCX does not start with a value that it cannot read.
+fn proc_link(profile: &mut Profile, value: &str) -> Result<(), String> {
+    profile.ucx.proc_link = switch(value)?;
+    let word = value.to_lowercase();
+    let is_late = ["on", "off"].contains(&word.as_str());
+    if !(["y", "yes", "n", "no", "1", "0"].contains(&word.as_str()) || is_late && profile.ucx.keyed_values) {
+        (profile.restrictions.tls, profile.restrictions.tls_text) = (Some(TlSet::default()), None);
+        profile.restrictions.unreadable_proc_link = Some(value.into());
+    }
+    Ok(())
 }
 
 fn rendezvous_from(profile: &mut Profile, value: &str) -> Result<(), String> {
-    let from = match value {
-        "auto" => return Ok(()),
-        "inf" => Bytes::UNLIMITED,
-        // UCX reads every unit as a power of two.
-        _ => size(value.trim_end_matches(['b', 'B']))?,
-    };
     let ucx = &mut profile.ucx;
-    ucx.shm.cma.from = from;
-    for channel in [&mut ucx.shm.channel, &mut ucx.tcp.channel, &mut ucx.ib] {
-        channel.eager_limit = from - Bytes(1);
+    if value.contains(':') && !ucx.keyed_values {
+        return Err(
+            "this release of UCX takes one size; `intra:` and `inter:` need job.ucx = \"1.22\"".into()
+        );
+    }
+    let mut parts: Vec<_> = value.split(',').map(|part| part.split_once(':').unwrap_or(("", part))).collect();
+    // One with no key is the default for both.
+    parts.sort_by_key(|(key, _)| !key.is_empty());
+    for (key, value) in parts {
+        let from = match value.trim() {
+            "auto" => continue,
+            "inf" => Bytes::UNLIMITED,
+            // UCX reads every unit as a power of two.
+            value => size(value.trim_end_matches(['b', 'B']))?,
+        };
+        let (within, between) = match key.trim() {
+            "" => (true, true),
+            "intra" => (true, false),
+            "inter" => (false, true),
+            key => return Err(format!("`{key}` is not intra or inter")),
+        };
+        if within {
+            (ucx.shm.cma.from, ucx.shm.channel.eager_limit) = (from, from - Bytes(1));
+        }
+        if between {
+            (ucx.tcp.channel.eager_limit, ucx.ib.eager_limit) = (from - Bytes(1), from - Bytes(1));
+        }
     }
     Ok(())
 }
@@ -157,14 +245,25 @@ fn rxm_eager_limit(profile: &mut Profile, limit: Bytes) {
     }
 }
 
+/// The releases that have sm have a longer one.
+fn ob1_header(profile: &Profile) -> Bytes {
+    Bytes(if profile.library.btls.iter().any(|btl| btl == "sm") { 80 } else { 56 })
+}
+
 fn vader_limit(profile: &mut Profile, limit: Bytes) {
-    profile.shm.channel.eager_limit = limit - OB1_HEADER;
-    profile.shm.cma.from = limit - OB1_HEADER + Bytes(1);
+    profile.shm.channel.eager_limit = limit - ob1_header(profile);
+    profile.shm.cma.from = profile.shm.channel.eager_limit + Bytes(1);
+}
+
+fn btl_interfaces(profile: &mut Profile, list: &str) {
+    let restrictions = &mut profile.restrictions;
+    restrictions.has_both_interface_lists = matches!(restrictions.btl_interfaces, Filter::Except(_));
+    restrictions.btl_interfaces = Filter::parse(list);
 }
 
 fn rc_timeout(value: &str) -> Result<Span, String> {
     const UNIT: Span = Span::nanos(4096);
-    if value == "inf" || value == "0" {
+    if value == "inf" {
         return Ok(Span(u64::MAX));
     }
     // Times the square root of two, so that rounding down gives the nearest power.

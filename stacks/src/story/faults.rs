@@ -2,7 +2,7 @@
 
 use super::{Run, capitalized};
 use rankfall_models::faults::{Buffer, Degradation, Effect, Fault, FaultKind, Key, Trigger, Victim};
-use rankfall_models::spec::{Environment, FirewallAction, Limits, LinkEnd, Part};
+use rankfall_models::spec::{Environment, FirewallAction, Limits, LinkEnd, Medium, Part};
 use rankfall_models::{FaultId, NetworkId, NodeId, NodeSet, Odds, Rank, units};
 
 impl Run {
@@ -26,12 +26,14 @@ impl Run {
             Unmap => unmapped(fault.rank, fault.effect.buffer),
             CmaDenied => format!("The kernel on {node} denies process_vm_readv"),
             Isolated => format!("Each rank on {node} has pid and ipc namespaces of its own"),
+            LaunchRefused if self.is_under_srun() => format!("slurmd on {node} refuses"),
             LaunchRefused => format!("The remote shell on {node} refuses"),
             UnknownHost => format!("The name of {node} does not resolve"),
             PmiMismatch => "The launcher's PMI is not the one that the library speaks".into(),
             Limit => format!("Other limits apply on {node}: {}", listed_limits(fault.effect.limits)),
             Env => format!("The ranks on {node} see {}", listed_variables(&fault.effect.env)),
             DriverMismatch => format!("The driver of {} does not fit its library", port()),
+            NoCredentials => format!("The job has no VNI or key for {}", port()),
             WrongSubnet => format!("The address of {} is in another subnet", port()),
             DuplicateAddress => {
                 format!("The address of {} is the same as on {}", port(), self.host(NodeId::HEAD))
@@ -40,6 +42,9 @@ impl Run {
                 format!("The bridge {name}, which leads to no other node, is the first interface on {node}")
             }
             Mtu => format!("Packets of over {} bytes vanish at {}", mtu.0, port()),
+            Firewall if self.model.spec().cluster.networks[network].medium == Medium::Efa => {
+                format!("A security group drops the traffic of {}", port())
+            }
             Firewall if action == FirewallAction::Drop => {
                 format!("A firewall drops new connections to {}", port())
             }

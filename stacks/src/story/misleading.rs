@@ -110,11 +110,20 @@ impl Run {
                         | Trouble::ProvidersDiffer { .. }
                         | Trouble::BadComponentList
                         | Trouble::NoDevices
+                        | Trouble::NoAuxiliary { .. }
                         | Trouble::NoLane { .. },
                     ..
                 },
                 _,
             ) => "the choice of transports".into(),
+            (
+                Happening::Trouble {
+                    trouble: Trouble::NoSuchGid(_) | Trouble::UnroutedGid(_) | Trouble::GidsDiffer { .. },
+                    ..
+                },
+                _,
+            ) => "the choice of a GID".into(),
+            (Happening::RequestRefused(_), _) => "the request".into(),
             (_, Some(rank)) => self.who(rank),
             (&Happening::Fault(id), _) => self.victim(&self.plan[id.0 as usize].effect, place),
             _ if node.is_some() => place,
@@ -129,6 +138,7 @@ impl Run {
             Suspect::Device(network) => self.device(network).into(),
             Suspect::Limit(resource) => format!("the {resource} limit"),
             Suspect::Pmi => "PMI".into(),
+            Suspect::Request => "the request".into(),
         }
     }
 }

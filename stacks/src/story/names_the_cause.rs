@@ -59,6 +59,7 @@ pub fn names(run: &Run, culprit: CauseId, suspects: &[Suspect]) -> bool {
             suspects.iter().any(|&suspect| is_target(&run.plan[id.0 as usize], suspect))
         }
         Happening::LimitHit { resource, .. } => suspects.contains(&Suspect::Limit(resource)),
+        Happening::RequestRefused(_) => suspects.contains(&Suspect::Request),
         Happening::NoRoute(stream) => {
             let (from, to) = stream.nodes(run.model.spec());
             suspects.contains(&Suspect::Device(stream.network))

@@ -4,7 +4,7 @@ use rankfall_sim::CauseId;
 
 use super::{Run, capitalized};
 use rankfall_models::event::Stream;
-use rankfall_models::happening::{Happening, Killer, LaunchFailure, Loss, Summary};
+use rankfall_models::happening::{BadRequest, Happening, Killer, LaunchFailure, Loss, Summary};
 use rankfall_models::spec::Signal;
 use rankfall_models::{Caller, End, NetworkId, NodeId, Rank, Resource};
 
@@ -28,6 +28,9 @@ impl Run {
                     }
                     (End::Signalled(signal), Killer::Itself) => format!("ends itself with SIG{signal}"),
                     (End::Signalled(signal), _) => format!("dies of SIG{signal}"),
+                    (End::Exited(code), _) if self.follows_signal(id) => {
+                        return format!("The handler makes rank {rank} exit with status {code}.");
+                    }
                     (End::Exited(code), _) if self.follows_trouble(id) => {
                         return format!("Rank {rank}'s MPI library gives up, and exits with status {code}.");
                     }
@@ -84,6 +87,10 @@ impl Run {
             Happening::Deadlock => {
                 "The ranks wait for each other in calls that cannot finish: a deadlock.".into()
             }
+            Happening::RequestRefused(bad) => self.request_refused(bad),
+            Happening::LaunchAbandoned { node, .. } if self.is_under_srun() => {
+                format!("srun has tried {} for long enough, and gives up the launch.", self.host(node))
+            }
             Happening::LaunchFailed { node, why } => self.launch_failed(node, why),
             Happening::LaunchAbandoned { node, .. } => {
                 format!("The launcher sees its shell to {} end, and gives up the launch.", self.host(node))
@@ -130,6 +137,12 @@ impl Run {
             .is_some_and(|parent| matches!(self.causes[parent].what, Happening::Trouble { .. }))
     }
 
+    fn follows_signal(&self, id: CauseId) -> bool {
+        self.causes[id]
+            .parent
+            .is_some_and(|parent| matches!(self.causes[parent].what, Happening::Caught { .. }))
+    }
+
     fn limit_hit(&self, rank: Rank, resource: Resource, wanted: u64, limit: u64) -> String {
         let host = self.host(self.model.spec().node_of(rank));
         let (wanted, limit) = match [wanted, limit].map(|amount| resource.amount(amount)) {
@@ -152,15 +165,43 @@ impl Run {
         }
     }
 
+    pub(super) fn is_under_srun(&self) -> bool {
+        self.model.profile().launcher.connects_once
+    }
+
+    fn request_refused(&self, bad: BadRequest) -> String {
+        let request = &self.model.profile().restrictions.request;
+        let [flag, binding] =
+            [&request.foreign_flag, &request.unknown_binding].map(|it| it.as_deref().unwrap_or_default());
+        let why = match bad {
+            BadRequest::Flag => format!("`{flag}` is another launcher's flag"),
+            BadRequest::UnknownBinding => format!("it knows no binding `{binding}`"),
+            BadRequest::Slots { wanted, cores } => {
+                format!("a node's ranks need {wanted} slots, and it has {cores}")
+            }
+            BadRequest::Cores { wanted, cores } => {
+                format!("the binding needs {wanted} cores on a node, which has {cores}")
+            }
+        };
+        format!("The launcher starts nothing: {why}.")
+    }
+
     fn launch_failed(&self, node: NodeId, why: LaunchFailure) -> String {
         let (host, head) = (self.host(node), self.host(NodeId::HEAD));
+        let starter = if self.is_under_srun() { "srun" } else { "The remote shell" };
         match why {
-            LaunchFailure::UnknownHost => format!("The remote shell cannot resolve {host}."),
+            LaunchFailure::UnknownHost => format!("{starter} cannot resolve {host}."),
+            LaunchFailure::ShellRefused if self.is_under_srun() => {
+                format!("No slurmd on {host} takes the connection.")
+            }
+            LaunchFailure::Silent if self.is_under_srun() => {
+                format!("slurmd on {host} does not reply in time.")
+            }
             LaunchFailure::ShellRefused => {
                 format!("The remote shell to {host} ends without starting a proxy.")
             }
             LaunchFailure::ShellUnreachable(errno) => {
-                format!("The remote shell cannot reach {host} ({errno}).")
+                format!("{starter} cannot reach {host} ({errno}).")
             }
             LaunchFailure::CallBack(errno) => {
                 format!("The proxy on {host} cannot call {head} back ({errno}).")

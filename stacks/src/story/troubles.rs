@@ -14,12 +14,51 @@ impl Run {
             Trouble::NoPmi => "finds no PMI server that it can speak to".into(),
             Trouble::NoProvider => "finds no allowed provider that has a device".into(),
             Trouble::BadComponentList => "is given a list of components that it cannot use".into(),
-            Trouble::Unavailable => "is told to use a transport or device that its node lacks".into(),
+            Trouble::Unavailable { .. } => "is told to use a transport or device that its node lacks".into(),
             Trouble::NoDevices => "is left with no transport that can carry messages".into(),
             Trouble::QueryFailed(network) => {
                 format!("cannot query {}, and leaves it out", self.device(network))
             }
+            Trouble::NoCredentials(network) => {
+                format!("has no VNI or key for {}, and cannot open it", self.device(network))
+            }
+            Trouble::NoWorker => "cannot make a UCX worker, so Open MPI goes on without UCX".into(),
+            Trouble::NoSuchGid(network) => {
+                format!("is given a GID index that {} lacks, and leaves it out", self.device(network))
+            }
+            Trouble::UnroutedGid(network) => {
+                format!("is given a GID of {} that routers do not carry", self.device(network))
+            }
+            Trouble::GidsDiffer { peer, network } => {
+                format!(
+                    "cannot address {} over {}: only one of them has a link-local GID",
+                    self.who(peer),
+                    self.device(network)
+                )
+            }
+            Trouble::NoAuxiliary { peer } => {
+                format!("chooses RC for {}, but is allowed no UD to connect it by", self.who(peer))
+            }
+            Trouble::OtherSubnet { peer, network } => {
+                format!("refuses {}, whose {} is in another subnet", self.who(peer), self.device(network))
+            }
+            Trouble::OutOfMatchEntries { wanted, limit } => {
+                format!(
+                    "brings its node to {wanted} posted receives and unexpected messages, and the adapter can match {limit}"
+                )
+            }
+            Trouble::QueueOverflow { events, limit } => {
+                format!("has had {events} messages since it last polled, and its queue holds {limit} events")
+            }
+            Trouble::TagTooLarge(tag) => {
+                format!(
+                    "gives the tag {}, and the library's largest is {}",
+                    tag.0,
+                    self.model.profile().library.largest_tag
+                )
+            }
             Trouble::Exhausted(resource) => format!("cannot open {by} for want of {}", plural(resource)),
+            Trouble::CannotActivate => format!("cannot activate {by} for want of descriptors"),
             Trouble::SegmentTooLarge { wanted } => format!("cannot make its shared segment of {wanted}"),
             Trouble::CannotAttach { peer } => format!("cannot attach the shared memory of rank {peer}"),
             Trouble::NoLane { peer, .. } if peer == rank => {
@@ -52,6 +91,15 @@ impl Run {
             }
             Trouble::WriteFailed { peer, errno } => {
                 format!("cannot write to its connection to {} ({errno})", self.who(peer))
+            }
+            Trouble::RetriesExceeded { peer, network }
+                if !self.model.spec().cluster.networks[network].medium.has_verbs() =>
+            {
+                format!(
+                    "is told that its message to {} over {} cannot be delivered",
+                    self.who(peer),
+                    self.device(network)
+                )
             }
             Trouble::RetriesExceeded { peer, network } => {
                 format!("loses its queue pair to {} over {}", self.who(peer), self.device(network))

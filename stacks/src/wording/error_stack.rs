@@ -1,6 +1,5 @@
 //! The error stacks of MPICH and of the libraries built on it, and the codes computed from them.
 
-use rankfall_models::profile::Provider;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
@@ -9,14 +8,15 @@ use rankfall_libmpi::protocol::Abi;
 use rankfall_sim::CauseId;
 use serde::Deserialize;
 
-use super::page::{Page, fill, say};
-use super::{Met, Suspect, calls, ucx};
+use super::date::Date;
+use super::page::{Fields, Page, fill, say};
+use super::{Met, Suspect, calls, libfabric, ucx};
 use rankfall_models::Call;
 use rankfall_models::component::Component;
 use rankfall_models::errno::Errno;
 use rankfall_models::happening::{Happening, Trouble};
-use rankfall_models::profile::{Fabrics, Numbering};
-use rankfall_models::{Bytes, Resource};
+use rankfall_models::profile::{Fabrics, Numbering, Provider, Selection};
+use rankfall_models::{Bytes, Rank, Resource};
 
 /// Frames are written `function(line)`, outermost first, with spaces between them.
 #[derive(Clone, Debug, Deserialize)]
@@ -58,11 +58,30 @@ pub struct Words {
     cma_assertion: u32,
     #[serde(default)]
     without_pmi: String,
+    /// What it prints in place of that assertion.
+    cma_failure: Option<String>,
+    /// Whether an abort starts with the job, the date and the host, and is said twice.
+    #[serde(default)]
+    names_the_job: bool,
+    /// The errors of its own shared memory, where they have frames.
+    cma: Option<Trace>,
+    truncated: Option<Trace>,
+    #[serde(flatten)]
+    usual: Traces,
+    /// Over libfabric, in a library that usually has UCX.
+    ofi: Option<Traces>,
+}
+
+/// The errors of one network module.
+#[derive(Clone, Debug, Deserialize)]
+struct Traces {
     no_provider: Trace,
     /// A provider that was found has no transport to open. By default, as if none was found.
     no_device: Option<Trace>,
     no_endpoint: Trace,
     no_address: Trace,
+    /// With all the frames below the call's own.
+    exchange: Option<Trace>,
     inject: Option<Trace>,
     send: Trace,
     poll: Trace,
@@ -77,6 +96,7 @@ struct Trace {
     text: String,
 }
 
+const TAG: i32 = 4;
 const RANK: i32 = 6;
 const TRUNCATE: i32 = 14;
 const OTHER: i32 = 15;
@@ -96,7 +116,7 @@ struct Stack<'a> {
 
 impl<'a> Stack<'a> {
     fn new(
-        words: &'a Words,
+        (words, traces): (&'a Words, &'a Traces),
         (name, call): (&'static str, &Call),
         Met { component, ref trouble, .. }: Met,
         in_shm: bool,
@@ -118,37 +138,50 @@ impl<'a> Stack<'a> {
         };
         let at_send = trouble.stops_a_send();
         let (class, middle, trace) = match (call, trouble) {
-            (Call::Init, Trouble::NoDevices) if words.no_device.is_some() => {
-                (OTHER, [below, "", ""], words.no_device.as_ref())
+            (Call::Init, Trouble::NoDevices) if traces.no_device.is_some() => {
+                (OTHER, [below, "", ""], traces.no_device.as_ref())
             }
             (
                 Call::Init,
                 Trouble::NoProvider | Trouble::NoDevices | Trouble::NoPmi | Trouble::QueryFailed(_),
-            ) => (OTHER, [below, "", ""], Some(&words.no_provider)),
+            ) => (OTHER, [below, "", ""], Some(&traces.no_provider)),
             (
                 Call::Init,
-                Trouble::Exhausted(_) | Trouble::SegmentTooLarge { .. } | Trouble::CannotPin { .. },
-            ) => (OTHER, [below, "", ""], Some(&words.no_endpoint)),
-            (Call::Init, _) => (OTHER, [below, "", ""], Some(&words.no_address)),
+                Trouble::Exhausted(_)
+                | Trouble::SegmentTooLarge { .. }
+                | Trouble::CannotPin { .. }
+                | Trouble::NoCredentials(_),
+            ) => (OTHER, [below, "", ""], Some(&traces.no_endpoint)),
+            (Call::Init, Trouble::Connect { .. }) if !component.is_ucx() && traces.exchange.is_some() => {
+                (OTHER, [""; 3], traces.exchange.as_ref())
+            }
+            (Call::Init, _) => (OTHER, [below, "", ""], Some(&traces.no_address)),
             (_, Trouble::Rejected(class)) => (class.numbers[Numbering::Mpich as usize].into(), [""; 3], None),
             (_, Trouble::InvalidRank) => (RANK, [""; 3], None),
+            (_, Trouble::TagTooLarge(_)) => (TAG, [""; 3], None),
+            (_, Trouble::CmaRead { .. }) if component == Component::Shm => {
+                (OTHER, [""; 3], words.cma.as_ref())
+            }
             (Call::Waitall(_), Trouble::Truncated { .. }) => (IN_STATUS, [""; 3], None),
+            (_, Trouble::Truncated { .. }) if in_shm && words.truncated.is_some() => {
+                (TRUNCATE, [""; 3], words.truncated.as_ref())
+            }
             (_, Trouble::Truncated { .. }) => {
                 (TRUNCATE, [if in_shm { &words.truncation } else { below }, "", ""], None)
             }
-            _ if at_send && is_small && words.inject.is_some() => {
+            _ if at_send && is_small && traces.inject.is_some() => {
                 let is_direct = words.injects_directly.iter().any(|direct| direct == name);
                 (
                     OTHER,
                     [below, inner_send, if is_direct { "" } else { &words.lightweight }],
-                    words.inject.as_ref(),
+                    traces.inject.as_ref(),
                 )
             }
             _ if at_send || is_send && component.is_ucx() => {
-                (OTHER, [below, inner_send, ""], Some(&words.send))
+                (OTHER, [below, inner_send, ""], Some(&traces.send))
             }
             (Call::Recv(_) | Call::Irecv(_) | Call::Isend(_) | Call::Issend(_), _) => {
-                (OTHER, [below, "", ""], Some(&words.poll))
+                (OTHER, [below, "", ""], Some(&traces.poll))
             }
             (
                 Call::Wait
@@ -159,11 +192,11 @@ impl<'a> Stack<'a> {
                 | Call::Iprobe(..)
                 | Call::Sendrecv(..),
                 _,
-            ) => (OTHER, [below, progress, ""], Some(&words.poll)),
+            ) => (OTHER, [below, progress, ""], Some(&traces.poll)),
             _ => (
                 OTHER,
                 [if is_send { frames(&words.waiting, name) } else { below }, wait, progress],
-                Some(&words.poll),
+                Some(&traces.poll),
             ),
         };
         let loses_text =
@@ -187,7 +220,7 @@ impl<'a> Stack<'a> {
         if self.class == IN_STATUS {
             return IN_STATUS;
         }
-        let unlisted = usize::from(self.loses_text) + usize::from(self.class == RANK);
+        let unlisted = usize::from(self.loses_text) + usize::from([TAG, RANK].contains(&self.class));
         let made = self.frames().count() + usize::from(self.has_own_frame) + unlisted;
         pack(status, self.for_call(&self.words.place), made, own_text)
     }
@@ -208,9 +241,18 @@ pub fn speak(page: &mut Page, words: &Words, id: CauseId) {
         (&Happening::Aborted { rank, code, by_program: true }, _) => {
             page.accuse(Suspect::Rank(rank));
             let text = format_args!("application called MPI_Abort(MPI_COMM_WORLD, {code}) - process {rank}");
-            say!(page, "Abort({code}) on node {rank} (rank {rank} in comm 0): {text}");
+            say!(page, "{} (rank {rank} in comm 0): {text}", abort(page, words, rank, code));
         }
-        (&Happening::Trouble { rank, trouble: Trouble::CmaRead { .. }, .. }, _) => {
+        (&Happening::Trouble { rank, trouble: Trouble::CmaRead { errno, .. }, .. }, _)
+            if let Some(text) = &words.cma_failure =>
+        {
+            page.accuse(Suspect::Rank(rank));
+            page.text(text, &[("error", &errno.unwrap_or(Errno::BadAddress))]);
+            say!(page, "{}: Internal error", abort(page, words, rank, 1));
+        }
+        (&Happening::Trouble { rank, component: Component::Shm, trouble: Trouble::CmaRead { .. } }, _)
+            if words.cma.is_none() =>
+        {
             const FILE: &str = "../../src/mpid/ch4/shm/posix/eager/include/intel_transport_recv.h";
             page.accuse(Suspect::Rank(rank));
             say!(
@@ -228,11 +270,30 @@ pub fn speak(page: &mut Page, words: &Words, id: CauseId) {
     }
 }
 
+/// How the line of an abort starts.
+fn abort<C: Display>(page: &Page, words: &Words, rank: Rank, code: C) -> impl Display + use<C> {
+    let (job, date) = (page.run.job_id(), Date::from(page.clock().0));
+    let host = words.names_the_job.then(|| page.run.host(rank).to_string());
+    fmt::from_fn(move |f| match &host {
+        Some(host) => write!(
+            f,
+            "MPICH ERROR [Rank {rank}] [job id {job}.0] [{}] [{host}] - Abort({code})",
+            date.in_words()
+        ),
+        None => write!(f, "Abort({code}) on node {rank}"),
+    })
+}
+
 fn call_failed(page: &mut Page, words: &Words, call: &Call, met: Met) {
     let (run, rank) = (page.run, met.rank);
     let in_shm = matches!(met.trouble, Trouble::Truncated { peer, .. }
         if run.spec.node_of(peer) == run.spec.node_of(rank) && run.profile.restrictions.fabrics != Fabrics::Ofi);
-    let stack = Stack::new(words, (run.function(met, call), call), met, in_shm);
+    let traces = words
+        .ofi
+        .as_ref()
+        .filter(|_| run.profile.library.selection == Selection::Ofi)
+        .unwrap_or(&words.usual);
+    let stack = Stack::new((words, traces), (run.function(met, call), call), met, in_shm);
     let is_generated = words.generated && words.by_hand.iter().all(|name| name != stack.name);
     let function = format_args!("{}{}", if is_generated { "internal_" } else { "PMPI_" }, stack.name);
     let class = match stack.class {
@@ -240,6 +301,7 @@ fn call_failed(page: &mut Page, words: &Words, call: &Call, met: Met) {
         _ if let Trouble::Rejected(class) = met.trouble => {
             ErrorClass::named(class.name).map_or(class.name, |class| class.texts[Abi::Mpich as usize])
         }
+        TAG => "Invalid tag",
         RANK => "Invalid rank",
         TRUNCATE => "Message truncated",
         IN_STATUS => "See the MPI_ERROR field in MPI_Status for the error code",
@@ -250,15 +312,30 @@ fn call_failed(page: &mut Page, words: &Words, call: &Call, met: Met) {
         let status = run.profile.library.abort_codes.of(call, met.component, &met.trouble);
         stack.code(status, &if stack.has_own_frame { own_text.to_string() } else { String::new() }).fmt(f)
     });
-    let head = format_args!(
-        "Abort({code}) on node {rank} (rank {rank} in comm 0): Fatal error in {function}: {class}"
-    );
+    // A rank that has no communicator yet cannot ask the launcher to abort.
+    let is_alone = matches!(call, Call::Init) && run.profile.library.on_abort_in_init.is_some();
+    let member = fmt::from_fn(|f| if is_alone { Ok(()) } else { write!(f, " (rank {rank} in comm 0)") });
+    let (start, error) = (abort(page, words, rank, code), format_args!("Fatal error in {function}: {class}"));
     page.accuse(Suspect::Rank(rank));
     if stack.class == IN_STATUS {
-        return page.line(head);
+        return say!(page, "{start}{member}: {error}");
     }
-    say!(page, "{head}, error stack:");
+    say!(page, "{start}{member}: {error}, error stack:");
+    frames(page, &stack, (call, met), [&function, &own_text, &class]);
+    if words.names_the_job {
+        page.text("\naborting job:", &[]);
+        say!(page, "{error}, error stack:");
+        frames(page, &stack, (call, met), [&function, &own_text, &class]);
+    }
+}
 
+fn frames(
+    page: &mut Page,
+    stack: &Stack,
+    (call, met): (&Call, Met),
+    [function, own_text, class]: [&dyn Display; 3],
+) {
+    let (run, words) = (page.run, stack.words);
     let own_label = format_args!("{function}({})", stack.for_call(&words.line));
     let frame = |page: &mut Page, label: &dyn Display, text: &dyn Display| {
         page.line(fmt::from_fn(|f| {
@@ -275,12 +352,32 @@ fn call_failed(page: &mut Page, words: &Words, call: &Call, met: Met) {
     while let Some(label) = labels.next() {
         let text = trace.filter(|_| labels.peek().is_none()).map_or("", |trace| &trace.text);
         let (function, line) = label.trim_end_matches(')').split_once('(').unwrap_or_default();
-        let error =
-            if text.contains("OFI") { &ofi_error(&met) as &dyn Display } else { &ucx::status(&met.trouble) };
-        frame(page, &label, &fill(text, &[("function", &function), ("line", &line), ("error", error)]));
+        let (of_libfabric, of_ucx) = (libfabric::error(met), ucx::status(&met.trouble));
+        let error = if text.contains("OFI") { &of_libfabric as &dyn Display } else { &of_ucx };
+        let (peer, sent, room, errno) = match met.trouble {
+            Trouble::Truncated { peer, sent, room } => (peer, sent.0, room.0, None),
+            Trouble::CmaRead { peer, errno, .. } => (peer, 0, 0, errno),
+            _ => (met.rank, 0, 0, None),
+        };
+        let tag =
+            if let Call::Recv(transfer) | Call::Sendrecv(transfer, _) = call { transfer.tag.0 } else { 0 };
+        let fields: &Fields = &[
+            ("function", &function),
+            ("line", &line),
+            ("error", error),
+            ("device", &run.device(run.network_of(met))),
+            ("errno", &(errno.unwrap_or(Errno::BadAddress) as i32)),
+            ("peer", &peer),
+            ("tag", &tag),
+            ("sent", &sent),
+            ("room", &room),
+        ];
+        frame(page, &label, &fill(text, fields));
     }
     if let Some(complaint) = run.callers.get(&met.id).and_then(|caller| caller.complaint.as_ref()) {
         frame(page, &own_label, complaint);
+    } else if let Trouble::TagTooLarge(tag) = met.trouble {
+        frame(page, &own_label, &format_args!("Invalid tag, value is {}", tag.0));
     } else if stack.class == RANK {
         let ranks = run.spec.job.ranks;
         frame(
@@ -290,34 +387,9 @@ fn call_failed(page: &mut Page, words: &Words, call: &Call, met: Met) {
         );
     } else if trace.is_none() {
         say!(page, "(unknown)(): {class}");
-    } else if errno(&met) == Some(Errno::TooManyFiles) && !met.component.is_ucx() {
+    } else if libfabric::errno(met.trouble) == Some(Errno::TooManyFiles) && !met.component.is_ucx() {
         page.accuse(Suspect::Limit(Resource::Descriptors));
     }
-}
-
-fn errno(met: &Met) -> Option<Errno> {
-    match met.trouble {
-        Trouble::Exhausted(Resource::Descriptors) => Some(Errno::TooManyFiles),
-        Trouble::Exhausted(_) | Trouble::CannotPin { .. } | Trouble::SegmentTooLarge { .. } => {
-            Some(Errno::NoMemory)
-        }
-        Trouble::Connect { errno, .. }
-        | Trouble::Accept { errno, .. }
-        | Trouble::WriteFailed { errno, .. }
-        | Trouble::Disconnected { errno, .. } => Some(errno),
-        _ => None,
-    }
-}
-
-/// As `fi_strerror` gives it.
-fn ofi_error(met: &Met) -> impl Display {
-    fmt::from_fn(|f| match (errno(met), met.trouble) {
-        (Some(errno), _) => errno.fmt(f),
-        (None, Trouble::NoProvider | Trouble::NoDevices | Trouble::QueryFailed(_)) => {
-            f.write_str("No data available")
-        }
-        (None, _) => f.write_str("Input/output error"),
-    })
 }
 
 #[cfg(test)]

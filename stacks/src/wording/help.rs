@@ -17,6 +17,49 @@ You may or may not see output from other processes, depending on
 exactly when Open MPI kills them.",
 };
 
+pub const ABORT_WITH_NAME: Topic = Topic {
+    name: "help-mpi-api.txt / mpi-abort",
+    text: "\
+MPI_ABORT was invoked on rank {rank} in communicator MPI_COMM_WORLD
+  Proc: {name}
+  Errorcode: {detail}
+
+NOTE: invoking MPI_ABORT causes Open MPI to kill all MPI processes.
+You may or may not see output from other processes, depending on
+exactly when Open MPI kills them.",
+};
+
+pub const SINGLETONS: Topic = Topic {
+    name: "help-mpi-runtime.txt / no-pmix-but",
+    text: "\
+No PMIx server was reachable, but a PMI1/2 was detected.
+If srun is being used to launch application, {ranks} singletons will be started.",
+};
+
+pub const OFI_CALL: Topic = Topic {
+    name: "help-mtl-ofi.txt / OFI call fail",
+    text: "\
+Open MPI failed an OFI Libfabric library call ({detail}).  This is highly
+unusual; your job may behave unpredictably (and/or abort) after this.
+
+  Local host: {host}
+  Location: mtl_ofi_component.c:1007
+  Error: {more}",
+};
+
+pub const BOTH_LISTS: Topic = Topic {
+    name: "help-mca-var.txt / mutually-exclusive-vars",
+    text: "\
+Two mutually-exclusive MCA variables were specified.  This can result
+in undefined behavior, such as ignoring the components that the MCA
+variables are supposed to affect.
+
+  1st MCA variable: btl_tcp_if_include
+    Source of value: environment
+  2nd MCA variable: btl_tcp_if_exclude
+    Source of value: environment",
+};
+
 pub const UNREACHABLE: Topic = Topic {
     name: "help-mca-bml-r2.txt / unreachable proc",
     text: "\

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
+use rankfall_sim::CauseId;
 use serde::Deserialize;
 
 use super::Suspect;
@@ -20,27 +21,20 @@ pub struct Words {
     lost_proxy: Vec<String>,
 }
 
+/// What differs among releases of MPICH's own.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MpichWords {
+    no_call_back: String,
+    failed_launch: String,
+    proxy_closed: String,
+    shell_ended_badly: String,
+    pub bad_flag: String,
+    pub bad_binding: String,
+}
+
 const RULE: &str = "===================================================================================";
-const SOURCES: &str = "../../../../../src/pm/i_hydra";
-
-const NO_CALL_BACK: &str = "\
-[proxy:0:{index}@{host}] HYDU_sock_connect (utils/sock/sock.c:141): unable to connect from \"{host}\" to \"{head}\" ({error})
-[proxy:0:{index}@{host}] main (pm/pmiserv/pmip.c:149): unable to connect to server {head} at port {port} (check for firewalls!)";
-
-const PROXY_CLOSED: &str = "\
-[mpiexec@{head}] control_cb (pm/pmiserv/pmiserv_cb.c:206): assert (!closed) failed
-[mpiexec@{head}] HYDT_dmxu_poll_wait_for_event (tools/demux/demux_poll.c:76): callback returned error status
-[mpiexec@{head}] HYD_pmci_wait_for_completion (pm/pmiserv/pmiserv_pmci.c:160): error waiting for event
-[mpiexec@{head}] main (ui/mpich/mpiexec.c:325): process manager error waiting for completion";
-
-const SHELL_ENDED_BADLY: &str = "\
-[proxy:0:{index}@{host}] HYD_pmcd_pmip_control_cmd_cb (pm/pmiserv/pmip_cb.c:899): assert (!closed) failed
-[proxy:0:{index}@{host}] HYDT_dmxu_poll_wait_for_event (tools/demux/demux_poll.c:76): callback returned error status
-[proxy:0:{index}@{host}] main (pm/pmiserv/pmip.c:169): demux engine error waiting for event
-[mpiexec@{head}] HYDT_bscu_wait_for_completion (tools/bootstrap/utils/bscu_wait.c:73): one of the processes terminated badly; aborting
-[mpiexec@{head}] HYDT_bsci_wait_for_completion (tools/bootstrap/src/bsci_wait.c:21): launcher returned error waiting for completion
-[mpiexec@{head}] HYD_pmci_wait_for_completion (pm/pmiserv/pmiserv_pmci.c:179): launcher returned error waiting for completion
-[mpiexec@{head}] main (ui/mpich/mpiexec.c:325): process manager error waiting for completion";
+pub const SOURCES: &str = "../../../../../src/pm/i_hydra";
 
 const EXIT_STRING: &str = "\
 YOUR APPLICATION TERMINATED WITH THE EXIT STRING: {name} (signal {number})
@@ -63,12 +57,16 @@ Possible reasons:
    You may try using -bootstrap option to select alternative launcher.";
 
 pub fn speak(page: &mut Page, what: &Happening) {
+    let Some(words) = &page.run.words.mpiexec else { return };
     match *what {
-        Happening::LaunchFailed { node, why } => launch_failed(page, node, why, NO_CALL_BACK),
-        Happening::ProxyLost { node, .. } => {
-            about(page, node, &"", |page, fields| page.text(PROXY_CLOSED, fields))
+        Happening::LaunchFailed { node, why } => launch_failed(page, node, why, &words.no_call_back),
+        Happening::LaunchAbandoned { node, .. } => {
+            about(page, node, &"", |page, fields| page.text(&words.failed_launch, fields))
         }
-        Happening::Summary(ref summary) => banners_by_node(page, summary),
+        Happening::ProxyLost { node, .. } => {
+            about(page, node, &"", |page, fields| page.text(&words.proxy_closed, fields))
+        }
+        Happening::Summary(ref summary) => banners_by_node(page, words, summary),
         _ => {}
     }
 }
@@ -169,20 +167,41 @@ fn banner(page: &mut Page, rank: Rank, lines: &[&dyn Display]) -> bool {
     !page.has_enough()
 }
 
-fn banners_by_node(page: &mut Page, summary: &Summary) {
+/// Says which nodes have had one, unless no more are wanted.
+fn banner_for_each_node(
+    page: &mut Page,
+    ends: impl Iterator<Item = (Rank, Signal)>,
+) -> Option<BTreeSet<NodeId>> {
     let run = page.run;
     let mut nodes = BTreeSet::new();
-    for (rank, signal) in signalled(summary).filter(|&(rank, _)| nodes.insert(run.spec.node_of(rank))) {
+    for (rank, signal) in ends.filter(|&(rank, _)| nodes.insert(run.spec.node_of(rank))) {
         let lines: [&dyn Display; _] = [
             &format_args!("PID {} RUNNING AT {}", run.pid(rank), run.host(rank)),
             &format_args!("EXIT CODE: {}", signal.number()),
             &"CLEANING UP REMAINING PROCESSES",
             &"YOU CAN IGNORE THE BELOW CLEANUP MESSAGES",
         ];
-        if !banner(page, rank, &lines) {
-            return;
-        }
+        banner(page, rank, &lines).then_some(())?;
     }
+    Some(nodes)
+}
+
+/// MPICH's launcher prints a node's banner as that node reports, so it does so even if it then waits for ever.
+pub fn banners_without_an_end(page: &mut Page, printed: &[CauseId]) {
+    let causes = page.run.causes;
+    if printed.iter().any(|&id| matches!(causes[id].what, Happening::Summary(_))) {
+        return;
+    }
+    let signalled = printed.iter().filter_map(|&id| match causes[id].what {
+        Happening::Heard { rank, end: End::Signalled(signal) } => Some((rank, signal)),
+        _ => None,
+    });
+    banner_for_each_node(page, signalled);
+}
+
+fn banners_by_node(page: &mut Page, words: &MpichWords, summary: &Summary) {
+    let run = page.run;
+    let Some(nodes) = banner_for_each_node(page, signalled(summary)) else { return };
     let was_aborted =
         summary.failures.iter().any(|&id| matches!(run.causes[id].what, Happening::Aborted { .. }));
     match summary.status {
@@ -190,7 +209,7 @@ fn banners_by_node(page: &mut Page, summary: &Summary) {
         255 => {
             let bystander =
                 run.spec.nodes_in_use().find(|node| !nodes.contains(node)).unwrap_or(NodeId::HEAD);
-            about(page, bystander, &"", |page, fields| page.text(SHELL_ENDED_BADLY, fields));
+            about(page, bystander, &"", |page, fields| page.text(&words.shell_ended_badly, fields));
         }
         number => page.text(EXIT_STRING, &[("name", &signal_text(number)), ("number", &number)]),
     }

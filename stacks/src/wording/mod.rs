@@ -4,15 +4,19 @@
 //! Backtraces are left out.
 
 mod calls;
+mod date;
 mod error_stack;
 mod help;
 mod hydra;
+mod libfabric;
 mod log;
 mod names;
 mod open_mpi;
 mod orte;
 mod page;
 mod plain;
+mod prte;
+mod request;
 mod srun;
 mod ucx;
 
@@ -25,9 +29,9 @@ pub use self::log::{Log, LogLine};
 use page::Page;
 use rankfall_models::component::Component;
 use rankfall_models::faults::Fault;
-use rankfall_models::happening::{Happening, Trouble};
-use rankfall_models::profile::Profile;
-use rankfall_models::spec::Spec;
+use rankfall_models::happening::{Handler, Happening, Trouble};
+use rankfall_models::profile::{Profile, Provider};
+use rankfall_models::spec::{Medium, Spec};
 use rankfall_models::{Call, Caller, NetworkId, NodeId, Rank, Resource};
 
 /// The `words` table of a profile.
@@ -38,6 +42,7 @@ pub struct Words {
     launcher: LauncherWords,
     stack: Option<error_stack::Words>,
     hydra: Option<hydra::Words>,
+    mpiexec: Option<hydra::MpichWords>,
     open_mpi: Option<open_mpi::Words>,
     ucx: ucx::Words,
 }
@@ -59,6 +64,7 @@ enum LauncherWords {
     /// Hydra with bootstrap proxies, and a banner for each rank.
     Bootstrap,
     Orte,
+    Prte,
     Srun,
     Plain,
 }
@@ -83,6 +89,8 @@ pub enum Suspect {
     Device(NetworkId),
     Limit(Resource),
     Pmi,
+    /// What the launcher was asked for.
+    Request,
 }
 
 /// A trouble, with where it was met.
@@ -97,7 +105,12 @@ struct Met {
 impl Speaker<'_> {
     /// `printed` is what reached the user, in order. Some happenings have no words on some stacks.
     pub fn log(&self, printed: &[CauseId]) -> Log {
-        Page::bounded(*self, |page| page.print(printed))
+        Page::bounded(*self, |page| {
+            page.print(printed);
+            if self.words.launcher == LauncherWords::Hydra {
+                hydra::banners_without_an_end(page, printed);
+            }
+        })
     }
 
     /// Whom the words for a happening name as having failed, in the order in which they name them, up to
@@ -110,6 +123,25 @@ impl Speaker<'_> {
     fn function(&self, met: Met, call: &Call) -> &'static str {
         let own = self.callers.get(&met.id).and_then(|caller| caller.function.split_once('_'));
         own.map(|(_, name)| name).or(call.name()).unwrap_or_default()
+    }
+
+    /// The network of a trouble, or else the likeliest for its component.
+    fn network_of(&self, met: Met) -> NetworkId {
+        let medium = |medium: Medium| match met.component {
+            Component::Provider(Provider::Cxi) => medium == Medium::Slingshot,
+            Component::Provider(Provider::Efa) => medium == Medium::Efa,
+            Component::Provider(provider) if provider.uses_sockets(&self.profile.ofi) => false,
+            _ => medium.has_verbs(),
+        };
+        let cluster = &self.spec.cluster;
+        match met.trouble {
+            Trouble::Connect { network, .. } | Trouble::RetriesExceeded { network, .. } => network,
+            _ => cluster
+                .networks
+                .ids()
+                .find(|&id| medium(cluster.networks[id].medium))
+                .unwrap_or(cluster.control_network()),
+        }
     }
 
     /// The nearest trouble that led to a happening, or is it.
@@ -151,11 +183,13 @@ impl Page<'_> {
                     | Happening::Caught { .. },
                     _,
                 ) => self.library(id),
+                (&Happening::RequestRefused(bad), _) => request::speak(self, launcher, bad),
                 (Happening::Heard { .. }, LauncherWords::Srun) => srun::ends(self, together),
                 (_, LauncherWords::Srun) => srun::speak(self, id),
                 (what, LauncherWords::Hydra) => hydra::speak(self, what),
                 (what, LauncherWords::Bootstrap) => hydra::speak_with_bootstrap(self, what),
                 (what, LauncherWords::Orte) => orte::speak(self, what),
+                (what, LauncherWords::Prte) => prte::speak(self, what),
             }
         }
         open_mpi::count_repeats(self);
@@ -164,9 +198,18 @@ impl Page<'_> {
     fn library(&mut self, id: CauseId) {
         let (run, words) = (self.run, self.run.words);
         match (&run.causes[id].what, &words.stack) {
-            (&Happening::Caught { rank, signal, by_ucx: true }, _) => ucx::caught(self, id, rank, signal),
+            (&Happening::Caught { rank, signal, by: Handler::Ucx }, _) => ucx::caught(self, id, rank, signal),
+            (&Happening::Caught { rank, signal, by: Handler::Provider }, _) => {
+                libfabric::caught(self, rank, signal)
+            }
             (&Happening::Trouble { rank, component, trouble }, _) if component.is_ucx() => {
                 ucx::trouble(self, Met { id, rank, component, trouble });
+            }
+            (
+                &Happening::Trouble { rank, component: component @ Component::Provider(provider), trouble },
+                _,
+            ) if libfabric::has_line(provider, trouble) => {
+                libfabric::trouble(self, Met { id, rank, component, trouble });
             }
             (_, Some(stack)) => error_stack::speak(self, stack, id),
             (_, None) => open_mpi::speak(self, id),

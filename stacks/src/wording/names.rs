@@ -82,6 +82,11 @@ impl<'a> Speaker<'a> {
         self.node_name(self.spec.node_of(rank))
     }
 
+    /// The name of its file.
+    pub(super) fn program(&self) -> &'a str {
+        self.spec.job.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or("a.out")
+    }
+
     pub(super) fn device(&self, network: NetworkId) -> &'a str {
         &self.spec.cluster.networks[network].name
     }

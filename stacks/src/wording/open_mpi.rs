@@ -22,13 +22,17 @@ use rankfall_models::{NodeId, Rank, Resource};
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Words {
-    /// The names of its run-time environment, and of its shared-memory BTL.
-    pub runtime: String,
+    runtime: Runtime,
+    /// The name of its shared-memory BTL.
     shm: String,
-    /// Whether `mpirun` starts with the block about the primary job, and knows the pid of a rank.
-    pub primary_job: bool,
-    pub knows_pids: bool,
     reports_failed_reads: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Runtime {
+    Orte,
+    Prte,
 }
 
 const RULE: &str = "--------------------------------------------------------------------------";
@@ -49,6 +53,8 @@ fn class(component: Component, trouble: &Trouble) -> &'static str {
     let name = match trouble {
         Trouble::Rejected(class) => class.name,
         Trouble::InvalidRank => "MPI_ERR_RANK",
+        Trouble::TagTooLarge(_) => "MPI_ERR_TAG",
+        _ if matches!(component, Component::Provider(_)) && trouble.stops_a_send() => "MPI_ERR_OTHER",
         Trouble::Truncated { .. } => "MPI_ERR_TRUNCATE",
         Trouble::PeerFailed { .. } => "MPIX_ERR_PROC_FAILED",
         Trouble::Revoked => "MPIX_ERR_REVOKED",
@@ -76,7 +82,11 @@ pub fn speak(page: &mut Page, id: CauseId) {
         (&Happening::Caught { signal, .. }, _) => voice.caught(id, signal),
         (Happening::Aborted { code, by_program: true, .. }, _) => {
             voice.page.accuse(Suspect::Rank(rank));
-            voice.help(help::ABORT, rank, [code, &""]);
+            voice.help(
+                if words.runtime == Runtime::Prte { help::ABORT_WITH_NAME } else { help::ABORT },
+                rank,
+                [code, &""],
+            );
         }
         _ => {}
     }
@@ -86,7 +96,8 @@ pub fn speak(page: &mut Page, id: CauseId) {
 pub fn count_repeats(page: &mut Page) {
     let (host, pid) = (page.run.node_name(NodeId::HEAD), page.run.proxy_pid(NodeId::HEAD));
     let mut repeats = std::mem::take(&mut page.repeats);
-    repeats.retain(|&(_, count)| count > 0);
+    let counts = page.run.words.open_mpi.as_ref().is_some_and(|words| words.runtime == Runtime::Orte);
+    repeats.retain(|&(_, count)| counts && count > 0);
     page.new_block();
     for &(topic, count) in &repeats {
         let who = if count == 1 { "process has" } else { "processes have" };
@@ -137,10 +148,39 @@ impl Voice<'_, '_> {
         let (run, rank) = (self.run, self.rank);
         let (host, name) = (run.host(rank), process_name(run, rank));
         match met.trouble {
+            Trouble::NoPmi if self.words.runtime == Runtime::Prte => {
+                self.page.accuse(Suspect::Pmi);
+                if self.page.first_time(help::SINGLETONS.name) {
+                    self.page.text(help::SINGLETONS.text, &[("ranks", &run.spec.job.ranks)]);
+                }
+            }
+            Trouble::NoCredentials(network) => {
+                self.page.accuse(Suspect::Device(network));
+                self.help(help::OFI_CALL, rank, [&"fi_domain", &"Function not implemented (38)"]);
+            }
+            Trouble::NoWorker => self.line(format_args!(
+                "pml_ucx.c:{}  Error: Failed to create UCP worker",
+                self.by_runtime(309, 313)
+            )),
+            // The providers' errors come with the call that they fail.
+            _ if matches!(met.component, Component::Provider(_)) => {}
+            Trouble::Connect { peer, errno: Errno::NetworkUnreachable, .. }
+                if self.words.runtime == Runtime::Prte =>
+            {
+                let place = "btl_tcp_proc.c:266:mca_btl_tcp_proc_create_interface_graph";
+                say!(
+                    self.page,
+                    "[{host}]{name}[{place}] Unable to find reachable pairing between local and remote interfaces"
+                );
+                self.unreachable(peer);
+            }
             Trouble::NoPmi => {
                 self.page.accuse(Suspect::Pmi);
                 block(self.page, help::DIRECT_LAUNCH, &[]);
                 self.page.text(help::FATAL_BEFORE_INIT, &[]);
+            }
+            Trouble::BadComponentList if met.component == Component::BtlTcp => {
+                self.help(help::BOTH_LISTS, rank, [&"", &""])
             }
             Trouble::BadComponentList => self.bad_list(),
             Trouble::NoProvider | Trouble::NoDevices => {
@@ -159,17 +199,7 @@ impl Voice<'_, '_> {
                 self.page.accuse(Suspect::Rank(peer));
                 self.line(format_args!("{name} selected pml {own}, but peer {peer_is} selected pml {other}"));
             }
-            Trouble::NoLane { peer, .. } => {
-                let allowed = &run.profile.restrictions.btls;
-                let btls = ["self", &self.words.shm, "tcp"];
-                self.page.accuse(Suspect::Rank(rank));
-                self.page.accuse(Suspect::Rank(peer));
-                self.help(
-                    help::UNREACHABLE,
-                    peer,
-                    [&joined(btls.iter().filter(|btl| allowed.allows(btl)), " "), &""],
-                );
-            }
+            Trouble::NoLane { peer, .. } => self.unreachable(peer),
             Trouble::SegmentTooLarge { wanted } => {
                 let free = run
                     .limit_behind(met.id, rank)
@@ -189,8 +219,11 @@ impl Voice<'_, '_> {
                     - run.pid(run.spec.ranks_on(run.spec.node_of(peer)).next().unwrap_or(peer));
                 self.page.accuse(Suspect::Node(run.spec.node_of(peer)));
                 if errno != Errno::NetworkUnreachable {
-                    // It prints the errno that the nonblocking connect left behind, not the socket's error.
-                    let error = "Operation now in progress (115)";
+                    // Under ORTE it prints the errno that the nonblocking connect left behind, not the socket's error.
+                    let error = self.by_runtime(
+                        "Operation now in progress (115)".into(),
+                        format!("{errno} ({})", errno as i32),
+                    );
                     return self.help(help::CONNECT, peer, [&format_args!("{address}:{port}"), &error]);
                 }
                 let place =
@@ -220,6 +253,22 @@ impl Voice<'_, '_> {
         }
     }
 
+    fn by_runtime<T>(&self, orte: T, prte: T) -> T {
+        if self.words.runtime == Runtime::Orte { orte } else { prte }
+    }
+
+    fn unreachable(&mut self, peer: Rank) {
+        let allowed = &self.run.profile.restrictions.btls;
+        let btls = ["self", &self.words.shm, "tcp"];
+        self.page.accuse(Suspect::Rank(self.rank));
+        self.page.accuse(Suspect::Rank(peer));
+        self.help(
+            help::UNREACHABLE,
+            peer,
+            [&joined(btls.iter().filter(|btl| allowed.allows(btl)), " "), &""],
+        );
+    }
+
     fn write_failed(&mut self, errno: Errno) {
         let (host, name) = (self.run.host(self.rank), process_name(self.run, self.rank));
         let line = if errno == Errno::BadAddress { 128 } else { 135 };
@@ -231,7 +280,9 @@ impl Voice<'_, '_> {
         }
         say!(self.page, "{head}: writev error ({:#x}, 8)", self.run.pointer(self.rank, Region::Mapped, 0));
         say!(self.page, "        {errno}(1)");
-        self.line("../../../../../../ompi/mca/pml/ob1/pml_ob1_sendreq.c:317 FATAL");
+        if self.words.runtime == Runtime::Orte {
+            self.line("../../../../../../ompi/mca/pml/ob1/pml_ob1_sendreq.c:317 FATAL");
+        }
     }
 
     fn bad_list(&mut self) {
@@ -256,21 +307,29 @@ impl Voice<'_, '_> {
         }
         self.page.accuse(Suspect::Rank(rank));
         match met.trouble {
-            Trouble::NoLane { peer, .. } | Trouble::CannotAttach { peer } | Trouble::Connect { peer, .. }
+            Trouble::NoLane { peer, .. }
+            | Trouble::NoAuxiliary { peer }
+            | Trouble::GidsDiffer { peer, .. }
+            | Trouble::CannotAttach { peer }
+            | Trouble::Connect { peer, .. }
                 if met.component.is_ucx() =>
             {
-                let status = ucx::status(&met.trouble);
-                self.line(format_args!("pml_ucx.c:424  Error: ucp_ep_create(proc={peer}) failed: {status}"));
-            }
-            _ if in_init && met.component.is_ucx() => {
-                self.line("pml_ucx.c:309  Error: Failed to create UCP worker")
+                let (status, line) = (ucx::status(&met.trouble), self.by_runtime(419, 431));
+                self.line(format_args!(
+                    "pml_ucx.c:{line}  Error: ucp_ep_create(proc={peer}) failed: {status}"
+                ));
+                if !in_init && self.words.runtime == Runtime::Orte {
+                    self.line(format_args!(
+                        "pml_ucx.c:472  Error: Failed to resolve UCX endpoint for rank {peer}"
+                    ));
+                }
             }
             _ => {}
         }
         match met.trouble {
             _ if !in_init => {}
             Trouble::NoProvider | Trouble::NoDevices => return,
-            Trouble::NoLane { .. } | Trouble::ProvidersDiffer { .. } => {
+            Trouble::NoLane { .. } | Trouble::ProvidersDiffer { .. } if !met.component.is_ucx() => {
                 self.help(help::INIT_UNREACHABLE, rank, [&"", &""])
             }
             Trouble::BadComponentList => {
@@ -281,21 +340,31 @@ impl Voice<'_, '_> {
         if !self.is_news("help-mpi-errors.txt / mpi_errors_are_fatal") {
             return;
         }
-        self.line(format_args!("*** An error occurred in MPI_{}", run.function(met, call)));
-        self.line(format_args!("*** reported by process [{},{rank}]", run.job_id() << 16 | 1));
+        let codes = &run.profile.library.abort_codes;
+        let lost_socket = !in_init && codes.socket == Some(codes.of(call, met.component, &met.trouble));
+        // PMIx passes the lines on without the pid.
+        let (host, pid) = (run.host(rank), self.by_runtime(run.pid(rank), 0));
+        let tail =
+            self.by_runtime("potentially your MPI job", "MPI will try to terminate your MPI job as well");
+        let mut line = |text: fmt::Arguments| say!(self.page, "[{host}:{pid:05}] *** {text}");
+        match lost_socket {
+            true => line(format_args!("An error occurred in Socket closed")),
+            false => line(format_args!("An error occurred in MPI_{}", run.function(met, call))),
+        }
+        line(format_args!("reported by process [{},{rank}]", run.job_id() << 16 | 1));
         match call.comm().unwrap_or_default() {
-            _ if in_init => self.line("*** on a NULL communicator"),
-            CommId(0) => self.line("*** on communicator MPI_COMM_WORLD"),
+            _ if in_init || lost_socket => line(format_args!("on a NULL communicator")),
+            CommId(0) => line(format_args!("on communicator MPI_COMM_WORLD")),
             CommId(other) => {
-                self.line(format_args!("*** on communicator MPI COMMUNICATOR {} SPLIT FROM 0", other + 2))
+                line(format_args!("on communicator MPI COMMUNICATOR {} SPLIT FROM 0", other + 2))
             }
         }
-        self.line(format_args!(
-            "*** {}",
-            if in_init { "Unknown error" } else { class(met.component, &met.trouble) }
+        line(format_args!(
+            "{}",
+            if in_init || lost_socket { "Unknown error" } else { class(met.component, &met.trouble) }
         ));
-        self.line("*** MPI_ERRORS_ARE_FATAL (processes in this communicator will now abort,");
-        self.line("***    and potentially your MPI job)");
+        line(format_args!("MPI_ERRORS_ARE_FATAL (processes in this communicator will now abort,"));
+        line(format_args!("   and {tail})"));
     }
 
     fn caught(&mut self, id: CauseId, signal: Signal) {

@@ -1,7 +1,7 @@
-//! The words of Open MPI's `mpirun` and its daemons.
+//! The words of ORTE: the `mpirun` and the daemons of Open MPI 4.
 
 use super::names::described;
-use super::open_mpi::{Words, block, process_name};
+use super::open_mpi::{block, process_name};
 use super::page::{Fields, Page};
 use super::{Suspect, hydra};
 use rankfall_models::happening::{Happening, LaunchFailure};
@@ -19,7 +19,7 @@ try again.
 ------------------------------------------------------------";
 
 const NO_DAEMON: &str = "\
-{runtime} was unable to reliably start one or more daemons.
+ORTE was unable to reliably start one or more daemons.
 This usually is caused by:
 
 * not finding the required libraries and/or binaries on
@@ -42,7 +42,7 @@ This usually is caused by:
   and network routing requirements).";
 
 const LOST_DAEMON: &str = "\
-{runtime} has lost communication with a remote daemon.
+ORTE has lost communication with a remote daemon.
 
   HNP daemon   : [[{job},0],0] on node {head}
   Remote daemon: [[{job},0],{index}] on node {host}
@@ -89,27 +89,26 @@ terminated by signals sent by mpirun (as reported here).
 You can avoid this message by specifying -quiet on the mpirun command line.";
 
 pub fn speak(page: &mut Page, what: &Happening) {
-    let Some(words) = &page.run.words.open_mpi else { return };
     match *what {
         Happening::LaunchFailed { node, why } => {
             hydra::shell_failed(page, node, why);
             if let LaunchFailure::CallBack(_) = why {
                 page.accuse(Suspect::Node(NodeId::HEAD));
-                about(page, words, node, |page, fields| page.text(NO_CALL_BACK, fields));
+                about(page, node, |page, fields| page.text(NO_CALL_BACK, fields));
             }
         }
         Happening::LaunchAbandoned { node, .. } => {
-            about(page, words, node, |page, fields| block(page, NO_DAEMON, fields))
+            about(page, node, |page, fields| block(page, NO_DAEMON, fields))
         }
         Happening::ProxyLost { node, .. } => {
             page.accuse(Suspect::Node(node));
-            about(page, words, node, |page, fields| block(page, LOST_DAEMON, fields));
+            about(page, node, |page, fields| block(page, LOST_DAEMON, fields));
         }
         Happening::Summary(ref summary) if summary.status != 0 => {
             if let Some(&Happening::Heard { rank, end }) =
                 summary.failures.first().map(|&id| &page.run.causes[id].what)
             {
-                first_failure(page, words, rank, end);
+                first_failure(page, rank, end);
             }
         }
         _ => {}
@@ -117,7 +116,7 @@ pub fn speak(page: &mut Page, what: &Happening) {
 }
 
 /// Only the first rank to fail is named. The block before it is a preface, and counts as one with it.
-fn first_failure(page: &mut Page, words: &Words, rank: Rank, end: End) {
+fn first_failure(page: &mut Page, rank: Rank, end: End) {
     let run = page.run;
     let (template, (number, text)) = match end {
         End::Signalled(signal) => (SIGNALLED, described(signal)),
@@ -126,12 +125,12 @@ fn first_failure(page: &mut Page, words: &Words, rank: Rank, end: End) {
         _ => return,
     };
     page.accuse(Suspect::Rank(rank));
-    if words.primary_job && number != 0 {
+    if number != 0 {
         block(page, PRIMARY_JOB, &[]);
     }
     let fields: &Fields = &[
         ("rank", &rank),
-        ("pid", &if words.knows_pids { run.pid(rank) } else { 0 }),
+        ("pid", &0),
         ("host", &run.host(rank)),
         ("name", &process_name(run, rank)),
         ("number", &number),
@@ -141,10 +140,9 @@ fn first_failure(page: &mut Page, words: &Words, rank: Rank, end: End) {
 }
 
 /// Writes with the fields that lines about a node's daemon use.
-fn about(page: &mut Page, words: &Words, node: NodeId, write: impl FnOnce(&mut Page, &Fields)) {
+fn about(page: &mut Page, node: NodeId, write: impl FnOnce(&mut Page, &Fields)) {
     let run = page.run;
     let fields: &Fields = &[
-        ("runtime", &words.runtime),
         ("host", &run.node_name(node)),
         ("head", &run.node_name(NodeId::HEAD)),
         ("index", &node.0),

@@ -164,15 +164,30 @@ fn trouble(run: Speaker, trouble: Trouble, f: &mut fmt::Formatter) -> fmt::Resul
     let who = |peer| who(run, peer);
     match trouble {
         Trouble::NoPmi => f.write_str("found no PMI server that it can speak to"),
-        Trouble::NoProvider | Trouble::BadComponentList | Trouble::Unavailable | Trouble::NoDevices => {
-            f.write_str("has no transport that it may use")
-        }
+        Trouble::NoProvider
+        | Trouble::BadComponentList
+        | Trouble::Unavailable { .. }
+        | Trouble::NoDevices
+        | Trouble::NoWorker => f.write_str("has no transport that it may use"),
         Trouble::QueryFailed(network) => write!(f, "cannot query {}", run.device(network)),
+        Trouble::NoCredentials(network) => write!(f, "has no credentials for {}", run.device(network)),
+        Trouble::NoSuchGid(network) | Trouble::UnroutedGid(network) => {
+            write!(f, "has no usable GID on {}", run.device(network))
+        }
+        Trouble::OutOfMatchEntries { .. } | Trouble::QueueOverflow { .. } => {
+            f.write_str("has filled its adapter's queues")
+        }
+        Trouble::TagTooLarge(tag) => write!(f, "gave the tag {}, which is too large", tag.0),
         Trouble::Exhausted(resource) => write!(f, "ran into the {resource} limit"),
+        Trouble::CannotActivate => write!(f, "ran into the {} limit", Resource::Descriptors),
         Trouble::SegmentTooLarge { wanted } => write!(f, "cannot make a shared segment of {wanted}"),
         Trouble::CannotPin { size } => write!(f, "cannot pin {size}"),
         Trouble::CannotAttach { peer } => write!(f, "cannot attach the shared memory of {}", who(peer)),
-        Trouble::NoLane { peer, .. } | Trouble::ProvidersDiffer { peer } => {
+        Trouble::NoLane { peer, .. }
+        | Trouble::ProvidersDiffer { peer }
+        | Trouble::NoAuxiliary { peer }
+        | Trouble::GidsDiffer { peer, .. }
+        | Trouble::OtherSubnet { peer, .. } => {
             write!(f, "has no transport in common with {}", who(peer))
         }
         Trouble::CmaRead { peer, .. } => write!(f, "cannot read the memory of {}", who(peer)),

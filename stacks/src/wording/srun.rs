@@ -1,11 +1,12 @@
 //! The words of Slurm's `srun` and `slurmstepd`.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
+use std::fmt;
 
 use rankfall_sim::CauseId;
 
 use super::Suspect;
+use super::date::Date;
 use super::names::described;
 use super::page::{Page, say};
 use rankfall_models::happening::{Happening, LaunchFailure};
@@ -41,7 +42,7 @@ pub fn speak(page: &mut Page, id: CauseId) {
                 Some(Happening::ProxyLost { .. }) => " DUE TO NODE FAILURE, SEE SLURMCTLD LOG FOR DETAILS",
                 _ => "",
             };
-            let (host, date) = (run.node_name(NodeId::HEAD), date(page.clock().0));
+            let (host, date) = (run.node_name(NodeId::HEAD), Date::from(page.clock().0));
             say!(page, "slurmstepd: error: *** STEP {job}.0 ON {host} CANCELLED AT {date}{why} ***");
         }
         _ => {}
@@ -84,32 +85,5 @@ pub fn ends(page: &mut Page, heard: &[CauseId]) {
         });
         let tasks = if ranks.len() == 1 { "task" } else { "tasks" };
         say!(page, "srun: error: {}: {tasks} {}: {how}", run.node_name(node), RankSet::from_iter(ranks));
-    }
-}
-
-/// `2023-11-14T22:13:20`, from seconds since 1970.
-fn date(seconds: u64) -> impl Display {
-    fmt::from_fn(move |f| {
-        // Counted from a March, so that the leap day comes last. Every fourth year leaps until 2100.
-        let days = seconds / 86_400 + 671;
-        let (years, day) = ((4 * days + 3) / 1461, (4 * days + 3) % 1461 / 4);
-        let (month, day) = ((5 * day + 2) / 153 + 2, (5 * day + 2) % 153 / 5 + 1);
-        let (hour, minute, second) = (seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
-        write!(
-            f,
-            "{}-{:02}-{day:02}T{hour:02}:{minute:02}:{second:02}",
-            1968 + years + month / 12,
-            month % 12 + 1
-        )
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn dates_cross_a_leap_day() {
-        assert_eq!(super::date(1_700_000_000).to_string(), "2023-11-14T22:13:20");
-        assert_eq!(super::date(1_709_251_199).to_string(), "2024-02-29T23:59:59");
-        assert_eq!(super::date(1_709_251_200).to_string(), "2024-03-01T00:00:00");
     }
 }

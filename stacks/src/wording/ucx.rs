@@ -12,7 +12,7 @@ use rankfall_models::component::{Component, UcxOffer};
 use rankfall_models::errno::Errno;
 use rankfall_models::happening::Trouble;
 use rankfall_models::profile::{Reaction, Tl, TlSet};
-use rankfall_models::spec::{Medium, Signal};
+use rankfall_models::spec::{Driver, Medium, Network, Signal};
 use rankfall_models::{Bytes, NetworkId, Rank, Resource};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -29,6 +29,7 @@ pub struct Words {
     shows_buffers: bool,
     /// Whether it explains EMFILE, and ENOMEM for a queue.
     advises: bool,
+    names_ud_endpoint: bool,
     at: Places,
 }
 
@@ -36,10 +37,15 @@ pub struct Words {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Places {
+    activation: String,
     cma: String,
     select: String,
     query: String,
     completion: String,
+    verbs_completion: String,
+    address_handle: String,
+    pool: String,
+    parser: String,
     ud_timeout: String,
     register: String,
     queue: String,
@@ -63,9 +69,11 @@ pub fn status(trouble: &Trouble) -> &'static str {
         }
         Trouble::CannotAttach { .. } => "Shared memory error",
         Trouble::Connect { errno: Errno::TooManyFiles, .. } => "Input/output error",
-        Trouble::NoLane { .. } | Trouble::Connect { .. } | Trouble::ProvidersDiffer { .. } => {
-            "Destination is unreachable"
-        }
+        Trouble::GidsDiffer { .. } => "Address not valid",
+        Trouble::NoLane { .. }
+        | Trouble::NoAuxiliary { .. }
+        | Trouble::Connect { .. }
+        | Trouble::ProvidersDiffer { .. } => "Destination is unreachable",
         Trouble::Disconnected { .. } | Trouble::WriteFailed { .. } | Trouble::RetriesExceeded { .. } => {
             "Endpoint timeout"
         }
@@ -134,15 +142,28 @@ impl<'p, 'a> Logger<'p, 'a> {
     fn retries_exceeded(&mut self, component: Component, peer: Rank, network: NetworkId) {
         let (run, at) = (self.run, &self.words.at);
         let (reaction, device) = (run.profile.ucx.on_retries_exceeded, run.device(network));
+        let adapter = &run.spec.cluster.networks[network];
+        if component == Component::UcxUd && !self.words.names_ud_endpoint {
+            return self.react(reaction, &at.ud_timeout, "Fatal: transport error: Endpoint timeout");
+        }
         if component == Component::UcxUd {
             let endpoint = run.pointer(self.rank, Region::Heap, peer.into());
             let text =
                 format_args!("Fatal: UD endpoint {endpoint:#x} to <no debug data>: unhandled timeout error");
             return self.react(reaction, &at.ud_timeout, text);
         }
+        if adapter.driver() != Driver::Mlx5 {
+            let number = run.port(self.rank) >> 4;
+            let text = format_args!(
+                "send completion with error: transport retry counter exceeded [qpn {number:#x} wrid 0xbvendor_err 0x0]"
+            );
+            return self.react(reaction, &at.verbs_completion, text);
+        }
         self.page.accuse(Suspect::Device(network));
-        let text =
-            format_args!("Transport retry count exceeded on {device}:1/IB (synd 0x15 vend 0x81 hw_synd 0/0)");
+        let layer = if adapter.medium == Medium::Roce { "RoCE" } else { "IB" };
+        let text = format_args!(
+            "Transport retry count exceeded on {device}:1/{layer} (synd 0x15 vend 0x81 hw_synd 0/0)"
+        );
         self.react(reaction, &at.completion, text);
         let (kind, number) =
             (if component == Component::UcxDc { "DCI" } else { "RC" }, run.port(self.rank) >> 4);
@@ -164,6 +185,12 @@ impl<'p, 'a> Logger<'p, 'a> {
                 let address = self.run.pointer(self.rank, Region::Mapped, 0);
                 let call = format_args!("ibv_reg_mr(address={address:#x}, length={size}, access=0xf)");
                 self.error(&words.at.register, format_args!("{call} failed: {no_memory}{advice}"));
+            }
+            (Resource::Pinned, _) if self.run.spec.cluster.networks[self.run.network_of(met)].driver() == Driver::Soft => {
+                let address = self.run.pointer(self.rank, Region::Mapped, 0);
+                let call = format_args!("ibv_reg_mr(address={address:#x}, length=151552, access=0xf)");
+                self.error(&words.at.register, format_args!("{call} failed: {no_memory}{advice}"));
+                self.error(&words.at.pool, "Failed to allocate memory pool (name=ud_recv_skb) chunk: Input/output error");
             }
             (Resource::Pinned, _) => {
                 let advice = if words.advises { advice } else { format_args!("") };
@@ -225,45 +252,42 @@ impl<'p, 'a> Logger<'p, 'a> {
     }
 
     /// Warns of the transports and devices that were asked for and are not there.
-    fn unavailable(&mut self) {
-        let run = self.run;
-        let networks = || run.spec.cluster.networks.iter();
-        let has_adapter = networks().any(|network| network.medium == Medium::Infiniband);
-        let present = if has_adapter { TlSet::ALL } else { TlSet::ALL.without(TlSet::INFINIBAND) };
-        let is_missing = |name: &&str| {
-            !name.ends_with(":aux")
-                && !TlSet::parse(name, &run.profile.ucx).0.meets(present.without(TlSet::MANAGERS))
-        };
-        let asked = run.variable(self.rank, "UCX_TLS").filter(|list| !list.starts_with('^'));
-        let restrictions = match has_adapter {
-            true => {
-                "cma, dc, dc_mlx5, dc_x, ib, mm, posix, rc, rc_mlx5, rc_v, rc_verbs, rc_x, self, shm, sm, sysv, tcp, \
-                     ud, ud_mlx5, ud_v, ud_verbs, ud_x"
-            }
-            false => "cma, mm, posix, self, shm, sm, sysv, tcp",
-        };
-        self.warn_of(
-            "transport",
-            asked.into_iter().flat_map(|list| list.split(',')).filter(is_missing),
-            restrictions,
-        );
+    fn unavailable(&mut self, there: TlSet, has_address: bool) {
+        const NAMES: [&str; 22] = [
+            "cma", "dc", "dc_mlx5", "dc_x", "ib", "mm", "posix", "rc", "rc_mlx5", "rc_v", "rc_verbs", "rc_x",
+            "self", "shm", "sm", "sysv", "tcp", "ud", "ud_mlx5", "ud_v", "ud_verbs", "ud_x",
+        ];
+        let (run, rank) = (self.run, self.rank);
+        let is_there =
+            |name: &&str| TlSet::parse(name, &run.profile.ucx).0.meets(there.without(TlSet::MANAGERS));
+        let listed = |variable| run.variable(rank, variable).into_iter().flat_map(|list| list.split(','));
+        let denies = run.variable(rank, "UCX_TLS").is_some_and(|list| list.starts_with('^'));
+        let missing = listed("UCX_TLS").filter(|name| !denies && !name.ends_with(":aux") && !is_there(name));
+        self.warn_of("transport", missing, joined(NAMES.into_iter().filter(is_there), ", "));
 
+        let asked = || {
+            listed("UCX_NET_DEVICES").map(|name| {
+                name.strip_prefix('^').filter(|_| run.profile.ucx.device_patterns).unwrap_or(name)
+            })
+        };
+        let is_listed = |network: &Network| match network.medium {
+            // One that was asked for and gave no address has no carrier.
+            Medium::Ethernet => has_address || asked().all(|name| name != network.name),
+            medium => medium.has_verbs(),
+        };
+        let networks = || run.spec.cluster.networks.iter().filter(|network| is_listed(network));
         let devices = networks().map(|network| {
             fmt::from_fn(move |f| match network.medium {
                 Medium::Ethernet => write!(f, "'{}'(tcp)", network.name),
                 _ => write!(f, "'{}:1'(ib)", network.name),
             })
         });
-        let is_missing = |name: &&str| {
-            !["all", "lo"].contains(name)
-                && networks().all(|network| network.name != name.trim_end_matches(":1"))
+        let names = |name, network: &Network| {
+            run.profile.restrictions.names_ucx_device(name, &network.name, network.medium.has_verbs())
         };
-        let asked = run.variable(self.rank, "UCX_NET_DEVICES").into_iter().flat_map(|list| list.split(','));
-        self.warn_of(
-            "network device",
-            asked.filter(is_missing),
-            format_args!("{}, 'lo'(tcp)", joined(devices, ", ")),
-        );
+        let missing = asked()
+            .filter(|name| !["all", "lo"].contains(name) && !networks().any(|network| names(name, network)));
+        self.warn_of("network device", missing, format_args!("{}, 'lo'(tcp)", joined(devices, ", ")));
     }
 
     fn warn_of<'n>(
@@ -295,11 +319,38 @@ pub fn trouble(page: &mut Page, met: Met) {
         }
         Trouble::RetriesExceeded { peer, network } => ucx.retries_exceeded(met.component, peer, network),
         Trouble::Exhausted(resource) => ucx.exhausted(met, resource),
+        Trouble::CannotActivate => {
+            ucx.exhausted(met, Resource::Descriptors);
+            let text = "Fatal: failed to set active message handler id 1: Input/output error";
+            ucx.react(run.profile.ucx.on_failed_activation, &at.activation, text);
+        }
         Trouble::SegmentTooLarge { .. } => ucx.exhausted(met, Resource::DevShm),
         Trouble::CannotPin { .. } => ucx.exhausted(met, Resource::Pinned),
         Trouble::Connect { errno: Errno::TooManyFiles, .. } => ucx.exhausted(met, Resource::Descriptors),
         Trouble::CannotAttach { peer } => ucx.cannot_attach(peer),
-        Trouble::Unavailable if ucx.words.warns => ucx.unavailable(),
+        Trouble::Unavailable { there, address } if ucx.words.warns => {
+            ucx.unavailable(there, address.is_some())
+        }
+        Trouble::NoDevices if let Some(value) = &run.profile.restrictions.unreadable_proc_link => {
+            ucx.error(
+                &at.parser,
+                format_args!("Invalid value for USE_PROC_LINK: '{value}'. Expected: <y|n>"),
+            );
+        }
+        Trouble::NoAuxiliary { .. } => {
+            ucx.in_wireup(&at.select, "no auxiliary transport to <no debug data>: Unsupported operation")
+        }
+        Trouble::GidsDiffer { peer, network } => {
+            ucx.page.accuse(Suspect::Device(network));
+            let (address, device) = (run.address(run.spec.node_of(peer), network), run.device(network));
+            let path = format_args!(
+                "dlid=49152 sl=0 port=1 src_path_bits=0 dgid=::ffff:{address} sgid_index=0 traffic_class=106"
+            );
+            let text = format_args!(
+                "ibv_create_ah({path}) for UD verbs connect on {device} failed: Invalid argument"
+            );
+            ucx.in_wireup(&at.address_handle, text);
+        }
         Trouble::NoDevices => {
             let transports = run.variable(met.rank, "UCX_TLS").unwrap_or("all");
             let devices = run.variable(met.rank, "UCX_NET_DEVICES").unwrap_or("all devices");

@@ -1,18 +1,20 @@
 //! rxm: reliable datagrams over the connections of a core provider, which is tcp or verbs.
 //!
 //! It connects at the first send, and until then a send gives EAGAIN, which MPI retries without limit. The peer
-//! accepts only while it is inside MPI. Not modelled: which of two requests that cross is rejected.
+//! accepts only while it is inside MPI. psm3 over sockets is taken to behave the same.
 
 use rankfall_sim::{CauseId, Delay, Span};
 use serde::Deserialize;
 
 use crate::component::connection::{
-    Command, Connection, Device, Ending, Error, Info, Input, OnConnectError, Resources,
+    Command, Connection, Crossing, Device, Ending, Error, Info, Input, OnConnectError, Resources,
 };
 use crate::component::queue_pair::QueuePair;
 use crate::component::settings::{Channel, Reaction, delay, span};
 use crate::component::tcp::{self, Socket};
+use crate::errno::Errno;
 use crate::event::{Break, Refusal};
+use crate::spec::Signal;
 use crate::table::{Current, States, Table, shift, states};
 use crate::{Bytes, Resource};
 
@@ -21,7 +23,7 @@ states! {
         Idle => [Requested, Accepting],
         Requested => [Connected, Idle, Shutdown],
         Accepting => [Connected, Idle],
-        /// One that the peer closes is freed, and the next send starts again.
+        /// One that ends is freed at the next poll, and the next send starts again.
         Connected => [Idle, Shutdown],
         /// Nothing reconnects it.
         Shutdown => [],
@@ -45,8 +47,10 @@ pub trait Core: Default {
     fn close(&mut self, settings: &Self::Settings, out: &mut Vec<Command>);
     /// Closes it, and puts the error in the completion queue.
     fn broken(&mut self, settings: &Self::Settings, ending: Ending, out: &mut Vec<Command>);
-    /// Whether a send fails at once on a reset that no poll has seen yet.
-    fn fails_send(settings: &Self::Settings, size: Bytes) -> bool;
+    /// Whether a connection that ends so can be made again.
+    fn is_freed_by(how: Break) -> bool;
+    /// A send meets a reset that no poll has seen yet. A synchronous one has no `size`, since it is never injected.
+    fn send_after_reset(&mut self, settings: &Self::Settings, size: Option<Bytes>) -> Option<Command>;
     fn bad_buffer(settings: &Self::Settings, size: Bytes, cause: CauseId) -> Command;
     /// What the peer hears of this process's death.
     fn died(has_unread: bool) -> Option<Command>;
@@ -72,8 +76,8 @@ impl<C: Core> Connection for Rxm<C> {
                 self.handle(settings, Input::Connect, out);
             }
             (Requested, Input::Send { .. }) => out.push(Command::Hold { blocks: true }),
-            (Connected, Input::Send { size, reset: Some(reset) }) if C::fails_send(settings, size) => {
-                out.push(Command::Refuse(Error::Write(reset.errno), reset.cause));
+            (Connected, Input::Send { size, is_synchronous, reset: Some(_) }) => {
+                out.extend(self.core.send_after_reset(settings, Some(size).filter(|_| !is_synchronous)));
             }
 
             (Idle, Input::Connect) => {
@@ -116,7 +120,7 @@ impl<C: Core> Connection for Rxm<C> {
             }
 
             (Requested | Connected, Input::Broken(ending)) => {
-                match tcp::is_close(ending.how) {
+                match C::is_freed_by(ending.how) {
                     true => shift!(self.state, Requested | Connected => Idle, out),
                     false => shift!(self.state, Requested | Connected => Shutdown, out),
                 }
@@ -138,7 +142,20 @@ impl<C> Rxm<C> {
 }
 
 #[derive(Default)]
-pub struct Tcp(Socket);
+pub struct Tcp {
+    socket: Socket,
+    lost: Option<LostSend>,
+}
+
+/// What was written to a socket that had been reset. The next poll deals with it.
+#[derive(Clone, Copy)]
+enum LostSend {
+    /// It has no completion of its own.
+    Injected,
+    Awaited,
+    /// An inject before it has taken the socket's error.
+    AwaitedAfterInject,
+}
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -146,22 +163,33 @@ pub struct TcpSettings {
     pub channel: Channel,
     /// Whether the variables for rxm's sizes change its eager limit.
     pub is_tunable: bool,
+    pub checks_subnet: bool,
     pub descriptors: u64,
+    /// Its buffers in each rank.
+    pub memory: Bytes,
     #[serde(deserialize_with = "delay")]
     pub looks_after: Delay,
     #[serde(flatten)]
     pub connect: OnConnectError,
     #[serde(flatten)]
     pub socket: tcp::Settings,
-    /// A message too large to be copied is sent on a socket that has been reset: `fail` or `ignore`.
-    pub on_broken_large_send: Reaction,
+    /// The largest message whose send is done at once, and the reaction when a reset has lost one.
+    pub injects_up_to: Bytes,
+    pub on_lost_inject: Reaction,
 }
 
 impl Core for Tcp {
     type Settings = TcpSettings;
 
-    fn info(&TcpSettings { channel, descriptors, looks_after, .. }: &TcpSettings) -> Info {
-        Info { device: Device::Interface, channel, descriptors, looks_after }
+    fn info(&TcpSettings { channel, descriptors, memory, looks_after, .. }: &TcpSettings) -> Info {
+        Info {
+            device: Device::Interface,
+            channel,
+            descriptors,
+            memory,
+            looks_after,
+            crossing: Crossing::Higher,
+        }
     }
 
     fn on_connect_error(settings: &TcpSettings) -> &OnConnectError {
@@ -173,20 +201,41 @@ impl Core for Tcp {
     }
 
     fn opened(&mut self, _: &mut Vec<Command>) {
-        self.0.opened();
+        self.socket.opened();
     }
 
     fn close(&mut self, _: &TcpSettings, out: &mut Vec<Command>) {
-        self.0.close(out);
+        self.socket.close(out);
     }
 
     fn broken(&mut self, settings: &TcpSettings, ending: Ending, out: &mut Vec<Command>) {
-        self.0.close(out);
-        out.extend(settings.socket.read_error(ending));
+        self.socket.close(out);
+        let errno =
+            if ending.how == Break::Aborted { Errno::ConnectionAborted } else { Errno::ConnectionReset };
+        let report = |errno, reaction| Some(Command::Report(Error::Write(errno), ending.cause, reaction));
+        out.extend(match self.lost.take() {
+            None => settings.socket.read_error(ending),
+            Some(LostSend::Injected) => report(errno, settings.on_lost_inject),
+            Some(LostSend::Awaited) => report(errno, Reaction::Fail),
+            Some(LostSend::AwaitedAfterInject) => report(Errno::NotConnected, Reaction::Fail),
+        });
     }
 
-    fn fails_send(settings: &TcpSettings, size: Bytes) -> bool {
-        size > settings.socket.copies_up_to && settings.on_broken_large_send == Reaction::Fail
+    fn is_freed_by(how: Break) -> bool {
+        how != Break::TimedOut
+    }
+
+    fn send_after_reset(&mut self, settings: &TcpSettings, size: Option<Bytes>) -> Option<Command> {
+        let is_injected = size.is_some_and(|size| size <= settings.injects_up_to);
+        self.lost = Some(match (self.lost, is_injected) {
+            (None, true) => LostSend::Injected,
+            (None, false) => LostSend::Awaited,
+            (Some(LostSend::Injected), false) if settings.on_lost_inject == Reaction::Ignore => {
+                LostSend::AwaitedAfterInject
+            }
+            (Some(first), _) => first,
+        });
+        (!is_injected).then_some(Command::Hold { blocks: false })
     }
 
     fn bad_buffer(settings: &TcpSettings, size: Bytes, cause: CauseId) -> Command {
@@ -224,7 +273,8 @@ impl Core for Verbs {
     type Settings = VerbsSettings;
 
     fn info(&VerbsSettings { channel, descriptors, looks_after, try_lasts, .. }: &VerbsSettings) -> Info {
-        Info { device: Device::Adapter { timeout: try_lasts, tries: 8 }, channel, descriptors, looks_after }
+        let device = Device::Adapter { timeout: try_lasts, tries: 8 };
+        Info { device, channel, descriptors, memory: Bytes::ZERO, looks_after, crossing: Crossing::Higher }
     }
 
     fn on_connect_error(settings: &VerbsSettings) -> &OnConnectError {
@@ -253,12 +303,16 @@ impl Core for Verbs {
         out.push(Command::Report(Error::RetriesExceeded, ending.cause, reaction));
     }
 
-    fn fails_send(_: &VerbsSettings, _: Bytes) -> bool {
-        false
+    fn is_freed_by(how: Break) -> bool {
+        tcp::is_close(how)
+    }
+
+    fn send_after_reset(&mut self, _: &VerbsSettings, _: Option<Bytes>) -> Option<Command> {
+        None
     }
 
     fn bad_buffer(_: &VerbsSettings, _: Bytes, cause: CauseId) -> Command {
-        Command::Segfault(cause)
+        Command::Signal(Signal::Segv, cause)
     }
 
     /// A destroyed queue pair says nothing.
@@ -271,17 +325,19 @@ impl Core for Verbs {
 mod tests {
     use super::*;
     use crate::component::testing::*;
-    use crate::errno::Errno;
 
     fn over_tcp(connect: Reaction) -> End<Rxm<Tcp>> {
         End::new(TcpSettings {
             channel: channel(),
             is_tunable: true,
+            checks_subnet: false,
+            memory: Bytes::ZERO,
             descriptors: 4,
             looks_after: Delay::default(),
             connect: on_connect_error(connect),
             socket: tcp(),
-            on_broken_large_send: Reaction::Fail,
+            injects_up_to: Bytes(64),
+            on_lost_inject: Reaction::Ignore,
         })
     }
 
@@ -329,8 +385,8 @@ mod tests {
     }
 
     #[test]
-    fn a_closed_connection_is_made_again_and_one_that_was_reset_is_not() {
-        for (how, reconnects) in [(Break::Fin, true), (Break::Reset, false)] {
+    fn a_connection_that_was_closed_or_reset_is_made_again_and_one_that_timed_out_is_not() {
+        for (how, reconnects) in [(Break::Fin, true), (Break::Reset, true), (Break::TimedOut, false)] {
             let mut rxm = over_tcp(Reaction::Fail).accepted();
             rxm.feed(broken(how));
             assert_eq!(rxm.feed(SEND).contains(&Command::Connect(Socket::RESOURCES)), reconnects);
@@ -338,14 +394,20 @@ mod tests {
     }
 
     #[test]
-    fn only_a_large_send_notices_a_reset() {
-        let mut rxm = over_tcp(Reaction::Fail).accepted();
-        let send = |size| Input::Send { size, reset: Some(refusal(Errno::ConnectionReset)) };
-        assert_eq!(rxm.feed(send(Bytes(8))), []);
-        assert_eq!(
-            rxm.feed(send(Bytes::mib(1))),
-            [Command::Refuse(Error::Write(Errno::ConnectionReset), CAUSE)]
-        );
+    fn a_send_that_meets_a_reset_is_reported_by_the_next_poll() {
+        let (small, large) = (Bytes(64), Bytes(65));
+        for (sizes, errno, reaction) in [
+            (&[small][..], Errno::ConnectionReset, Reaction::Ignore),
+            (&[large], Errno::ConnectionReset, Reaction::Fail),
+            (&[small, large], Errno::NotConnected, Reaction::Fail),
+        ] {
+            let mut rxm = over_tcp(Reaction::Fail).accepted();
+            for &size in sizes {
+                assert_eq!(rxm.feed(send_after_reset(size)).is_empty(), size == small);
+            }
+            let report = Command::Report(Error::Write(errno), CAUSE, reaction);
+            assert_eq!(rxm.feed(broken(Break::Reset)).pop(), Some(report));
+        }
     }
 
     #[test]

@@ -3,7 +3,10 @@
 use rankfall_sim::{Delay, Span};
 use serde::Deserialize;
 
-use crate::component::connection::{Command, Connection, Device, Error, Info, Input, OnConnectError};
+use crate::Bytes;
+use crate::component::connection::{
+    Command, Connection, Crossing, Device, Error, Info, Input, OnConnectError,
+};
 use crate::component::settings::{Channel, Reaction, span};
 use crate::component::tcp::{self, Socket};
 use crate::errno::Errno;
@@ -52,7 +55,14 @@ impl Connection for Sockets {
 
     /// A thread of its own watches the sockets, so nothing waits to be looked at.
     fn info(&Settings { channel, descriptors, .. }: &Settings) -> Info {
-        Info { device: Device::Interface, channel, descriptors, looks_after: Delay::default() }
+        Info {
+            device: Device::Interface,
+            channel,
+            descriptors,
+            memory: Bytes::ZERO,
+            looks_after: Delay::default(),
+            crossing: Crossing::Either,
+        }
     }
 
     fn is_connected(&self) -> bool {

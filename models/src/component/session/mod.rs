@@ -329,9 +329,7 @@ impl Session {
     fn resources(&self, env: Env) -> Option<Resources> {
         Some(match self.path()?.medium {
             Medium::Ethernet => Socket::RESOURCES,
-            _ => {
-                [(Resource::QueuePairs, 1), (Resource::Pinned, env.settings.pinned_per_queue_pair.0)]
-            }
+            _ => [(Resource::QueuePairs, 1), (Resource::Pinned, env.settings.pinned_per_queue_pair.0)],
         })
     }
 }

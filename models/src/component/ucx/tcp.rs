@@ -6,7 +6,10 @@
 use rankfall_sim::{Delay, Span};
 use serde::Deserialize;
 
-use crate::component::connection::{Command, Connection, Device, Error, Info, Input, OnConnectError};
+use crate::Bytes;
+use crate::component::connection::{
+    Command, Connection, Crossing, Device, Error, Info, Input, OnConnectError,
+};
 use crate::component::settings::{Channel, Reaction};
 use crate::component::tcp::{self, Socket};
 use crate::event::Refusal;
@@ -30,7 +33,7 @@ pub struct Settings {
     pub connect: OnConnectError,
     #[serde(flatten)]
     pub socket: tcp::Settings,
-    /// A message is sent on a socket that has been reset: `fail` or `ignore`.
+    /// A message is sent on a socket that has been reset: `fail`, `segv` or `ignore`.
     pub on_broken_send: Reaction,
 }
 
@@ -44,7 +47,14 @@ impl Connection for Endpoint {
     const TABLE: &'static Table = &State::TABLE;
 
     fn info(&Settings { channel, .. }: &Settings) -> Info {
-        Info { device: Device::Interface, channel, descriptors: 0, looks_after: Delay::default() }
+        Info {
+            device: Device::Interface,
+            channel,
+            descriptors: 0,
+            memory: Bytes::ZERO,
+            looks_after: Delay::default(),
+            crossing: Crossing::Either,
+        }
     }
 
     fn is_connected(&self) -> bool {
@@ -56,6 +66,9 @@ impl Connection for Endpoint {
         match (self.state.get(), input) {
             (_, Input::Send { reset: Some(reset), .. }) if settings.on_broken_send == Reaction::Fail => {
                 out.push(Command::Refuse(Error::Write(reset.errno), reset.cause));
+            }
+            (_, Input::Send { reset: Some(reset), .. }) if settings.on_broken_send == Reaction::Segv => {
+                out.push(Command::Report(Error::Write(reset.errno), reset.cause, Reaction::Segv));
             }
             (Unused, Input::Send { .. }) => {
                 shift!(self.state, Unused => Connected, out);

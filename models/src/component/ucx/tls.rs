@@ -31,6 +31,7 @@ impl TlSet {
     pub const RC: Self = Self::of(&[Tl::RcVerbs, Tl::RcMlx5]);
     pub const UD: Self = Self::of(&[Tl::UdVerbs, Tl::UdMlx5]);
     pub const INFINIBAND: Self = Self(Self::RC.0 | Self::UD.0 | Self::of(&[Tl::DcMlx5]).0);
+    pub const MLX5: Self = Self::of(&[Tl::RcMlx5, Tl::DcMlx5, Tl::UdMlx5]);
     pub const MANAGERS: Self = Self::of(&[Tl::Sockcm, Tl::Rdmacm]);
     /// Those that cannot carry active messages.
     pub const PASSIVE: Self = Self(Self::MANAGERS.0 | Self::of(&[Tl::Cma]).0);
@@ -76,6 +77,19 @@ impl TlSet {
             }
         }
         (if denied.is_some() { Self::ALL.without(set) } else { set }, unknown)
+    }
+
+    /// Whether a list allows UD for connecting RC. Every alias for RC or DC brings it, and no plain name does.
+    pub fn allows_auxiliary(list: &str, ucx: &Settings) -> bool {
+        let brings_it = |name: &str| match name.strip_suffix(":aux") {
+            Some(name) => Self::parse(name, ucx).0.meets(Self::UD),
+            None => alias(name, ucx).is_some_and(|set| set.meets(Self::INFINIBAND)),
+        };
+        let allowed = Self::parse(list, ucx).0;
+        list.starts_with('^')
+            || allowed.meets(Self::UD)
+            || ucx.tcp_is_auxiliary && allowed.has(Tl::Tcp)
+            || list.split(',').map(str::trim).any(brings_it)
     }
 }
 

@@ -27,6 +27,8 @@ states! {
 pub(crate) enum Input {
     Open {
         tls: TlSet,
+        /// Those that tcp opens.
+        interfaces: u64,
         is_first_on_node: bool,
     },
     /// Make this many endpoints. `isolation` is what hides the node's other processes from this one.
@@ -70,6 +72,10 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
+    pub fn is_wired(&self) -> bool {
+        self.state.get() == State::Wired
+    }
+
     pub fn has_ready_queue_pairs(&self) -> bool {
         self.queue_pairs.is_ready()
     }
@@ -77,13 +83,16 @@ impl Worker {
     pub fn handle(&mut self, settings: &Settings, input: Input, out: &mut Vec<Command>) {
         use State::*;
         match (self.state.get(), input) {
-            (Closed, Input::Open { tls, is_first_on_node }) => {
+            (Closed, Input::Open { tls, interfaces, is_first_on_node }) => {
+                let descriptors = settings.descriptors + settings.descriptors_per_interface * interfaces;
                 shift!(self.state, Closed => Open, out);
-                out.push(Command::Acquire(Component::Ucx, Resource::Descriptors, settings.descriptors));
+                out.push(Command::Acquire(Component::Ucx, Resource::Descriptors, descriptors));
                 // System V segments lie outside /dev/shm.
                 out.extend(tls.has(Tl::Posix).then(|| Command::Map(settings.shm.segment(is_first_on_node))));
                 if tls.meets(TlSet::INFINIBAND) {
-                    out.push(Command::Acquire(Component::Ucx, Resource::Pinned, settings.pinned_queues.0));
+                    let has_more = tls.without(TlSet::UD).meets(TlSet::INFINIBAND);
+                    let pinned = settings.pinned_by_ud + settings.pinned_by_rc * has_more.into();
+                    out.push(Command::Acquire(Component::Ucx, Resource::Pinned, pinned.0));
                     out.push(Command::Acquire(Component::UcxUd, Resource::QueuePairs, 1));
                 }
             }
@@ -163,7 +172,10 @@ mod tests {
     /// The commands of a worker that is granted all that it asks for.
     fn run(inputs: &[Input]) -> Vec<Command> {
         let (mut worker, mut all) = (Worker::default(), Vec::new());
-        for &input in [Input::Open { tls: TlSet::INFINIBAND, is_first_on_node: true }].iter().chain(inputs) {
+        for &input in [Input::Open { tls: TlSet::INFINIBAND, interfaces: 0, is_first_on_node: true }]
+            .iter()
+            .chain(inputs)
+        {
             let mut out = Vec::new();
             worker.handle(&settings(), input, &mut out);
             for &command in &out {

@@ -11,7 +11,7 @@ pub const KIND: Kind = Kind {
     cause: Some(CauseKind::DriverMismatch),
     blocks: Blocks::DeviceQueries,
     onset: Onset::SetupOnly,
-    needs: Needs::Infiniband,
+    needs: Needs::Verbs,
     weight: 1,
     ..Kind::new(inject)
 };

@@ -13,6 +13,7 @@ mod limit;
 mod link_degraded;
 mod link_down;
 mod mtu;
+mod no_credentials;
 mod node_down;
 mod partition;
 mod pmi_mismatch;
@@ -64,6 +65,7 @@ kinds! {
     NodeDown = node_down,
     ProxyKill = proxy_kill,
     ProxyStall = proxy_stall,
+    NoCredentials = no_credentials,
 }
 
 impl FaultKind {

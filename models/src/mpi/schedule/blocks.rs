@@ -120,3 +120,17 @@ pub fn bruck(shape: &Shape, number: u32, round: &mut Round) -> Next {
     round.send(shape.behind(by), shape.blocks(0, blocks)).receive(shape.ahead(by), shape.blocks(by, blocks));
     Next::Wait
 }
+
+/// Open MPI's barrier. A member past the last power of two waits for the one that many places before it.
+pub fn tail_doubling(shape: &Shape, number: u32, round: &mut Round) -> Next {
+    let (me, cube, nothing) = (shape.me, shape.cube.size, shape.whole());
+    let tail = Some(me + cube).filter(|&it| it < shape.size);
+    match number {
+        0 if me >= cube => _ = round.send(me - cube, nothing).receive(me - cube, nothing),
+        _ if me >= cube || number > cube.ilog2() + 1 => return Next::Done,
+        0 => round.receive = tail.map(|tail| (tail, nothing)),
+        _ if number > cube.ilog2() => round.send = tail.map(|tail| (tail, nothing)),
+        _ => _ = round.send(me ^ 1 << (number - 1), nothing).receive(me ^ 1 << (number - 1), nothing),
+    }
+    Next::Wait
+}

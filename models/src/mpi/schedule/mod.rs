@@ -5,6 +5,7 @@
 
 mod alltoall;
 mod blocks;
+mod by_node;
 mod intercomm;
 mod linear;
 mod reductions;
@@ -61,6 +62,7 @@ impl Schedule {
             me: if me >= top { me - top } else { me + size - top },
             top,
             root: root_member,
+            per_node: 1,
             count,
             is_split,
             varies,
@@ -72,6 +74,12 @@ impl Schedule {
             None => phases(collective, if varies { A::Linear } else { algorithm }, size),
         };
         Self { phases, round: 0, shape }
+    }
+
+    /// The same collective by way of the nodes' leaders, if it is of a kind that can go so.
+    pub fn by_node(self, kind: CollectiveKind, per_node: u32) -> Self {
+        let shape = Shape { me: self.shape.member(self.shape.me), top: 0, per_node, ..self.shape };
+        by_node::phases(kind).map_or(self, |phases| Self { phases, round: 0, shape })
     }
 
     /// A round may hold local work even when the schedule is [`Next::Done`].
@@ -125,6 +133,7 @@ fn phases(collective: &Collective, algorithm: Algorithm, members: u32) -> &'stat
         }
         (K::Barrier | K::Allreduce, A::Binomial) => &[load, trees::reduce, trees::bcast, store],
         (K::Barrier | K::Allreduce, A::Linear) => &[load, linear::reduce, linear::bcast, store],
+        (K::Barrier, A::TailDoubling) => &[blocks::tail_doubling],
         (K::Barrier, _) => &[blocks::dissemination],
         (K::Allreduce, A::Ring) => &[load, reductions::ring, blocks::ring, store],
         (K::Allreduce, _) => &[load, fold_in, halving, reductions::allgather_halves, fold_out, store],

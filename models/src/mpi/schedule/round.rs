@@ -56,6 +56,13 @@ impl<'a> Round<'a> {
         self
     }
 
+    /// For peers that were numbered within a part of the communicator.
+    pub fn renumber(&mut self, in_communicator: impl Fn(u32) -> u32) {
+        for (peer, _) in self.send.iter_mut().chain(&mut self.receive) {
+            *peer = in_communicator(*peer);
+        }
+    }
+
     #[inline]
     pub fn copy(&mut self, from: Range, into: Range) {
         self.work.iter_mut().for_each(|(before, _)| before.push(Local::Copy { from, into }));

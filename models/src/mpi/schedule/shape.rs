@@ -12,6 +12,8 @@ pub struct Shape {
     pub me: u32,
     pub top: u32,
     pub root: u32,
+    /// How many consecutive members share a node, for an algorithm that cares.
+    pub per_node: u32,
     pub count: u64,
     /// Whether a member's block is its share of `count` items, or `count` items.
     pub is_split: bool,

@@ -1,0 +1,111 @@
+//! The flags on a launcher's command line: whose each is, and what it asks for.
+
+use rankfall_models::profile::Dialect::{self, Hydra, Intel, OpenMpi, Srun};
+use rankfall_models::profile::{Profile, Request};
+
+use crate::SpecError;
+
+const MPIRUNS: &[Dialect] = &[Hydra, Intel, OpenMpi];
+
+/// Flags, how many values each takes, and the launchers that have it. Each launcher was given those that it lacks.
+const FLAGS: &[(&[&str], usize, &[Dialect])] = &[
+    (&["allow-run-as-root", "tag-output", "use-hwthread-cpus"], 0, &[OpenMpi]),
+    (&["rank-by", "x", "npernode", "cpus-per-proc"], 1, &[OpenMpi]),
+    (&["mca"], 2, &[OpenMpi]),
+    (&["oversubscribe"], 0, &[OpenMpi, Srun]),
+    (&["report-bindings"], 0, &[OpenMpi, Hydra]),
+    (&["genvall", "prepend-rank"], 0, &[Hydra, Intel]),
+    (&["ppn", "launcher", "bootstrap", "iface"], 1, &[Hydra, Intel]),
+    (&["genv", "env"], 2, &[Hydra, Intel]),
+    (&["print-rank-map"], 0, &[Intel]),
+    (&["perhost"], 1, &[Intel]),
+    (&["bind-to", "map-by", "wdir", "host", "hostfile", "machinefile"], 1, MPIRUNS),
+    (&["overcommit", "label", "kill-on-bad-exit", "exclusive"], 0, &[Srun]),
+    (&["cpu-bind", "mpi", "ntasks-per-node", "cpus-per-task", "distribution"], 1, &[Srun]),
+];
+
+/// What some `mpirun` binds to, and how the words of `srun` start.
+const OBJECTS: &[&str] = &[
+    "none", "rr", "user", "hwthread", "thread", "pu", "core", "socket", "package", "die", "numa", "node",
+    "board", "machine", "cpu-list", "l1", "l2", "l3", "l4", "l5", "pci", "gpu", "ib", "en", "eth", "hfi",
+];
+const CPU_BINDS: &[&str] =
+    &["no", "rank", "map_", "mask_", "socket", "core", "thread", "ldom", "board", "q", "v"];
+
+/// Gives a warning for each flag that has no effect.
+pub fn read_flags(profile: &mut Profile, flags: &[String]) -> Result<Vec<String>, SpecError> {
+    let (dialect, request) = (profile.launcher.requests.dialect, &mut profile.restrictions.request);
+    let mut words = flags.iter().flat_map(|text| text.split_whitespace()).peekable();
+    let mut warnings = Vec::new();
+    while let Some(word) = words.next() {
+        if !word.starts_with('-') {
+            return Err(SpecError::new(
+                "job.flags",
+                format!("`{word}` is no flag, and follows none that takes it"),
+            ));
+        }
+        let (flag, attached) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
+        let name = match (dialect, flag) {
+            (Some(Srun), "-c") => "cpus-per-task",
+            (Some(Srun), "-O") => "overcommit",
+            (Some(Srun), "--cpu_bind") => "cpu-bind",
+            // It reads one dash as the start of its one-letter flags.
+            (Some(Srun), _) if !flag.starts_with("--") => "",
+            (Some(OpenMpi), "-H") => "host",
+            _ => flag.trim_start_matches('-'),
+        };
+        let known = FLAGS.iter().find(|(names, ..)| names.contains(&name));
+        let most = known.map_or(usize::MAX, |&(_, values, _)| values.saturating_sub(attached.iter().len()));
+        let following = std::iter::from_fn(|| words.next_if(|word| !word.starts_with('-'))).take(most);
+        let values: Vec<_> = attached.into_iter().chain(following).collect();
+        match (dialect, known) {
+            (Some(dialect), Some((.., takers))) if !takers.contains(&dialect) => {
+                request.foreign_flag.get_or_insert_with(|| word.into());
+            }
+            (Some(_), Some((_, 1.., _))) if values.is_empty() => {
+                return Err(SpecError::new("job.flags", format!("`{flag}` lacks its value")));
+            }
+            (Some(dialect), Some(_)) if ask(request, dialect, name, values.first().unwrap_or(&"")) => {}
+            _ if ["mca", "x", "genv", "env"].contains(&name) => {
+                warnings.push(format!("job.flags: {flag} is not modelled; give its variable in job.env"));
+            }
+            _ => warnings.push(format!("job.flags: {flag} is not modelled, and has no effect here")),
+        }
+    }
+    Ok(warnings)
+}
+
+/// Says whether the flag is modelled.
+fn ask(request: &mut Request, dialect: Dialect, name: &str, given: &str) -> bool {
+    let value = given.to_lowercase();
+    let starts_as = |stems: &[&str], word: &str| stems.iter().any(|stem| word.starts_with(stem));
+    match (name, dialect) {
+        ("oversubscribe", OpenMpi) | ("overcommit", Srun) => request.oversubscribes = true,
+        // These change the count of slots, which is then not known.
+        ("use-hwthread-cpus" | "host" | "hostfile" | "machinefile", OpenMpi) => {
+            request.oversubscribes = true;
+            return false;
+        }
+        ("cpus-per-task" | "cpus-per-proc", _) if let Ok(cores) = value.parse() => {
+            request.cores_per_rank = Some(cores);
+            request.binds_apart |= dialect == OpenMpi;
+        }
+        ("map-by", OpenMpi) => {
+            let modifiers = || value.split([':', ',']);
+            request.oversubscribes |= modifiers().any(|word| word == "oversubscribe");
+            request.cores_per_rank = modifiers().find_map(|word| word.strip_prefix("pe=")?.parse().ok());
+            request.binds_apart |= request.cores_per_rank.is_some();
+        }
+        ("bind-to", _) if !starts_as(OBJECTS, &value) => request.unknown_binding = Some(given.into()),
+        ("bind-to", _) => request.binds_apart |= dialect == OpenMpi && value == "core",
+        ("cpu-bind", _) => {
+            let (words, list) = value.split_once(':').unwrap_or((&value, ""));
+            request.unknown_binding =
+                words.split(',').find(|word| !starts_as(CPU_BINDS, word)).map(str::to_owned);
+            let cores = list.split(',').filter_map(|core| core.split('*').next()?.parse().ok());
+            request.highest_core = cores.max().filter(|_| words.ends_with("map_cpu"));
+        }
+        _ => return false,
+    }
+    true
+}

@@ -1,0 +1,85 @@
+//! Settings that name something real that no model has. Each is warned of and set aside, so that it fails no job.
+
+use rankfall_models::profile::{Profile, Provider, Selection};
+use rankfall_models::spec::{Medium, Spec};
+
+use super::usual_launcher;
+
+const PROVIDERS: &[&str] =
+    &["psm", "psm2", "psmx2", "opx", "gni", "ucx", "udp", "net", "lnx", "usnic", "sm2", "bgq", "efa-direct"];
+const PMLS: &[&str] = &["yalla", "monitoring", "v", "crcpw", "pami"];
+const MTLS: &[&str] = &["psm", "psm2", "portals4", "mxm"];
+const BTLS: &[&str] = &["openib", "ofi", "uct", "usnic", "ugni", "portals4", "smcuda"];
+const UCX_TRANSPORTS: &[&str] = &["xpmem", "ugni", "ugni_smsg", "ugni_rdma", "ugni_udt", "srd"];
+/// These carry no message by themselves, so the rest of a list means the same without them.
+const UCX_COPIERS: &[&str] = &[
+    "knem",
+    "cuda",
+    "cuda_copy",
+    "cuda_ipc",
+    "gdr_copy",
+    "rocm",
+    "rocm_copy",
+    "rocm_ipc",
+    "rocm_gdr",
+    "ze",
+    "ze_copy",
+    "gga",
+    "gga_mlx5",
+];
+
+/// What is left of a variable's value, and a warning if that is not all of it.
+pub(super) fn modelled_part(profile: &Profile, name: &str, value: &str) -> (Option<String>, Option<String>) {
+    // A provider may be given with the layers above it, as in `verbs;ofi_rxm`.
+    let items = || value.split(',').map(|item| item.split(';').next().unwrap_or_default().trim());
+    let is_lacking = |item: &&str| match name {
+        "FI_PROVIDER" | "I_MPI_OFI_PROVIDER" => PROVIDERS.contains(&item.to_lowercase().as_str()),
+        _ if name.ends_with("_provider_include") => PROVIDERS.contains(item),
+        "OMPI_MCA_pml" => PMLS.contains(item),
+        "OMPI_MCA_mtl" => MTLS.contains(item),
+        // Only its fourth release has openib.
+        "OMPI_MCA_btl" if *item == "openib" => profile.library.btls.iter().any(|btl| btl == item),
+        "OMPI_MCA_btl" => BTLS.contains(item),
+        "UCX_TLS" | "FI_MLX_TLS" => UCX_TRANSPORTS.contains(item),
+        _ => false,
+    };
+    let is_copier = |item: &&str| name.ends_with("_TLS") && UCX_COPIERS.contains(item);
+    match (items().find(is_lacking), items().find(is_copier)) {
+        _ if value.starts_with('^') => (Some(value.into()), None),
+        (Some(item), _) => (
+            None,
+            Some(format!("{name} names {item}, which is not modelled; this runs as if it were not set")),
+        ),
+        (None, Some(item)) => {
+            let rest: Vec<_> = items().filter(|item| !is_copier(item)).collect();
+            (
+                Some(rest.join(",")),
+                Some(format!("{name} names {item}, which is not modelled, and is left out")),
+            )
+        }
+        (None, None) => (Some(value.into()), None),
+    }
+}
+
+/// A site builds its library for its own fabric. Gives a warning for each part of the job that no model has.
+pub fn fit_to_cluster(profile: &mut Profile, spec: &Spec) -> Vec<String> {
+    let (stack, library) = (&spec.job.stack, &mut profile.library);
+    let mut warnings = Vec::new();
+    for (medium, provider) in [(Medium::Slingshot, Provider::Cxi), (Medium::Efa, Provider::Efa)] {
+        match (spec.cluster.networks.iter().any(|network| network.medium == medium), library.selection) {
+            (false, _) | (_, Selection::Session) => {}
+            _ if !library.providers.contains(&provider) => {
+                warnings
+                    .push(format!("{stack} over {provider} is not modelled, so it uses the other networks"));
+            }
+            (_, Selection::Ucx) => library.selection = Selection::Ofi,
+            _ => {}
+        }
+    }
+    let usual = usual_launcher(stack);
+    if usual != spec.job.launcher && usual == rankfall_models::spec::LauncherChoice::Srun {
+        profile.launcher.requests.dialect = None;
+        warnings.push(format!("{stack} under PALS or aprun is not modelled; {usual} stands in"));
+    }
+    warnings
+}
