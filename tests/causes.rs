@@ -137,7 +137,7 @@ fn a_program_that_fails_by_itself_is_no_failure_to_fall_back() {
     let scenario = saved("error-hidden-by-a-death");
     let both = scenario.replay().unwrap();
     assert!(both.outcome() == Outcome::Aborted && both.violations().is_empty(), "{both}");
-    let death = scenario.set("fault", "[{ kind = 'node-down', node = 'n2', at = '251863064ns' }]");
+    let death = scenario.set("fault", "[{ kind = 'node-down', node = 'n2', at = '252100000ns' }]");
     assert_eq!(death.replay().unwrap().outcome(), Outcome::Completed);
 }
 

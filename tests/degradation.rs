@@ -160,7 +160,15 @@ fn the_first_line_of_reference_names_what_failed() {
 #[test]
 fn cleans_up_breaks_when_ranks_outlive_the_launcher_unless_their_proxy_is_stopped() {
     let orphaned = "{ kind = 'proxy-kill', node = 'n2', step = 2 }";
-    assert!(judge("cleans-up", BROKEN, intel(orphaned)).contains("ranks 2-3"));
+    // An orphan ends only when it next writes to its proxy.
+    judge("cleans-up", HELD, intel(orphaned));
+    let orphans = intel(
+        "{ kind = 'proxy-kill', node = 'n2', at = '1s' }, { kind = 'proxy-kill', node = 'n1', at = '1s' }",
+    );
+    let lease = orphans
+        .set("step", "[{ op = 'compute', time = '1h' }]")
+        .set("job.policy", "{ 'launcher.lease' = '1s' }");
+    assert!(judge("cleans-up", BROKEN, lease).contains("ranks 0-3"));
     judge("cleans-up", HELD, reference(orphaned));
     judge("cleans-up", HELD, reference(LAUNCHER_LOST));
     let stalled =

@@ -148,22 +148,23 @@ fn rc_costs_a_queue_pair_and_pinned_memory_for_each_peer_and_dc_and_ud_do_not() 
         let ran = run(&fabric().unset("step").set("cluster.nodes", nodes).env("UCX_TLS", tls)).completes();
         (ran.peak("queue_pairs"), ran.peak("memlock"))
     };
-    // Each rank has one UD queue pair to set up the others.
-    assert_eq!(cost("rc,self", 16), (1 + 15, 16 * MIB + 15 * 65_536));
-    assert_eq!(cost("rc,self", 32), (1 + 31, 16 * MIB + 31 * 65_536));
-    assert_eq!([cost("dc,self", 16), cost("dc,self", 32)], [(1 + 9, 16 * MIB + 9 * 65_536); 2]);
-    assert_eq!([cost("ud,self", 16), cost("ud,self", 32)], [(1, 16 * MIB); 2]);
+    // Each rank has one UD queue pair to set up the others, and one RC pair for itself.
+    let (ud, both) = (8_340 * 1_024, 8_340 * 1_024 + 48 * MIB);
+    assert_eq!(cost("rc,self", 16), (1 + 16, both + 16 * 65_536));
+    assert_eq!(cost("rc,self", 32), (1 + 32, both + 32 * 65_536));
+    assert_eq!([cost("dc,self", 16), cost("dc,self", 32)], [(1 + 9, both + 9 * 65_536); 2]);
+    assert_eq!([cost("ud,self", 16), cost("ud,self", 32)], [(1, ud); 2]);
     // Left to choose, UCX gives up RC as the job grows.
-    assert_eq!([cost("all", 64).0, cost("all", 65).0], [1 + 63, 1 + 9]);
-    assert_eq!([cost("rc,ud,self", 90).0, cost("rc,ud,self", 91).0], [1 + 89, 1]);
+    assert_eq!([cost("all", 60).0, cost("all", 61).0], [1 + 60, 1 + 9]);
+    assert_eq!([cost("rc,ud,self", 110).0, cost("rc,ud,self", 111).0], [1 + 110, 1]);
 }
 
 #[test]
 fn a_large_message_is_pinned_against_memlock() {
-    let limited = |size| pingpong(1, size).set("cluster.memlock", "32MiB");
+    let limited = |size| pingpong(1, size).set("cluster.memlock", "80MiB");
     run(&limited("8MiB")).completes();
     let ran = run(&limited("24MiB")).fails_from("memlock-limit").logs("ibv_reg_mr(");
-    assert!(ran.resource("memlock")["limit"] == 32 * MIB && ran.peak("memlock") > 32 * MIB);
+    assert!(ran.resource("memlock")["limit"] == 80 * MIB && ran.peak("memlock") > 80 * MIB);
     run(&limited("24MiB").env("UCX_TLS", "ud,self")).completes();
 }
 

@@ -21,7 +21,8 @@ step = [
 ]
 ";
 
-const NO_CMA: &[&str] = &["intel-2019.0", "intel-2019.4", "intel-2021.1"];
+const NO_CMA: &[&str] = &["intel-2019.0", "intel-2019.4", "intel-2021.1", "cray-mpich-8.1"];
+const OVER_UCX: &[&str] = &["mpich-4.0", "mpich-5.0", "mvapich-4.1"];
 /// They copy a message that they cannot read.
 const COPIERS: &[&str] = &["openmpi-4.1", "openmpi-5.0", "reference"];
 
@@ -103,7 +104,7 @@ fn each_kind_gets_its_cause_on_every_stack_that_cannot_get_round_it() {
     }
     let tried: BTreeSet<_> = KINDS.iter().filter_map(|(fault, ..)| fault.split('\'').nth(1)).collect();
     let others: Vec<_> = listed("faults").into_iter().filter(|kind| !tried.contains(kind.as_str())).collect();
-    assert_eq!(others, ["pmi-mismatch", "env"], "these two have tests of their own");
+    assert_eq!(others, ["pmi-mismatch", "env", "no-credentials"], "these have tests of their own");
 }
 
 #[test]
@@ -124,7 +125,7 @@ fn a_node_with_other_variables_cannot_reach_the_rest() {
         let ran = struck(&job(stack, fault).set("cluster.network", INFINIBAND).env("FI_PROVIDER", "verbs"));
         _ = match stack.as_str() {
             "reference" => ran.completes(),
-            "mpich-4.0" => ran.fails_from("no-transport"),
+            stack if OVER_UCX.contains(&stack) => ran.fails_from("no-transport"),
             _ => ran.fails_from("provider-mismatch"),
         };
     }
@@ -144,7 +145,8 @@ fn faults_on_infiniband_get_their_causes_and_reference_takes_the_ethernet() {
             let ran = struck(&job(stack, fault).set("cluster.network", INFINIBAND));
             _ = match (stack.as_str(), cause) {
                 // UCX alone has tcp left.
-                ("reference", _) | ("mpich-4.0", "driver-mismatch") => ran.completes(),
+                (stack, "driver-mismatch") if OVER_UCX.contains(&stack) => ran.completes(),
+                ("reference", _) => ran.completes(),
                 _ => ran.fails_from(cause),
             };
         }

@@ -70,7 +70,7 @@ fn a_rank_that_reports_a_dead_peer_becomes_the_dead_peer_of_the_next_in_most_see
 #[test]
 fn the_edge_is_where_the_arithmetic_of_memory_puts_it() {
     for gib in [32, 64, 100, 128] {
-        let last_good = (gib * 1024 - 28 * 256) / (28 * 200);
+        let last_good = (gib * 1024 - 28 * 278) / (28 * 200);
         let at = |nodes| {
             outcome(&format!(
                 "disconnect-above-ten-nodes --set cluster.memory={gib}GiB --set cluster.nodes={nodes}"

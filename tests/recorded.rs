@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use crate::job::{run, scenario};
 use crate::sandbox::{Sandbox, rankfall};
 
 /// The names of those whose text has this in it.
@@ -27,6 +28,28 @@ fn every_recording_is_met() {
 #[test]
 fn what_every_real_run_showed_is_asked_of_every_seed() {
     assert_eq!(recordings_with("runs = \"every\""), recordings_with("[[expect]]"));
+}
+
+#[test]
+fn the_random_scenarios_are_met_as_the_fidelity_page_states() {
+    let output = rankfall(concat!("test '", env!("CARGO_MANIFEST_DIR"), "/tests/data/random'"));
+    output.exits(1).prints("59 passed, 1 failed");
+}
+
+#[test]
+fn a_nodes_memory_is_no_further_from_the_real_one_than_the_fidelity_page_states() {
+    for row in include_str!("lab/memory.csv").lines().skip(1) {
+        let [stack, nodes, per_node, real, _] = row.split(',').collect::<Vec<_>>()[..] else {
+            panic!("{row}")
+        };
+        let job = format!("stack = '{stack}', ranks_per_node = {per_node}, memory_per_rank = 0");
+        let text = format!(
+            "cluster.nodes = {nodes}\njob = {{ {job} }}\nstep = [{{ op = 'alltoall', size = '4KiB' }}]"
+        );
+        let ratio = run(&scenario(&text)).completes().peak("memory") as f64 / real.parse::<f64>().unwrap();
+        println!("{row}: {ratio:.3}");
+        assert!((0.8..1.2).contains(&ratio), "{row}: {ratio}");
+    }
 }
 
 /// From two runs of different lengths, so that the launch drops out.

@@ -123,7 +123,7 @@ fn the_ranks_of_a_deadlock_end_blocked() {
 
 #[test]
 fn a_job_that_outlives_a_fault_tells_how() {
-    let flap = "[[fault]]\nkind = \"link-down\"\nnode = \"n2\"\nstep = \"work\"\nfor = \"1s\"\n";
+    let flap = "[[fault]]\nkind = \"link-down\"\nnode = \"n2\"\non = \"received\"\nfor = \"1s\"\n";
     for stack in ["intel-2021.11", "reference"] {
         let replayed = Replayed::new(&format!("{HEALTHY}{flap}"), &format!("--set job.stack={stack}"));
         let story = replayed.sentences(&replayed.run()["chain"]);

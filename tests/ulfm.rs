@@ -144,7 +144,9 @@ fn a_dead_process_is_reported_at_once_and_a_silent_node_after_its_timeout() {
         result["time_ns"].as_u64().unwrap() / 1_000_000_000
     };
     assert_eq!(STACKS.map(|stack| seconds(stack, KILL_3)), [0, 0]);
-    assert_eq!(STACKS.map(|stack| seconds(stack, "{ kind = 'node-down', node = 'n4', step = 1 }")), [10, 45]);
+    let silent = "{ kind = 'node-down', node = 'n4', step = 1 }";
+    assert_eq!(seconds("reference", silent), 45);
+    assert_eq!(run(&job("openmpi-5.0", "ulfm", "{ op = 'shrink' }", silent))["outcome"], "aborted");
 }
 
 #[test]
@@ -165,7 +167,12 @@ fn a_job_that_recovers_survives_a_death_at_any_point_and_another_during_the_reco
 fn recovery_gives_up_on_an_error_that_no_shrink_cures() {
     let truncated = "{ op = 'send', ranks = 0, peer = 1, size = 16, on_error = 'recover' },
                      { op = 'recv', ranks = 1, peer = 0, size = 8, on_error = 'recover' }";
-    expect("ulfm", truncated, "", json!({ "/exit": 1, "/ends/exit 1": "1" }));
+    expect("ulfm", truncated, "", json!({ "/ends/exit 1": "1" }));
+    // PRRTE tells the survivors of no exit but one with code 0.
+    assert_eq!(
+        STACKS.map(|stack| run(&job(stack, "ulfm", truncated, ""))["outcome"].clone()),
+        ["hung", "aborted"]
+    );
 }
 
 #[test]

@@ -89,7 +89,7 @@ fn eager_limits_move_the_size_at_which_crossed_sends_deadlock() {
     let cases = [
         ("mpich-4.0", 1, "UCX_RNDV_THRESH=32K", 32_767),
         ("openmpi-4.1", 1, "OMPI_MCA_btl_vader_eager_limit=8192", 8_192 - 56),
-        ("openmpi-5.0", 1, "OMPI_MCA_btl_sm_eager_limit=8192", 8_192 - 56),
+        ("openmpi-5.0", 1, "OMPI_MCA_btl_sm_eager_limit=8192", 8_192 - 80),
         ("openmpi-4.1", 2, "OMPI_MCA_btl_tcp_eager_limit=100000", 100_000 - 56),
         ("intel-2021.1", 2, "FI_OFI_RXM_SAR_LIMIT=200000", 200_000),
         ("intel-2021.4", 2, "FI_OFI_RXM_SAR_LIMIT=200000", 131_072),

@@ -127,6 +127,13 @@ impl Resource {
     }
 }
 
+impl CauseKind {
+    /// Whether it lies in the calls that the program makes.
+    pub fn is_of_the_program(self) -> bool {
+        matches!(self, Self::ProgramError | Self::MpiLimit)
+    }
+}
+
 /// Who came nearest the limit of a resource, or without a limit, who used most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Usage {

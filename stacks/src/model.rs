@@ -66,6 +66,9 @@ impl Model {
             });
         }
         refuse_unsupported_errors(&spec, &profile)?;
+        if spec.job.errors == ErrorMode::Ulfm {
+            profile.btl.tolerate_lost_peers();
+        }
         warnings.extend(profiles::read_flags(&mut profile, &spec.job.flags)?);
         let topology = |(id, network): (NetworkId, &Network)| {
             Topology::new(&network.shape, spec.cluster.nodes).ok_or_else(|| {

@@ -31,6 +31,11 @@ fn unfinished(name: &str) -> Sandbox {
     sandbox
 }
 
+fn released_keys(mut sweep: serde_json::Value) -> serde_json::Value {
+    sweep.as_object_mut().unwrap().remove("limits_not_given");
+    sweep
+}
+
 fn contents(sandbox: &Sandbox, paths: &str) -> String {
     sandbox.shell(&format!("find {paths} -type f | sort | xargs cksum")).exits(0).stdout
 }
@@ -39,7 +44,7 @@ fn contents(sandbox: &Sandbox, paths: &str) -> String {
 fn a_finished_sweep_merges_as_it_did() {
     let (sandbox, then) = released("sweep");
     let merged = sandbox.rankfall("campaign merge c --json --csv rates.csv --plot edge.svg").exits(0);
-    assert_eq!(merged.complains(VERSION).json(), then);
+    assert_eq!(released_keys(merged.complains(VERSION).json()), then);
     assert_eq!(sandbox.read("rates.csv").lines().count(), 1 + 4);
 }
 
@@ -133,7 +138,7 @@ fn what_one_later_version_finished_stands_under_the_next() {
     let (sandbox, then) = released("sweep");
     sandbox.shell("mkdir -p c/redone/later && cp -r c/manifest.json c/results c/redone/later").exits(0);
     sandbox.shell("rm c/results/2.jsonl").exits(0);
-    assert_eq!(sandbox.rankfall("campaign merge c --json").exits(0).json(), then);
+    assert_eq!(released_keys(sandbox.rankfall("campaign merge c --json").exits(0).json()), then);
 }
 
 #[test]

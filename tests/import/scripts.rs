@@ -78,7 +78,11 @@ fn a_partition_chooses_the_hosts_and_their_memory() {
 #[test]
 fn a_variable_is_left_out_only_for_hardware_that_the_scenario_lacks() {
     for (variables, kept, warning) in [
-        ("FI_PROVIDER=psm2 FI_TCP_IFACE=ib0", json!({ "FI_TCP_IFACE": "ib0" }), "ignored `FI_PROVIDER=psm2`"),
+        (
+            "FI_PROVIDER=psm2 FI_TCP_IFACE=ib0",
+            json!({ "FI_PROVIDER": "psm2", "FI_TCP_IFACE": "ib0" }),
+            "psm2, which is not modelled",
+        ),
         (
             "OMPI_MCA_pml=cm OMPI_MCA_btl_tcp_if_include=198.51.100.0/24",
             json!(null),

@@ -43,6 +43,16 @@ pub struct Settings {
     pub raises_sigpipe: bool,
 }
 
+impl Settings {
+    /// Under ULFM a lost socket fails nothing by itself: the launcher's news of the peer does.
+    pub fn tolerate_lost_peers(&mut self) {
+        let (connect, socket) = (&mut self.connect, &mut self.socket);
+        let of_connects = [&mut connect.on_refused, &mut connect.on_unanswered, &mut connect.on_unreachable];
+        let of_sockets = [&mut socket.on_reset, &mut socket.on_timeout, &mut self.on_broken_send];
+        of_connects.into_iter().chain(of_sockets).for_each(|reaction| *reaction = Reaction::Log);
+    }
+}
+
 #[derive(Default)]
 pub struct Btl {
     state: Current<State>,

@@ -38,7 +38,7 @@ pub fn give(run: &mut Run, remains: Remains, reference: Option<&Results>, allowe
     add_properties(run);
     run.conduct = conduct;
     let (has_fault, is_complete) = (run.fired().next().is_some(), run.outcome == Outcome::Completed);
-    let is_own = !has_fault && run.cause_kind().is_none_or(|kind| kind == CauseKind::ProgramError);
+    let is_own = !has_fault && run.cause_kind().is_none_or(CauseKind::is_of_the_program);
     let is_recovering =
         has_fault && run.model.spec().job.errors == ErrorMode::Ulfm && run.conduct.returned_errors > 0;
     let held = OF_CALLS.into_iter().filter(|_| is_complete && !has_fault);

@@ -67,7 +67,9 @@ impl Violation {
 
     /// Whether its cause would tell nothing.
     pub fn is_unprovoked(&self) -> bool {
-        self.cause == NO_CAUSE || self.case.job.is_program() && self.cause == CauseKind::ProgramError.name()
+        self.cause == NO_CAUSE
+            || self.case.job.is_program()
+                && CauseKind::from_name(&self.cause).is_some_and(CauseKind::is_of_the_program)
     }
 
     /// A real program's bug may break one property in this order, and another in that.

@@ -1,7 +1,7 @@
 //! Settings that name something real that no model has. Each is warned of and set aside, so that it fails no job.
 
 use rankfall_models::profile::{Profile, Provider, Selection};
-use rankfall_models::spec::{Medium, Spec};
+use rankfall_models::spec::{Environment, LauncherChoice, Medium, Spec};
 
 use super::usual_launcher;
 
@@ -61,6 +61,12 @@ pub(super) fn modelled_part(profile: &Profile, name: &str, value: &str) -> (Opti
     }
 }
 
+/// cm with no MTL that is modelled would have nothing to run on, so the choice of it is set aside with the MTL.
+pub(super) fn rests_on_lacking_mtl(profile: &Profile, env: &Environment, name: &str) -> bool {
+    let is_lacking = |mtl: &String| modelled_part(profile, "OMPI_MCA_mtl", mtl).0.is_none();
+    name == "OMPI_MCA_pml" && env.get("OMPI_MCA_mtl").is_some_and(is_lacking) && env[name].trim() == "cm"
+}
+
 /// A site builds its library for its own fabric. Gives a warning for each part of the job that no model has.
 pub fn fit_to_cluster(profile: &mut Profile, spec: &Spec) -> Vec<String> {
     let (stack, library) = (&spec.job.stack, &mut profile.library);
@@ -77,7 +83,7 @@ pub fn fit_to_cluster(profile: &mut Profile, spec: &Spec) -> Vec<String> {
         }
     }
     let usual = usual_launcher(stack);
-    if usual != spec.job.launcher && usual == rankfall_models::spec::LauncherChoice::Srun {
+    if usual != spec.job.launcher && usual == LauncherChoice::Srun {
         profile.launcher.requests.dialect = None;
         warnings.push(format!("{stack} under PALS or aprun is not modelled; {usual} stands in"));
     }

@@ -2,7 +2,7 @@
 
 use rankfall_sim::Span;
 
-use super::unmodelled::modelled_part;
+use super::unmodelled::{modelled_part, rests_on_lacking_mtl};
 use crate::SpecError;
 use rankfall_models::profile::{Channel, Fabrics, Family, Filter, Profile, Provider, Selection, TlSet};
 use rankfall_models::spec::{CollectiveKind, Environment};
@@ -53,7 +53,7 @@ variables! {
     "UCX_RNDV_THRESH", "Bytes from which UCX asks first; auto or inf; on 1.22 also by intra: and inter:", |p, v| rendezvous_from(p, v)?;
     "UCX_RC_TIMEOUT", "One try of RC and DC, rounded to 4.096 us times a power of two", |p, v| p.ucx.rc_timeout = rc_timeout(v)?;
     "UCX_RC_RETRY_COUNT", "Retries of RC and DC, at most 7", |p, v| p.ucx.rc_retry_count = number::<u8>(v)?.min(7);
-    "UCX_UD_TIMEOUT", "How long UD retries, or inf", |p, v| p.ucx.ud_timeout = if v == "inf" { Span(u64::MAX) } else { time(v)? };
+    "UCX_UD_TIMEOUT", "How long UD retries; inf overflows, and acts as 0", |p, v| p.ucx.ud_timeout = if v == "inf" { Span::ZERO } else { time(v)? };
     "UCX_POSIX_USE_PROC_LINK", "Whether a peer's segment is opened through /proc", |p, v| proc_link(p, v)?;
     "OMPI_MCA_pml", "ob1, ucx or cm", |p, v| p.restrictions.pmls = Filter::parse(v);
     "OMPI_MCA_pml_ucx_tls", "any lets it take UCX with no RDMA transport", |p, v| p.restrictions.any_ucx_transport = v == "any";
@@ -87,7 +87,7 @@ pub fn apply(profile: &mut Profile, env: &Environment, under_srun: bool) -> Resu
         let Some(value) = env.get(*name).filter(|_| is_read(name)) else { continue };
         let (value, warning) = modelled_part(profile, name, value.trim());
         warnings.extend(warning);
-        if let Some(value) = value {
+        if let Some(value) = value.filter(|_| !rests_on_lacking_mtl(profile, env, name)) {
             effect(profile, &value).map_err(|message| SpecError::new(*name, message))?;
         }
     }

@@ -17,7 +17,7 @@ pub fn verdict(run: &Run) -> Verdict<String> {
     };
     // What a real program prints is not read, and it may well have named its own failure or the error that it was given.
     let was_told = |(_, cause): (_, &Cause<Happening>)| matches!(cause.what, Happening::CallFailed { .. });
-    let may_have_spoken = run.cause_kind() == Some(CauseKind::ProgramError)
+    let may_have_spoken = run.cause_kind().is_some_and(CauseKind::is_of_the_program)
         || run.causes.entries().filter(|(id, _)| !run.printed.contains(id)).any(was_told);
     if !run.model.spec().job.command.is_empty() && may_have_spoken {
         return Verdict::NotApplicable;
