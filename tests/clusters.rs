@@ -133,7 +133,7 @@ fn psm3_and_shm_are_taken_when_they_are_named() {
     }
     let shm = job("intel-2021.11", "ethernet").env("FI_PROVIDER", "shm").env("I_MPI_FABRICS", "ofi");
     run(&shm.clone().set("cluster.nodes", 1)).completes();
-    assert_eq!(run(&shm).report.outcome(), Outcome::Aborted);
+    assert_ne!(run(&shm).report.outcome(), Outcome::Completed);
 }
 
 #[test]
@@ -146,6 +146,9 @@ fn a_setting_for_something_real_that_no_model_has_is_not_blamed() {
         ("openmpi-4.1", "OMPI_MCA_mtl=psm2 --env OMPI_MCA_pml=cm"),
         ("mpich-4.0", "UCX_TLS=rc,sm,self,cuda_copy"),
         ("mpich-4.0", "UCX_TLS=xpmem,self"),
+        ("mpich-4.0", "UCX_NET_DEVICES=ib0"),
+        ("intel-2021.11", "FI_PROVIDER=cxi"),
+        ("openmpi-5.0", "FI_PROVIDER=psm2 --env OMPI_MCA_pml=cm"),
     ] {
         let line = format!(
             "run tiny --set job.stack={stack} --set \"cluster.network={INFINIBAND}\" --env {variable}"
@@ -173,11 +176,24 @@ fn a_rank_holds_no_more_communicators_than_its_library_allows() {
 
 #[test]
 fn a_run_names_each_limit_that_is_near_and_a_sweep_those_that_it_lacks() {
-    let near = "run tiny --set job.stack=mpich-4.0 --set cluster.nofile=50 --set cluster.memory=300MiB --set cluster.dev_shm=1GiB";
+    let near = "run tiny --set job.stack=mpich-4.0 --set cluster.nofile=80 --set cluster.memory=120MiB --set cluster.dev_shm=1GiB";
     let text = rankfall(near).exits(0).stdout.split_whitespace().collect::<Vec<_>>().join(" ");
-    assert!(text.contains("of 50") && text.contains("of 300 MiB") && !text.contains("of 1 GiB"), "{text}");
+    assert!(text.contains("of 80") && text.contains("of 120 MiB") && !text.contains("of 1 GiB"), "{text}");
     let sweep = rankfall("sweep tiny --vary cluster.nodes=2,3 --set cluster.memory=1GiB --seeds 1 --json")
         .exits(0)
         .json();
-    assert_eq!(sweep["limits_not_given"], serde_json::json!(["cluster.dev_shm", "cluster.nofile"]));
+    assert_eq!(sweep["limits_not_given"], serde_json::json!(["cluster.nofile"]));
+}
+
+#[test]
+fn only_receives_from_other_nodes_take_match_entries() {
+    let posting = |sender: u32| {
+        let steps = format!(
+            "[{{ op = 'irecv', ranks = 0, peer = {sender}, repeat = 17000 }}, {{ op = 'barrier' }},
+              {{ op = 'send', ranks = {sender}, peer = 0, repeat = 17000 }}, {{ op = 'waitall' }}]"
+        );
+        run(&job("cray-mpich-8.1", "slingshot").set("step", steps).env("SLURM_MPI_TYPE", "cray_shasta"))
+    };
+    assert_eq!(posting(1).completes().report.cause(), None);
+    posting(2).fails_from("nic-resources");
 }

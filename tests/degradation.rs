@@ -173,7 +173,13 @@ fn cleans_up_breaks_when_ranks_outlive_the_launcher_unless_their_proxy_is_stoppe
     judge("cleans-up", HELD, reference(LAUNCHER_LOST));
     let stalled =
         "{ kind = 'proxy-kill', node = 'n1', at = '1s' }, { kind = 'proxy-stall', node = 'n2', step = 2 }";
-    judge("cleans-up", HELD, intel(stalled).set("job.policy", "{ 'launcher.orphans_die' = true }"));
+    judge(
+        "cleans-up",
+        HELD,
+        intel(stalled)
+            .set("step.2", "{ op = 'compute', time = '2s' }")
+            .set("job.policy", "{ 'launcher.orphans_die' = true }"),
+    );
     judge("cleans-up", IDLE, intel(STOP));
 }
 

@@ -45,6 +45,10 @@ fn what_a_launcher_takes_is_not_refused() {
         ("intel-2021.11", "mpirun", 8, "-bind-to foo"),
         ("mpich-4.0", "srun", 2, "--cpus-per-task=2 --cpu-bind=verbose,cores -N 2"),
         ("mpich-4.0", "srun", 8, "--overcommit"),
+        ("mpich-4.0", "srun", 8, "--ntasks-per-core=2"),
+        ("mpich-4.0", "srun", 2, "--cpu-bind=map_cpu:0,1,8,9"),
+        ("openmpi-4.1", "mpirun", 2, "--map-by slot:PE=4 --bind-to core:overload-allowed"),
+        ("openmpi-4.1", "mpirun", 8, "--mca rmaps_base_oversubscribe 1 --mca plm_rsh_args \"-p 22\""),
     ] {
         run(&job(stack, launcher, ranks, flags)).completes();
     }
@@ -61,6 +65,7 @@ fn srun_gives_up_a_node_that_does_not_answer() {
     for (fault, status, seconds, line) in [
         ("kind = 'node-down'", 233, 11, "failed on node n2: Communication connection failure"),
         ("kind = 'launch-refused'", 233, 11, "failed on node n2: Communication connection failure"),
+        ("kind = 'node-down', at = '50ms'", 140, 20, "Socket timed out on send/recv operation"),
         ("kind = 'proxy-stall'", 140, 20, "Socket timed out on send/recv operation"),
     ] {
         let ran = run(&job("mpich-4.0", "srun", 1, "").set("fault", format!("[{{ {fault}, node = 'n2' }}]")))
@@ -72,4 +77,10 @@ fn srun_gives_up_a_node_that_does_not_answer() {
         );
         assert!(!ran.report.to_string().contains("shell"), "{ran:?}");
     }
+}
+
+#[test]
+fn srun_outlasts_a_short_outage_as_it_launches() {
+    run(&job("mpich-4.0", "srun", 1, "").set("fault", "[{ kind = 'link-down', node = 'n2', for = '1s' }]"))
+        .completes();
 }

@@ -47,8 +47,7 @@ fn a_nodes_memory_is_no_further_from_the_real_one_than_the_fidelity_page_states(
             "cluster.nodes = {nodes}\njob = {{ {job} }}\nstep = [{{ op = 'alltoall', size = '4KiB' }}]"
         );
         let ratio = run(&scenario(&text)).completes().peak("memory") as f64 / real.parse::<f64>().unwrap();
-        println!("{row}: {ratio:.3}");
-        assert!((0.8..1.2).contains(&ratio), "{row}: {ratio}");
+        assert!((0.87..1.14).contains(&ratio), "{row}: {ratio}");
     }
 }
 

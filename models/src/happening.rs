@@ -185,7 +185,7 @@ pub enum Trouble {
     NoDevices,
     QueryFailed(NetworkId),
     NoCredentials(NetworkId),
-    /// Open MPI goes on without the UCX worker that it could not make.
+    /// Open MPI goes on without UCX, though the cluster has an adapter for it.
     NoWorker,
     /// The GID index that it was given names no entry, or one that routers do not carry.
     NoSuchGid(NetworkId),
@@ -229,6 +229,8 @@ pub enum Trouble {
     },
     ProvidersDiffer {
         peer: Rank,
+        /// What this rank and the peer reach other nodes with.
+        chosen: [Component; 2],
     },
     CannotPin {
         size: Bytes,
@@ -394,7 +396,7 @@ impl Trouble {
             | Self::NoAuxiliary { peer }
             | Self::OtherSubnet { peer, .. }
             | Self::NoLane { peer, .. }
-            | Self::ProvidersDiffer { peer }
+            | Self::ProvidersDiffer { peer, .. }
             | Self::CmaRead { peer, .. }
             | Self::Connect { peer, .. }
             | Self::Accept { peer, .. }

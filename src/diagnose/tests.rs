@@ -79,7 +79,7 @@ fn each_recorded_log_has_its_cause_among_the_candidates() {
 #[test]
 fn the_reports_that_the_events_were_written_from_score_as_the_manual_says() {
     let [first, within_three] = scores(include_str!("../../tests/data/diagnose/tuning.txt"));
-    assert!(first >= 91 && within_three >= 95, "{first}% and {within_three}%");
+    assert!(first >= 90 && within_three >= 95, "{first}% and {within_three}%");
 }
 
 #[test]

@@ -134,6 +134,7 @@ impl Report {
             rest += &format!(" Ends: {}.", shorten(&ends.collect::<Vec<_>>().join("; "), 300));
         }
         if run.outcome == Outcome::Completed {
+            rest.extend(run.has_declined_ucx().then_some(" Open MPI did without UCX."));
             rest.extend(self.nearest_limit());
         }
         (style, word, rest)
@@ -149,7 +150,8 @@ impl Report {
         limited.sort_by_key(share);
         let phrase = |&(Usage { resource, peak, node, .. }, limit): &(&Usage, u64)| {
             let host = self.run.model.spec().host(*node);
-            format!("{resource} on {host}, {} of {}", resource.amount(*peak), resource.amount(limit))
+            let of = if *peak > limit { "refused at" } else { "of" };
+            format!("{resource} on {host}, {} {of} {}", resource.amount(*peak), resource.amount(limit))
         };
         let nearest = phrase(&limited.pop()?);
         let others: Vec<_> = limited.iter().rev().filter(|it| share(it) >= WHOLE / 2).map(phrase).collect();

@@ -3,7 +3,7 @@
 use rankfall_libmpi::FUNCTIONS;
 use rankfall_libmpi::protocol::Function;
 use rankfall_models::faults::{self, Buffer, Degradation, Effect, Fault, FaultKind, Trigger};
-use rankfall_models::spec::{Limits, Point, Signal};
+use rankfall_models::spec::{Limits, Medium, Point, Signal};
 use rankfall_models::{Bytes, NetworkId, Rank, StepId};
 use rankfall_sim::Delay;
 
@@ -146,7 +146,17 @@ impl Reader<'_> {
         for field in self.kind.traits().keys {
             match field {
                 faults::Key::Rank | faults::Key::Node => {}
-                faults::Key::Network => effect.network = self.network()?,
+                faults::Key::Network => {
+                    effect.network = self.network()?;
+                    if self.kind == FaultKind::NoCredentials
+                        && self.targets.medium(effect.network) != Medium::Slingshot
+                    {
+                        return Err(key.wrong(format!(
+                            "{} needs a `network` whose kind is \"slingshot\"",
+                            self.owner()
+                        )));
+                    }
+                }
                 faults::Key::Part => {
                     effect.part = self.targets.part(given, key, self.kind, effect.network)?
                 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use rankfall_models::faults::{Blocks, FaultKind};
-use rankfall_models::spec::{LinkEnd, Part, Shape};
+use rankfall_models::spec::{LinkEnd, Medium, Part, Shape};
 use rankfall_models::{NetworkId, NodeId, NodeSet, StepId, SwitchId};
 use rankfall_sim::Dense;
 use rankfall_stacks::Model;
@@ -39,11 +39,11 @@ impl<'a> Targets<'a> {
         World(self.model.spec().job.ranks)
     }
 
-    /// By name, or by its number from 1.
     pub fn has_command(&self) -> bool {
         !self.model.spec().job.command.is_empty()
     }
 
+    /// By name, or by its number from 1.
     pub fn step(&self, key: &Key, name: &str) -> Result<StepId, Problem> {
         let count = self.model.spec().steps.len() as u32;
         let numbered = name.trim().parse().ok().filter(|number| (1..=count).contains(number));
@@ -51,6 +51,10 @@ impl<'a> Targets<'a> {
             .or(numbered.map(|number: u32| StepId(number - 1)))
             .or_else(|| self.steps.iter().find(|(known, _)| is(name, known)).map(|(_, &id)| id))
             .ok_or_else(|| key.unknown(name, "the name of a step", self.steps.keys()))
+    }
+
+    pub fn medium(&self, network: NetworkId) -> Medium {
+        self.model.spec().cluster.networks[network].medium
     }
 
     pub fn network(&self, key: &Key, name: &str) -> Result<NetworkId, Problem> {

@@ -69,7 +69,7 @@ impl Model {
         if spec.job.errors == ErrorMode::Ulfm {
             profile.btl.tolerate_lost_peers();
         }
-        warnings.extend(profiles::read_flags(&mut profile, &spec.job.flags)?);
+        warnings.extend(profiles::read_flags(&mut profile, &spec)?);
         let topology = |(id, network): (NetworkId, &Network)| {
             Topology::new(&network.shape, spec.cluster.nodes).ok_or_else(|| {
                 let key = format!("cluster.network.{}.nodes_per_leaf", id.0 + 1);

@@ -12,6 +12,8 @@ use crate::site::Site;
 
 /// The launcher reads its arguments, and a shell reports its end. Assumed.
 const MOMENT: Span = Span::millis(1);
+/// With the pause before it.
+const LONGEST_DIAL: Span = Span::secs(5);
 const SHELL: Purpose = Purpose::named("remote shell");
 
 impl Launcher {
@@ -43,7 +45,7 @@ impl Launcher {
     }
 
     pub(super) fn connect(&mut self, site: &mut Site, stream: Stream) {
-        if site.cx.profile.launcher.reconnects || site.cx.profile.launcher.connects_once {
+        if site.cx.profile.launcher.reconnects || site.cx.profile.launcher.redials_launch {
             site.fabric.dial_once(&mut site.cx, stream);
         } else {
             site.fabric.dial(&mut site.cx, stream, false);
@@ -69,6 +71,14 @@ impl Launcher {
                 let again = if is_shell { LauncherTimer::OpenShell } else { LauncherTimer::CallBack };
                 self.retry(site, stream, again);
             }
+            Err(_)
+                if site.cx.profile.launcher.redials_launch
+                    && site.cx.now() + LONGEST_DIAL
+                        < Time::LAUNCH + site.cx.profile.launcher.checks_launch_every =>
+            {
+                let again = if is_shell { LauncherTimer::OpenShell } else { LauncherTimer::CallBack };
+                site.cx.after(Span::secs(1), Event::Launcher(node, again));
+            }
             Err(Refusal { errno, cause }) => {
                 let why = if is_shell { LaunchFailure::ShellUnreachable } else { LaunchFailure::CallBack };
                 self.fail_launch(site, node, why(errno), cause);
@@ -86,7 +96,7 @@ impl Launcher {
         site.cx.after(delay, Event::Launcher(node, LauncherTimer::StartProxy));
     }
 
-    /// A proxy has been found stopped.
+    /// A proxy has been found stopped, or its node has gone silent.
     pub(super) fn await_reply(&mut self, site: &mut Site, node: NodeId) {
         let timeout = site.cx.profile.launcher.reply_timeout;
         if timeout > Span::ZERO && self.proxies[node].status == NodeStatus::Awaited {
@@ -95,8 +105,13 @@ impl Launcher {
     }
 
     pub(super) fn reply_overdue(&mut self, site: &mut Site, node: NodeId) {
-        if let Some(stop) = self.stop_of(node).filter(|_| self.proxies[node].status == NodeStatus::Awaited) {
-            self.fail_launch(site, node, LaunchFailure::Silent, stop);
+        let proxy = &self.proxies[node];
+        if let Some(cause) = self
+            .stop_of(node)
+            .or(proxy.error)
+            .filter(|_| proxy.status == NodeStatus::Awaited && self.ending.is_none())
+        {
+            self.fail_launch(site, node, LaunchFailure::Silent, cause);
         }
     }
 

@@ -107,6 +107,7 @@ impl Launcher {
 
     /// Nobody is told.
     pub fn lose_node(&mut self, site: &mut Site, node: NodeId, cause: CauseId) {
+        self.await_reply(site, node);
         let state = self.proxies[node].state;
         self.proxies[node].is_outlived = false;
         if state != ProxyState::Unstarted && !state.is_over() {

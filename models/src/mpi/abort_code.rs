@@ -38,6 +38,7 @@ impl AbortCodes {
             }
             (Call::Waitall(_), Trouble::Truncated { .. }) => self.truncated_among_several,
             (_, Trouble::Truncated { .. }) => self.truncated,
+            (_, Trouble::CmaRead { .. }) if component == Component::Shm => self.send,
             (_, Trouble::PeerFailed { .. }) => self.process_failed,
             (_, Trouble::Revoked) => self.revoked,
             _ if let Some(code) = self.socket.filter(|_| loses_socket(component, trouble)) => code,

@@ -134,7 +134,7 @@ impl<'m> Engine<'m> {
 
     pub(super) fn finalize(&mut self, site: &mut Site, instance: &mut Instance) -> Flow {
         instance.shift(site, RankState::Finalizing);
-        self.transports.count_match_entries(site, instance.rank, || 0);
+        self.transports.count_match_entries(site, instance.rank, || 0, std::iter::empty);
         if self.comms.is_alone(instance.rank) {
             instance.sleep(site, Span::ZERO, OnWake::Close);
         } else if site.cx.profile.library.finalizes_by_messages {

@@ -143,8 +143,9 @@ impl Engine<'_> {
     /// Where a rank stops or shelves a message, which is often enough: only a poll would find them gone.
     #[inline(always)]
     pub(super) fn count_match_entries(&mut self, site: &mut Site, instance: &Instance) {
-        self.transports
-            .count_match_entries(site, instance.rank, || instance.posted.len() + instance.unexpected.len());
+        let (posted, unexpected) = (&instance.posted, &instance.unexpected);
+        let peers = || posted.iter().map(|(it, _)| it.peer).chain(unexpected.iter().map(|(it, _)| it.peer));
+        self.transports.count_match_entries(site, instance.rank, || posted.len() + unexpected.len(), peers);
     }
 
     /// Only the oldest receive that accepts a message can take it, and only a wish that comes true frees others.

@@ -212,8 +212,8 @@ pub struct Launcher {
     /// How often it looks for one. Zero means that it learns at once.
     #[serde(deserialize_with = "span")]
     pub checks_launch_every: Span,
-    /// Whether it gives a node up when its first connect fails.
-    pub connects_once: bool,
+    /// Whether it dials a node again each second, until it next looks for a failed launch.
+    pub redials_launch: bool,
     /// How long it waits for a proxy that is stopped as it starts, and its status then. Zero means for ever.
     #[serde(deserialize_with = "span")]
     pub reply_timeout: Span,

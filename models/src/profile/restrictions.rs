@@ -45,6 +45,8 @@ pub struct Restrictions {
     pub btls: Filter,
     pub btl_interfaces: Filter,
     pub has_both_interface_lists: bool,
+    /// How the names of the fabrics' own IP interfaces start, where the cluster lists none of them.
+    pub unmodelled_interfaces: Vec<&'static str>,
     pub wrong_pmi: bool,
     pub request: Request,
 }

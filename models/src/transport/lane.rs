@@ -197,7 +197,14 @@ impl Chooser<'_> {
                 };
                 Ok(self.connected(component, address, info))
             }
-            _ => Err(refuse(Component::Library, Trouble::ProvidersDiffer { peer })),
+            _ => {
+                let chosen = [mine, theirs].map(|offer| match offer.wire {
+                    Wire::Ucx(_) => Component::Ucx,
+                    Wire::Connected(component, _) => component,
+                    Wire::None | Wire::Local { .. } | Wire::Sessions(_) => Component::Library,
+                });
+                Err(refuse(Component::Library, Trouble::ProvidersDiffer { peer, chosen }))
+            }
         }
     }
 

@@ -34,13 +34,31 @@ pub struct Caller {
     pub job: Rc<Job>,
     pub rank: Rank,
     pub draws: Cell<u64>,
-    /// Each communicator that it has made and still holds has a clone.
-    pub communicators: Rc<()>,
+    /// How many it has made and still holds.
+    communicators: Cell<u32>,
     /// Since its last poll.
     pub has_read_clock: Cell<bool>,
     /// How many collectives of each kind it has started; with no kind, how many communicators it has set out to make.
     counts: RefCell<BTreeMap<(CommId, Option<CollectiveKind>), u64>>,
     queue: RefCell<VecDeque<Queued>>,
+}
+
+/// A communicator's place among those that its rank may hold.
+pub struct Allotment(Rc<Caller>);
+
+impl Allotment {
+    pub fn take(caller: &Rc<Caller>) -> Option<Self> {
+        (caller.communicators.get() < caller.job.most_communicators).then(|| {
+            caller.communicators.update(|held| held + 1);
+            Self(caller.clone())
+        })
+    }
+}
+
+impl Drop for Allotment {
+    fn drop(&mut self) {
+        self.0.communicators.update(|held| held - 1);
+    }
 }
 
 pub struct Queued {
@@ -100,7 +118,7 @@ impl Caller {
             job,
             rank,
             draws: Cell::default(),
-            communicators: Rc::default(),
+            communicators: Cell::default(),
             has_read_clock: Cell::default(),
             counts: RefCell::default(),
             queue: RefCell::default(),

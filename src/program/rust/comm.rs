@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rankfall_models::{Call, CommId, Reply};
 
 use super::MpiError;
-use super::caller::{Answer, Caller};
+use super::caller::{Allotment, Answer, Caller};
 use super::group::Group;
 use crate::program::guard::misuse;
 
@@ -38,8 +38,7 @@ pub struct Comm {
     /// In an intercommunicator.
     pub(super) remote: Option<Rc<Group>>,
     rank: usize,
-    /// Its place among those that its rank may hold, which its last handle frees.
-    pub(super) allotment: Option<Rc<Rc<()>>>,
+    pub(super) allotment: Option<Rc<Allotment>>,
 }
 
 impl Comm {

@@ -7,7 +7,7 @@ use rankfall_models::spec::CollectiveKind;
 use rankfall_models::{CommId, Communicators, Rank, Reply};
 use rankfall_sim::Id;
 
-use super::caller::Answer;
+use super::caller::{Allotment, Answer};
 use super::{Comm, MpiError};
 use crate::program::guard::misuse;
 
@@ -164,14 +164,11 @@ impl Comm {
 
     pub(super) async fn joined(&self, answer: Answer) -> Result<Self, MpiError> {
         let Reply::Joined(id) = answer.await? else { return Err(MpiError::Other) };
-        let (job, held) = (&self.caller.job, &self.caller.communicators);
-        if let Some(refused) =
-            job.one_too_many.filter(|_| Rc::strong_count(held) > job.most_communicators as usize)
-        {
+        let mut made = Self::new(self.caller.clone(), id);
+        made.allotment = Allotment::take(&self.caller).map(Rc::new);
+        if let (None, Some(refused)) = (&made.allotment, self.caller.job.one_too_many) {
             self.caller.call(refused).await?;
         }
-        let mut made = Self::new(self.caller.clone(), id);
-        made.allotment = Some(Rc::new(held.clone()));
         Ok(made)
     }
 }

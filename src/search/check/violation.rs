@@ -69,7 +69,7 @@ impl Violation {
     pub fn is_unprovoked(&self) -> bool {
         self.cause == NO_CAUSE
             || self.case.job.is_program()
-                && CauseKind::from_name(&self.cause).is_some_and(CauseKind::is_of_the_program)
+                && CauseKind::from_name(self.cause).is_some_and(CauseKind::is_of_the_program)
     }
 
     /// A real program's bug may break one property in this order, and another in that.

@@ -1,7 +1,9 @@
 //! The flags on a launcher's command line: whose each is, and what it asks for.
 
+use rankfall_models::NodeId;
 use rankfall_models::profile::Dialect::{self, Hydra, Intel, OpenMpi, Srun};
 use rankfall_models::profile::{Profile, Request};
+use rankfall_models::spec::Spec;
 
 use crate::SpecError;
 
@@ -32,12 +34,28 @@ const OBJECTS: &[&str] = &[
 const CPU_BINDS: &[&str] =
     &["no", "rank", "map_", "mask_", "socket", "core", "thread", "ldom", "board", "q", "v"];
 
+/// A flag or a variable with one of these in it changes the count of slots or cores, which is then not checked.
+const OTHER_SLOTS: &[&str] = &[
+    "hwthread",
+    "overload-allowed",
+    "-host",
+    "-machinefile",
+    "-per-core",
+    "base_oversubscribe",
+    "slurm_overcommit",
+    "mapping_policy",
+];
+
 /// Gives a warning for each flag that has no effect.
-pub fn read_flags(profile: &mut Profile, flags: &[String]) -> Result<Vec<String>, SpecError> {
+pub fn read_flags(profile: &mut Profile, spec: &Spec) -> Result<Vec<String>, SpecError> {
+    let (flags, ranks) = (&spec.job.flags, spec.count_on(NodeId::HEAD));
     let (dialect, request) = (profile.launcher.requests.dialect, &mut profile.restrictions.request);
     let mut words = flags.iter().flat_map(|text| text.split_whitespace()).peekable();
     let mut warnings = Vec::new();
     while let Some(word) = words.next() {
+        if word.starts_with(['"', '\'']) || word.ends_with(['"', '\'']) {
+            continue;
+        }
         if !word.starts_with('-') {
             return Err(SpecError::new(
                 "job.flags",
@@ -45,13 +63,15 @@ pub fn read_flags(profile: &mut Profile, flags: &[String]) -> Result<Vec<String>
             ));
         }
         let (flag, attached) = word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value)));
+        let cores =
+            flag.strip_prefix("-c").filter(|count| dialect == Some(Srun) && count.parse::<u32>().is_ok());
+        let (flag, attached) = cores.map_or((flag, attached), |count| ("-c", Some(count)));
         let name = match (dialect, flag) {
             (Some(Srun), "-c") => "cpus-per-task",
             (Some(Srun), "-O") => "overcommit",
             (Some(Srun), "--cpu_bind") => "cpu-bind",
             // It reads one dash as the start of its one-letter flags.
             (Some(Srun), _) if !flag.starts_with("--") => "",
-            (Some(OpenMpi), "-H") => "host",
             _ => flag.trim_start_matches('-'),
         };
         let known = FLAGS.iter().find(|(names, ..)| names.contains(&name));
@@ -65,27 +85,40 @@ pub fn read_flags(profile: &mut Profile, flags: &[String]) -> Result<Vec<String>
             (Some(_), Some((_, 1.., _))) if values.is_empty() => {
                 return Err(SpecError::new("job.flags", format!("`{flag}` lacks its value")));
             }
-            (Some(dialect), Some(_)) if ask(request, dialect, name, values.first().unwrap_or(&"")) => {}
+            (Some(dialect), Some(_))
+                if ask(request, (dialect, ranks), name, values.first().unwrap_or(&"")) => {}
             _ if ["mca", "x", "genv", "env"].contains(&name) => {
                 warnings.push(format!("job.flags: {flag} is not modelled; give its variable in job.env"));
             }
-            _ => warnings.push(format!("job.flags: {flag} is not modelled, and has no effect here")),
+            _ => warnings.push(format!("job.flags: {flag} is not modelled")),
         }
+    }
+    let is_modelled = |name: &str| name == "OMPI_MCA_rmaps_base_oversubscribe";
+    let variables =
+        spec.job.env.iter().filter(|(name, _)| !is_modelled(name)).flat_map(|(name, value)| [name, value]);
+    let mut texts = flags.iter().chain(variables).map(|text| text.replace("-H", "-host").to_lowercase());
+    if texts.any(|text| OTHER_SLOTS.iter().any(|stem| text.contains(stem))) {
+        (request.oversubscribes, request.binds_apart) = (true, false);
     }
     Ok(warnings)
 }
 
+/// It may be a plural or a cache, or have a number or modifiers after it.
+fn is_object(binding: &str) -> bool {
+    let ends_well = |rest: &str| {
+        ["s", "cache", "d", "i", "u"].iter().any(|end| rest.starts_with(end))
+            || !rest.starts_with(char::is_alphabetic)
+    };
+    OBJECTS.iter().filter_map(|object| binding.strip_prefix(object)).any(ends_well)
+        || binding.starts_with("numa")
+}
+
 /// Says whether the flag is modelled.
-fn ask(request: &mut Request, dialect: Dialect, name: &str, given: &str) -> bool {
+fn ask(request: &mut Request, (dialect, ranks): (Dialect, u32), name: &str, given: &str) -> bool {
     let value = given.to_lowercase();
     let starts_as = |stems: &[&str], word: &str| stems.iter().any(|stem| word.starts_with(stem));
     match (name, dialect) {
         ("oversubscribe", OpenMpi) | ("overcommit", Srun) => request.oversubscribes = true,
-        // These change the count of slots, which is then not known.
-        ("use-hwthread-cpus" | "host" | "hostfile" | "machinefile", OpenMpi) => {
-            request.oversubscribes = true;
-            return false;
-        }
         ("cpus-per-task" | "cpus-per-proc", _) if let Ok(cores) = value.parse() => {
             request.cores_per_rank = Some(cores);
             request.binds_apart |= dialect == OpenMpi;
@@ -93,17 +126,19 @@ fn ask(request: &mut Request, dialect: Dialect, name: &str, given: &str) -> bool
         ("map-by", OpenMpi) => {
             let modifiers = || value.split([':', ',']);
             request.oversubscribes |= modifiers().any(|word| word == "oversubscribe");
-            request.cores_per_rank = modifiers().find_map(|word| word.strip_prefix("pe=")?.parse().ok());
+            request.cores_per_rank = modifiers()
+                .find_map(|word| word.strip_prefix("pe=")?.parse().ok())
+                .or(request.cores_per_rank);
             request.binds_apart |= request.cores_per_rank.is_some();
         }
-        ("bind-to", _) if !starts_as(OBJECTS, &value) => request.unknown_binding = Some(given.into()),
+        ("bind-to", _) if !is_object(&value) => request.unknown_binding = Some(given.into()),
         ("bind-to", _) => request.binds_apart |= dialect == OpenMpi && value == "core",
         ("cpu-bind", _) => {
             let (words, list) = value.split_once(':').unwrap_or((&value, ""));
             request.unknown_binding =
                 words.split(',').find(|word| !starts_as(CPU_BINDS, word)).map(str::to_owned);
             let cores = list.split(',').filter_map(|core| core.split('*').next()?.parse().ok());
-            request.highest_core = cores.max().filter(|_| words.ends_with("map_cpu"));
+            request.highest_core = cores.take(ranks as usize).max().filter(|_| words.ends_with("map_cpu"));
         }
         _ => return false,
     }

@@ -1,5 +1,6 @@
 //! Settings that name something real that no model has. Each is warned of and set aside, so that it fails no job.
 
+use rankfall_models::Vocabulary;
 use rankfall_models::profile::{Profile, Provider, Selection};
 use rankfall_models::spec::{Environment, LauncherChoice, Medium, Spec};
 
@@ -33,8 +34,12 @@ pub(super) fn modelled_part(profile: &Profile, name: &str, value: &str) -> (Opti
     // A provider may be given with the layers above it, as in `verbs;ofi_rxm`.
     let items = || value.split(',').map(|item| item.split(';').next().unwrap_or_default().trim());
     let is_lacking = |item: &&str| match name {
-        "FI_PROVIDER" | "I_MPI_OFI_PROVIDER" => PROVIDERS.contains(&item.to_lowercase().as_str()),
-        _ if name.ends_with("_provider_include") => PROVIDERS.contains(item),
+        "FI_PROVIDER" | "I_MPI_OFI_PROVIDER" => lacks_provider(profile, item),
+        _ if name.ends_with("_provider_include") => lacks_provider(profile, item),
+        _ if name.ends_with("_if_include") || name.ends_with("_IFACE") || name == "UCX_NET_DEVICES" => {
+            profile.restrictions.unmodelled_interfaces.iter().any(|stem| item.starts_with(stem))
+        }
+        "SLURM_MPI_TYPE" => *item == "cray_shasta" && !profile.library.pmi.contains(item),
         "OMPI_MCA_pml" => PMLS.contains(item),
         "OMPI_MCA_mtl" => MTLS.contains(item),
         // Only its fourth release has openib.
@@ -61,10 +66,22 @@ pub(super) fn modelled_part(profile: &Profile, name: &str, value: &str) -> (Opti
     }
 }
 
-/// cm with no MTL that is modelled would have nothing to run on, so the choice of it is set aside with the MTL.
+/// A fabric's own provider counts too, if this stack's model has none. LINKx joins several, as in `shm+cxi:lnx`.
+fn lacks_provider(profile: &Profile, listed: &str) -> bool {
+    let of_fabrics =
+        [Provider::Cxi, Provider::Efa].into_iter().filter(|it| !profile.library.providers.contains(it));
+    let mut lacking = of_fabrics.map(|provider| provider.name()).chain(PROVIDERS.iter().copied());
+    profile.library.selection != Selection::Pml && lacking.any(|name| listed.eq_ignore_ascii_case(name))
+        || listed.split(['+', ':']).any(|part| PROVIDERS.contains(&part))
+}
+
+/// cm would have nothing to run on, so the choice of it is set aside with an MTL or a provider that is not modelled.
 pub(super) fn rests_on_lacking_mtl(profile: &Profile, env: &Environment, name: &str) -> bool {
-    let is_lacking = |mtl: &String| modelled_part(profile, "OMPI_MCA_mtl", mtl).0.is_none();
-    name == "OMPI_MCA_pml" && env.get("OMPI_MCA_mtl").is_some_and(is_lacking) && env[name].trim() == "cm"
+    let is_below =
+        |name: &str| ["OMPI_MCA_mtl", "FI_PROVIDER"].contains(&name) || name.ends_with("_provider_include");
+    let is_lacking =
+        |(name, value): (&String, &String)| is_below(name) && modelled_part(profile, name, value).0.is_none();
+    name == "OMPI_MCA_pml" && env[name].trim() == "cm" && env.iter().any(is_lacking)
 }
 
 /// A site builds its library for its own fabric. Gives a warning for each part of the job that no model has.
@@ -80,6 +97,12 @@ pub fn fit_to_cluster(profile: &mut Profile, spec: &Spec) -> Vec<String> {
             }
             (_, Selection::Ucx) => library.selection = Selection::Ofi,
             _ => {}
+        }
+    }
+    for (medium, stem) in [(Medium::Infiniband, "ib"), (Medium::Slingshot, "hsn")] {
+        let networks = || spec.cluster.networks.iter();
+        if networks().any(|it| it.medium == medium) && !networks().any(|it| it.name.starts_with(stem)) {
+            profile.restrictions.unmodelled_interfaces.push(stem);
         }
     }
     let usual = usual_launcher(stack);

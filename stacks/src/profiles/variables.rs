@@ -4,7 +4,9 @@ use rankfall_sim::Span;
 
 use super::unmodelled::{modelled_part, rests_on_lacking_mtl};
 use crate::SpecError;
-use rankfall_models::profile::{Channel, Fabrics, Family, Filter, Profile, Provider, Selection, TlSet};
+use rankfall_models::profile::{
+    Channel, Exchange, Fabrics, Family, Filter, Profile, Provider, Selection, TlSet,
+};
 use rankfall_models::spec::{CollectiveKind, Environment};
 use rankfall_models::{Bytes, Vocabulary, units};
 
@@ -39,7 +41,6 @@ variables! {
     "FI_CXI_RDZV_THRESHOLD", "Bytes above which cxi asks first, less its least read of 2049", |p, v| p.ofi.cxi.channel.eager_limit = size(v)? + Bytes(2049);
     "PSM3_ALLOW_ROUTERS", "1 lets psm3 try a peer in another subnet", |p, v| p.ofi.psm3.checks_subnet = !switch(v)?;
     "PSM3_NIC", "psm3's interface", |p, v| p.restrictions.interfaces.insert(Provider::Psm3, v.into());
-    "PSM3_HAL", "sockets or verbs; it takes an adapter if there is one, whichever is given", |_p, _v| ();
     "FI_TCP_IFACE", "How the name of the tcp provider's interface starts", |p, v| p.restrictions.interfaces.insert(Provider::RxmTcp, v.into());
     "FI_SOCKETS_IFACE", "The same for the sockets provider", |p, v| p.restrictions.interfaces.insert(Provider::Sockets, v.into());
     "FI_SOCKETS_MAX_CONN_RETRY", "How often sockets tries to connect", |p, v| p.ofi.sockets.tries = number(v)?;
@@ -49,15 +50,17 @@ variables! {
     "FI_MLX_TLS", "UCX_TLS, unless that is set", |p, v| tls(p, v);
     "UCX_TLS", "UCX's transports, with their aliases", |p, v| tls(p, v);
     "UCX_NET_DEVICES", "The devices that UCX may use, such as mlx5_0:1 or eth0", |p, v| ucx_devices(p, v);
-    "UCX_IB_GID_INDEX", "Which of a RoCE port's addresses UCX uses, or auto", |p, v| p.restrictions.gid_index = (v != "auto").then(|| number(v)).transpose()?;
-    "UCX_RNDV_THRESH", "Bytes from which UCX asks first; auto or inf; on 1.22 also by intra: and inter:", |p, v| rendezvous_from(p, v)?;
-    "UCX_RC_TIMEOUT", "One try of RC and DC, rounded to 4.096 us times a power of two", |p, v| p.ucx.rc_timeout = rc_timeout(v)?;
+    "UCX_IB_GID_INDEX", "Which of a RoCE port's addresses UCX uses, or auto", |p, v| p.restrictions.gid_index = (!v.eq_ignore_ascii_case("auto")).then(|| number(v)).transpose()?;
+    "UCX_RNDV_THRESH", "Bytes from which UCX asks first; auto or inf; on 1.22 also by intra: and inter:", |p, v| rendezvous_from(p, &v.to_lowercase())?;
+    "UCX_RC_TIMEOUT", "One try of RC and DC, rounded to 4.096 us times a power of two", |p, v| p.ucx.rc_timeout = rc_timeout(&v.to_lowercase())?;
     "UCX_RC_RETRY_COUNT", "Retries of RC and DC, at most 7", |p, v| p.ucx.rc_retry_count = number::<u8>(v)?.min(7);
-    "UCX_UD_TIMEOUT", "How long UD retries; inf overflows, and acts as 0", |p, v| p.ucx.ud_timeout = if v == "inf" { Span::ZERO } else { time(v)? };
+    "UCX_UD_TIMEOUT", "How long UD retries; inf overflows, and acts as 0", |p, v| p.ucx.ud_timeout = if v.eq_ignore_ascii_case("inf") { Span::ZERO } else { time(v)? };
     "UCX_POSIX_USE_PROC_LINK", "Whether a peer's segment is opened through /proc", |p, v| proc_link(p, v)?;
     "OMPI_MCA_pml", "ob1, ucx or cm", |p, v| p.restrictions.pmls = Filter::parse(v);
-    "OMPI_MCA_pml_ucx_tls", "any lets it take UCX with no RDMA transport", |p, v| p.restrictions.any_ucx_transport = v == "any";
+    "OMPI_MCA_pml_ucx_tls", "any or tcp lets it take UCX with no RDMA transport", |p, v| p.restrictions.any_ucx_transport = v == "any" || v.contains("tcp");
+    "OMPI_MCA_opal_common_ucx_tls", "The same", |p, v| p.restrictions.any_ucx_transport = v == "any" || v.contains("tcp");
     "OMPI_MCA_pml_ucx_devices", "any lets it prefer UCX on any maker's adapter", |p, v| p.restrictions.any_ucx_device = v == "any";
+    "OMPI_MCA_opal_common_ucx_devices", "The same", |p, v| p.restrictions.any_ucx_device = v == "any";
     "OMPI_MCA_mtl", "ofi, or ^ofi to do without libfabric", |p, v| p.library.providers.retain(|_| Filter::parse(v).allows("ofi"));
     "OMPI_MCA_mtl_ofi_provider_include", "The providers that cm may use, even those that it usually leaves out", |p, v| p.restrictions.providers = provider_list(v);
     "OMPI_MCA_opal_common_ofi_provider_include", "The same", |p, v| p.restrictions.providers = provider_list(v);
@@ -71,7 +74,7 @@ variables! {
     "OMPI_MCA_btl_vader_single_copy_mechanism", "cma, or another value to do without it", |p, v| p.shm.cma.enabled = v.eq_ignore_ascii_case("cma");
     "OMPI_MCA_smsc", "The same for sm, as a list of components", |p, v| p.shm.cma.enabled = Filter::parse(v).allows("cma");
     "SLURM_KILL_BAD_EXIT", "1 makes srun end the step when a task fails", |p, v| p.launcher.kills_on_bad_end = switch(v)?;
-    "SLURM_MPI_TYPE", "The PMI that srun offers: none, pmi2 or pmix", |p, v| p.restrictions.wrong_pmi = !v.to_lowercase().starts_with(&p.library.pmi);
+    "SLURM_MPI_TYPE", "The PMI that srun offers: none, pmi2, pmix or cray_shasta", |p, v| p.restrictions.wrong_pmi = !p.library.pmi.split(',').any(|pmi| v.to_lowercase().starts_with(pmi));
 }
 
 /// Applies the variables that the stack reads, and gives a warning for each of the others.
@@ -91,6 +94,7 @@ pub fn apply(profile: &mut Profile, env: &Environment, under_srun: bool) -> Resu
             effect(profile, &value).map_err(|message| SpecError::new(*name, message))?;
         }
     }
+    let lacks_ucx = profile.library.selection == Selection::Ofi && profile.library.shm_beside_ucx;
     let lacks_libfabric = profile.library.selection == Selection::Ucx;
     let warning = |(name, value): (&String, &String)| {
         let is_known = match name.starts_with("I_MPI_ADJUST_") {
@@ -100,6 +104,9 @@ pub fn apply(profile: &mut Profile, env: &Environment, under_srun: bool) -> Resu
         match (is_known, is_read(name)) {
             (true, true) if lacks_libfabric && name.starts_with("FI_") => {
                 Some(format!("{name} has no effect: this stack uses UCX, unless MPIR_CVAR_CH4_NETMOD is ofi"))
+            }
+            (true, true) if lacks_ucx && name.starts_with("UCX_") => {
+                Some(format!("{name} has no effect: here this stack uses libfabric"))
             }
             (true, true) => None,
             (true, false) => Some(format!("{name} has no effect: this stack and launcher do not read it")),
@@ -141,6 +148,10 @@ fn provider_list(list: &str) -> Filter {
 fn providers(profile: &mut Profile, list: &str) {
     let (allowed, library) = (provider_list(list), &mut profile.library);
     if library.selection != Selection::Pml {
+        // psm3 connects as the addresses are inserted.
+        if list.eq_ignore_ascii_case(Provider::Psm3.name()) {
+            library.exchange = Some(Exchange::Everyone);
+        }
         profile.restrictions.providers = allowed;
         return;
     }

@@ -97,6 +97,16 @@ impl Run {
         ids.into_iter().map(|id| self.link(id)).collect()
     }
 
+    /// Whether a rank went on without UCX, though the cluster has an adapter for it.
+    pub fn has_declined_ucx(&self) -> bool {
+        self.causes.entries().any(|(_, cause)| {
+            matches!(
+                cause.what,
+                Happening::Trouble { trouble: rankfall_models::happening::Trouble::NoWorker, .. }
+            )
+        })
+    }
+
     /// The faults that fired, oldest first.
     pub fn faults_met(&self) -> Vec<Link> {
         self.fired().map(|(_, id)| self.link(id)).collect()

@@ -166,7 +166,7 @@ impl Run {
     }
 
     pub(super) fn is_under_srun(&self) -> bool {
-        self.model.profile().launcher.connects_once
+        self.model.profile().launcher.redials_launch
     }
 
     fn request_refused(&self, bad: BadRequest) -> String {

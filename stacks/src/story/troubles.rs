@@ -22,7 +22,7 @@ impl Run {
             Trouble::NoCredentials(network) => {
                 format!("has no VNI or key for {}, and cannot open it", self.device(network))
             }
-            Trouble::NoWorker => "cannot make a UCX worker, so Open MPI goes on without UCX".into(),
+            Trouble::NoWorker => "cannot use UCX, so Open MPI goes on without it".into(),
             Trouble::NoSuchGid(network) => {
                 format!("is given a GID index that {} lacks, and leaves it out", self.device(network))
             }
@@ -48,7 +48,9 @@ impl Run {
                 )
             }
             Trouble::QueueOverflow { events, limit } => {
-                format!("has had {events} messages since it last polled, and its queue holds {limit} events")
+                format!(
+                    "has a queue for {limit} events, and since it last polled their count has reached {events}"
+                )
             }
             Trouble::TagTooLarge(tag) => {
                 format!(
@@ -67,7 +69,7 @@ impl Run {
             Trouble::NoLane { peer, .. } => {
                 format!("has no allowed transport that reaches {}", self.who(peer))
             }
-            Trouble::ProvidersDiffer { peer } => {
+            Trouble::ProvidersDiffer { peer, .. } => {
                 format!("cannot use the address of {}, which chose another provider", self.who(peer))
             }
             Trouble::CannotPin { size } => format!("cannot pin a buffer of {size}"),
@@ -129,7 +131,7 @@ fn name(component: Component, profile: &Profile) -> String {
         Component::UcxDc => "its DC endpoints",
         Component::UcxUd => "its UD endpoint",
         Component::Provider(provider) if !provider.uses_sockets(&profile.ofi) => {
-            return format!("a {provider} endpoint");
+            return format!("an endpoint of {provider}");
         }
         Component::Provider(_) | Component::BtlTcp => "a socket",
         Component::Session | Component::Carrier => "its transport",

@@ -372,6 +372,9 @@ fn frames(
             ("sent", &sent),
             ("room", &room),
         ];
+        if text.contains("{device}") {
+            page.accuse(Suspect::Device(run.network_of(met)));
+        }
         frame(page, &label, &fill(text, fields));
     }
     if let Some(complaint) = run.callers.get(&met.id).and_then(|caller| caller.complaint.as_ref()) {

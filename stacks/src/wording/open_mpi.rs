@@ -190,10 +190,12 @@ impl Voice<'_, '_> {
                     run.variable(rank, "OMPI_MCA_pml").unwrap_or("ob1")
                 ));
             }
-            Trouble::ProvidersDiffer { peer } => {
-                let uses_ob1 =
-                    run.variable(rank, "OMPI_MCA_pml").is_some_and(|list| ["ob1", "^ucx"].contains(&list));
-                let (own, other) = if uses_ob1 { ("ob1", "ucx") } else { ("ucx", "ob1") };
+            Trouble::ProvidersDiffer { peer, chosen } => {
+                let [own, other] = chosen.map(|component| match component {
+                    Component::Ucx => "ucx",
+                    Component::Provider(_) => "cm",
+                    _ => "ob1",
+                });
                 let peer_is = format_args!("{} on {}", process_name(run, peer), run.host(peer));
                 self.page.accuse(Suspect::Rank(rank));
                 self.page.accuse(Suspect::Rank(peer));

@@ -184,7 +184,7 @@ fn trouble(run: Speaker, trouble: Trouble, f: &mut fmt::Formatter) -> fmt::Resul
         Trouble::CannotPin { size } => write!(f, "cannot pin {size}"),
         Trouble::CannotAttach { peer } => write!(f, "cannot attach the shared memory of {}", who(peer)),
         Trouble::NoLane { peer, .. }
-        | Trouble::ProvidersDiffer { peer }
+        | Trouble::ProvidersDiffer { peer, .. }
         | Trouble::NoAuxiliary { peer }
         | Trouble::GidsDiffer { peer, .. }
         | Trouble::OtherSubnet { peer, .. } => {

@@ -261,8 +261,15 @@ impl<'p, 'a> Logger<'p, 'a> {
         let is_there =
             |name: &&str| TlSet::parse(name, &run.profile.ucx).0.meets(there.without(TlSet::MANAGERS));
         let listed = |variable| run.variable(rank, variable).into_iter().flat_map(|list| list.split(','));
-        let denies = run.variable(rank, "UCX_TLS").is_some_and(|list| list.starts_with('^'));
-        let missing = listed("UCX_TLS").filter(|name| !denies && !name.ends_with(":aux") && !is_there(name));
+        // The job's own list has lost the names that are not modelled.
+        let is_own = |list: &&str| run.spec.job.env.get("UCX_TLS").is_some_and(|own| own == list);
+        let tls = run.variable(rank, "UCX_TLS").filter(|list| !is_own(list)).or(run
+            .profile
+            .restrictions
+            .tls_text
+            .as_deref());
+        let names = tls.into_iter().filter(|list| !list.starts_with('^')).flat_map(|list| list.split(','));
+        let missing = names.filter(|name| !name.ends_with(":aux") && !is_there(name));
         self.warn_of("transport", missing, joined(NAMES.into_iter().filter(is_there), ", "));
 
         let asked = || {

@@ -40,7 +40,19 @@ impl Opener<'_, '_> {
         });
         let is_supported = offer.tls.meets(TlSet::INFINIBAND) || restrictions.any_ucx_transport;
         let is_preferred = is_mellanox || restrictions.any_ucx_device || !restrictions.pmls.allows("ob1");
+        if restrictions.unreadable_proc_link.is_some() {
+            Problem::new(Component::Ucx, Trouble::NoDevices, self.blame).report(
+                self.site,
+                self.rank,
+                Reaction::Log,
+            );
+        }
         if !is_supported || !is_preferred {
+            Problem::new(Component::Library, Trouble::NoWorker, self.blame).report(
+                self.site,
+                self.rank,
+                Reaction::Ignore,
+            );
             return Ok(false);
         }
         match self.open_worker(offer) {
