@@ -13,12 +13,10 @@ use crate::profile::{Exchange, Profile, Reaction};
 use crate::site::Site;
 use crate::{Bytes, Machine, Rank, Resource, Subject};
 
-const KEPT: [Resource; 3] = [Resource::Descriptors, Resource::Pinned, Resource::DevShm];
-
 #[derive(Default)]
 pub(super) struct Holdings {
-    /// What lives as long as the library, of each of [`KEPT`]: inherited, its own, and its provider's or BTL's.
-    kept: [u64; KEPT.len()],
+    /// Those that live as long as the library: inherited, its own, and its provider's or BTL's.
+    descriptors: u32,
     shm: Shm,
     pub worker: Worker,
     pub connections: PeerMap<Connection>,
@@ -34,18 +32,9 @@ pub(super) struct Buffers {
 }
 
 impl Holdings {
-    pub fn keep(
-        &mut self,
-        site: &mut Site,
-        rank: Rank,
-        resource: Resource,
-        amount: u64,
-    ) -> Result<(), CauseId> {
-        site.os.acquire(&mut site.cx, rank, resource, amount)?;
-        KEPT.iter()
-            .zip(&mut self.kept)
-            .filter(|&(&it, _)| it == resource)
-            .for_each(|(_, kept)| *kept += amount);
+    pub fn open_descriptors(&mut self, site: &mut Site, rank: Rank, count: u64) -> Result<(), CauseId> {
+        site.os.acquire(&mut site.cx, rank, Resource::Descriptors, count)?;
+        self.descriptors = self.descriptors.saturating_add(count.try_into().unwrap_or(u32::MAX));
         Ok(())
     }
 
@@ -154,8 +143,11 @@ impl Endpoints<'_> {
     pub fn close(&mut self, site: &mut Site, rank: Rank) {
         self.feed_shm(site, rank, shm::Input::Close);
         _ = self.feed_worker(site, (rank, rank), worker::Input::Close);
-        for (resource, amount) in KEPT.into_iter().zip(std::mem::take(&mut self.holdings[rank].kept)) {
-            site.os.release(&mut site.cx, rank, resource, amount);
+        let descriptors = std::mem::take(&mut self.holdings[rank].descriptors);
+        site.os.release(&mut site.cx, rank, Resource::Descriptors, descriptors.into());
+        let offer = self.offer(rank);
+        if let Some((resource, size)) = offer.wire.buffers(self.offers.profile(offer.profile)) {
+            site.os.release(&mut site.cx, rank, resource, size.0);
         }
     }
 }

@@ -30,7 +30,7 @@ use crate::component::{connection, shm};
 use crate::event::{MessageId, Packet};
 use crate::profile::ReadVariables;
 use crate::site::Site;
-use crate::{Bytes, NetworkId, NodeId, Rank, Resource};
+use crate::{Bytes, NetworkId, NodeId, Rank};
 pub use message::{Progress, Sending};
 use problem::Problem;
 pub use problem::{Halted, report};
@@ -115,7 +115,7 @@ impl<'m> Transports<'m> {
 
     /// The library itself opens descriptors, and keeps them until it closes.
     pub fn open_descriptors(&mut self, site: &mut Site, rank: Rank, count: u64) -> Result<(), CauseId> {
-        self.endpoints.holdings[rank].keep(site, rank, Resource::Descriptors, count)
+        self.endpoints.holdings[rank].open_descriptors(site, rank, count)
     }
 
     /// Each owner gives back what it knows that it has. What one has forgotten stays, for `no-leaks` to see.

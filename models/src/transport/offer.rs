@@ -12,7 +12,7 @@ use crate::errno::Errno;
 use crate::event::Refusal;
 use crate::profile::{Profile, ReadVariables};
 use crate::site::Site;
-use crate::{NodeId, Rank};
+use crate::{Bytes, NodeId, Rank, Resource};
 
 id! { pub(super) struct ProfileId(u32); }
 id! { pub(super) struct OfferId(u32); }
@@ -41,6 +41,19 @@ pub(super) enum Wire {
         cma: bool,
     },
     Sessions(NetworkSet),
+}
+
+impl Wire {
+    /// What its provider takes as it opens, and holds to the end.
+    pub fn buffers(self, profile: &Profile) -> Option<(Resource, Bytes)> {
+        match self {
+            Self::Local { .. } => Some((Resource::DevShm, profile.ofi.ofi_shm.touched)),
+            Self::Connected(Component::Provider(provider), _) => {
+                Some((Resource::Pinned, provider.connectionless(&profile.ofi)?.pinned))
+            }
+            _ => None,
+        }
+    }
 }
 
 pub(super) struct Offers<'m> {

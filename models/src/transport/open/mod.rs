@@ -104,7 +104,7 @@ impl Opener<'_, '_> {
     fn listen(&mut self, component: Component, address: Address, info: Info) -> Result<(), Halted> {
         self.offer.wire = Wire::Connected(component, address);
         self.holdings
-            .keep(self.site, self.rank, Resource::Descriptors, info.descriptors)
+            .open_descriptors(self.site, self.rank, info.descriptors)
             .and_then(|()| holdings::spare_descriptors(self.site, self.rank, self.profile))
             .map_err(|hit| {
                 holdings::exhausted(self.site, self.rank, component, Resource::Descriptors, hit)

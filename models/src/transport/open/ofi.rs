@@ -107,18 +107,20 @@ impl Opener<'_, '_> {
 
     fn pin_buffers(&mut self, provider: Provider) -> Result<(), Halted> {
         let Some(settings) = provider.connectionless(&self.profile.ofi) else { return Ok(()) };
-        self.holdings.keep(self.site, self.rank, Resource::Pinned, settings.pinned.0).map_err(|hit| {
-            let problem =
-                Problem::new(Component::Provider(provider), Trouble::Exhausted(Resource::Pinned), hit);
-            Halted(problem.report(self.site, self.rank, settings.on_unpinned))
-        })
+        self.site.os.acquire(&mut self.site.cx, self.rank, Resource::Pinned, settings.pinned.0).map_err(
+            |hit| {
+                let problem =
+                    Problem::new(Component::Provider(provider), Trouble::Exhausted(Resource::Pinned), hit);
+                Halted(problem.report(self.site, self.rank, settings.on_unpinned))
+            },
+        )
     }
 
     /// With no room in /dev/shm, the provider does not offer itself.
     fn open_ofi_shm(&mut self) -> bool {
         let settings = &self.profile.ofi.ofi_shm;
         let Bytes(size) = settings.touched;
-        let kept = self.holdings.keep(self.site, self.rank, Resource::DevShm, size);
+        let kept = self.site.os.acquire(&mut self.site.cx, self.rank, Resource::DevShm, size);
         match kept {
             Ok(()) => self.offer.wire = Wire::Local { cma: self.can_read(settings) },
             Err(full) => self.blame = Some(full),
