@@ -78,9 +78,9 @@ pageTest(
     assert.match(await text("#doing"), /^Rank 28 on n2: blocked, .* into MPI_Recv of .* from rank 0/);
     assert.deepEqual(await texts(".state.current"), ["Running", "Waiting", "Mapped"]);
     await page.select("#subject", "Connection 0 ↔ 28");
-    assert.deepEqual(await texts(".state.current"), ["Connected", "Connected", "Streaming"]);
+    assert.deepEqual(await texts(".state.current"), ["Connected", "Connected", "Streaming", "Delivered"]);
     await page.click("#next");
-    assert.deepEqual(await texts(".state.current"), ["Connected", "Idle", "Streaming"]);
+    assert.deepEqual(await texts(".state.current"), ["Connected", "Idle", "Streaming", "Delivered"]);
   },
 );
 

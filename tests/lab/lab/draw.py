@@ -11,11 +11,12 @@ from random import Random
 from .scenario import Table
 
 INTEL_RELEASES = ["2021.1", "2021.4", "2021.5", "2021.10", "2021.11", "2021.19"]
-OPS = "barrier bcast allreduce alltoall scatterv ring halo pingpong collect".split()
-PROCESS_TROUBLES = "kill kill kill exit abort truncate cma-denied nofile dev_shm send-first".split()
-NETWORK_TROUBLES = (
-    "link-down link-flap connection-reset wrong-subnet duplicate-address firewall mtu proxy-kill"
-).split()
+OPS = ["barrier", "bcast", "allreduce", "alltoall", "scatterv"]
+OPS += ["ring", "halo", "pingpong", "collect"]
+PROCESS_TROUBLES = ["kill"] * 3 + ["exit", "abort", "truncate", "cma-denied"]
+PROCESS_TROUBLES += ["nofile", "dev_shm", "send-first"]
+NETWORK_TROUBLES = ["link-down", "link-flap", "connection-reset", "wrong-subnet"]
+NETWORK_TROUBLES += ["duplicate-address", "firewall", "mtu", "proxy-kill"]
 DURING_PAUSE: Table = {"step": "pause", "delay": "100ms"}
 DATA_NETWORK = "eth1"
 

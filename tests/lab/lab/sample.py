@@ -1,4 +1,4 @@
-"""Draws a scenario for each seed from FIRST to LAST, runs it on its real stack, and saves it in DIR.
+"""Draws a scenario for each seed from FIRST to LAST, runs it for real, and saves it in DIR.
 
 `rankfall test DIR` then counts those on which most simulated runs show what every real one did.
 Seeds that DIR has are passed over. Keep the machine quiet meanwhile.
