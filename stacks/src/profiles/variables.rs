@@ -62,8 +62,8 @@ variables! {
     "OMPI_MCA_pml_ucx_devices", "any lets it prefer UCX on any maker's adapter", |p, v| p.restrictions.any_ucx_device = v == "any";
     "OMPI_MCA_opal_common_ucx_devices", "The same", |p, v| p.restrictions.any_ucx_device = v == "any";
     "OMPI_MCA_mtl", "ofi, or ^ofi to do without libfabric", |p, v| p.library.providers.retain(|_| Filter::parse(v).allows("ofi"));
-    "OMPI_MCA_mtl_ofi_provider_include", "The providers that cm may use, even those that it usually leaves out", |p, v| p.restrictions.providers = provider_list(v);
-    "OMPI_MCA_opal_common_ofi_provider_include", "The same", |p, v| p.restrictions.providers = provider_list(v);
+    "OMPI_MCA_mtl_ofi_provider_include", "The providers that cm may use, even those that it usually leaves out", |p, v| p.restrictions.providers = Filter::parse(v);
+    "OMPI_MCA_opal_common_ofi_provider_include", "The same", |p, v| p.restrictions.providers = Filter::parse(v);
     "OMPI_MCA_rmaps_base_oversubscribe", "1 allows more ranks than slots", |p, v| p.restrictions.request.oversubscribes = switch(v)?;
     "OMPI_MCA_btl", "The BTLs to use, or after ^, to leave out", |p, v| p.restrictions.btls = Filter::parse(v);
     "OMPI_MCA_btl_tcp_if_exclude", "Interfaces or subnets that the tcp BTL leaves out", |p, v| p.restrictions.btl_interfaces = Filter::parse(&format!("^{v}"));
@@ -140,13 +140,8 @@ fn fabrics(value: &str) -> Result<Fabrics, String> {
     }
 }
 
-/// A provider may be given with the layers above it, as in `verbs;ofi_rxm`.
-fn provider_list(list: &str) -> Filter {
-    Filter::parse(&list.to_lowercase().replace(";ofi_rxm", ""))
-}
-
 fn providers(profile: &mut Profile, list: &str) {
-    let (allowed, library) = (provider_list(list), &mut profile.library);
+    let (allowed, library) = (Filter::parse(list), &mut profile.library);
     if library.selection != Selection::Pml {
         // psm3 connects as the addresses are inserted.
         if list.eq_ignore_ascii_case(Provider::Psm3.name()) {
