@@ -61,6 +61,7 @@ impl Launcher {
             return;
         }
         self.proxies[node].error = answer.err().map(|refusal| refusal.cause);
+        let again = if is_shell { LauncherTimer::OpenShell } else { LauncherTimer::CallBack };
         match answer {
             Ok(()) if is_shell => self.enter_shell(site, node),
             Ok(()) => {
@@ -68,7 +69,6 @@ impl Launcher {
                 self.report(site, node, Report::Ready);
             }
             Err(_) if site.cx.profile.launcher.reconnects => {
-                let again = if is_shell { LauncherTimer::OpenShell } else { LauncherTimer::CallBack };
                 self.retry(site, stream, again);
             }
             Err(_)
@@ -76,7 +76,6 @@ impl Launcher {
                     && site.cx.now() + LONGEST_DIAL
                         < Time::LAUNCH + site.cx.profile.launcher.checks_launch_every =>
             {
-                let again = if is_shell { LauncherTimer::OpenShell } else { LauncherTimer::CallBack };
                 site.cx.after(Span::secs(1), Event::Launcher(node, again));
             }
             Err(Refusal { errno, cause }) => {

@@ -130,7 +130,7 @@ pub fn returning_errors() -> Vec<&'static str> {
 
 /// The values of the components that a stack can use.
 pub fn describe(name: &str) -> Option<Description> {
-    let (_, file) = read(STACKS, name)?;
+    let file = file_of(name)?;
     let layers = Layers::of(name, usual_ucx(name), LauncherChoice::Mpirun);
     let profile = layers.release().ok()?.profile;
     let settings =
@@ -142,7 +142,11 @@ pub fn describe(name: &str) -> Option<Description> {
                 from,
             }
         });
-    Some(Description { summary: file.summary, inherits: file.inherits, settings: settings.collect() })
+    Some(Description {
+        summary: file.summary.clone(),
+        inherits: file.inherits.clone(),
+        settings: settings.collect(),
+    })
 }
 
 /// The job's profile with its policies, and a warning for each policy that the stack cannot use.
