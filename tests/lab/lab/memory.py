@@ -24,7 +24,7 @@ NODES_AND_RANKS_ON_EACH = [(1, 2), (1, 16), (2, 1), (4, 4), (16, 1)]
 SCENARIO = """
 time_limit = "20s"
 cluster.nodes = {nodes}
-job = {{ stack = "{stack}", ranks_per_node = {per_node} }}
+job = {{ stack = "{stack}", ranks_per_node = {per_node}, env.LAB_FIGURES = "1" }}
 step = [{{ op = "alltoall", size = "4KiB" }}, {{ op = "compute", time = "500ms" }}]
 """
 

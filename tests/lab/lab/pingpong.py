@@ -14,7 +14,10 @@ STACKS = ["intel-2021.11", "mpich-4.0", "openmpi-4.1"]
 ROUND_TRIPS_BY_SIZE = {8: 500, 1 << 10: 500, 64 << 10: 200, 1 << 20: 50, 16 << 20: 10}
 SCENARIO = """
 cluster.nodes = {nodes}
-job = {{ stack = "{stack}", ranks = 2, ranks_per_node = {per_node}, env.FI_PROVIDER = "tcp" }}
+job.env = {{ FI_PROVIDER = "tcp", LAB_FIGURES = "1" }}
+job.stack = "{stack}"
+job.ranks = 2
+job.ranks_per_node = {per_node}
 step = [{{ op = "pingpong", ranks = 0, peer = 1, size = {size}, repeat = {trips} }}]
 """
 

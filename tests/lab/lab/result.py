@@ -22,7 +22,7 @@ class Result:
     time_ns: int
     ends: dict[str, str]
     log: list[str]
-    # By rank, what steps.c measures as each is about to finalize, if it gets so far.
+    # By rank, what steps.c measures as each is about to finalize, if `job.env` has LAB_FIGURES.
     # On emulated nodes each also has the peak of its node's queue pairs, in all and by type.
     figures: list[dict[str, int]]
     # On emulated nodes, when faults struck, bursts of output began, and ranks ended.

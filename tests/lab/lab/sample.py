@@ -14,14 +14,14 @@ from .result import real_run
 
 
 def recording(seed: int, count: int) -> str:
-    """A hang takes the whole time limit, so it is not repeated."""
+    """A hang takes the whole time limit, so it is run only twice."""
     source = draw.scenario(seed)
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as scenario:
         scenario.write(source)
         scenario.flush()
         runs = [real_run(Path(scenario.name))]
-        while len(runs) < count and runs[-1].outcome != "timed-out":
-            runs.append(real_run(Path(scenario.name)))
+        repeats = min(count, 2) if runs[0].outcome == "timed-out" else count
+        runs += [real_run(Path(scenario.name)) for _ in range(1, repeats)]
     agreed = agreement.expectations(runs, None)[0] | {"runs": "most"}
     return f"# Real runs: {agreement.tally(runs)}.\n{source}{expect_block(agreed)}"
 
