@@ -223,6 +223,9 @@ pub enum Packet {
     Redial,
     DialFailed(Errno, CauseId),
     Broken(Break, CauseId),
+    /// Asks the peer to confirm that everything before it has arrived.
+    Flush,
+    Flushed,
 }
 
 impl Packet {
@@ -232,7 +235,8 @@ impl Packet {
         match self {
             Eager(id) | RequestToSend(id) | ClearToSend(id) | Fetch(id) | Chunk(id) | Room(id) | Read(id)
             | Ack(id) => Some(id),
-            ConnectionRequest | ConnectionAccepted | Redial | DialFailed(..) | Broken(..) => None,
+            ConnectionRequest | ConnectionAccepted | Redial | DialFailed(..) | Broken(..) | Flush
+            | Flushed => None,
         }
     }
 }

@@ -264,6 +264,10 @@ pub enum Trouble {
         peer: Rank,
         network: NetworkId,
     },
+    /// The peer has finished its own flush, and no longer polls.
+    FlushUnanswered {
+        peer: Rank,
+    },
     /// Every path was tried for a whole lease; `lacking` is a limit that closed one.
     Unreachable {
         peer: Rank,
@@ -310,6 +314,7 @@ impl Happening {
                 | Trouble::GidsDiffer { .. }
                 | Trouble::OtherSubnet { .. } => CauseKind::WrongInterface,
                 Trouble::OutOfMatchEntries { .. } | Trouble::QueueOverflow { .. } => CauseKind::NicResources,
+                Trouble::FlushUnanswered { .. } => CauseKind::LibraryBug,
                 Trouble::TagTooLarge(_) | Trouble::Rejected(ErrorClass { is_limit: true, .. }) => {
                     CauseKind::MpiLimit
                 }
@@ -403,6 +408,7 @@ impl Trouble {
             | Self::Disconnected { peer, .. }
             | Self::WriteFailed { peer, .. }
             | Self::RetriesExceeded { peer, .. }
+            | Self::FlushUnanswered { peer }
             | Self::Unreachable { peer, .. }
             | Self::Truncated { peer, .. }
             | Self::PeerFailed { peer } => Some(peer),

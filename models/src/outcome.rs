@@ -73,6 +73,8 @@ vocabulary! {
         BadLaunchRequest = "bad-launch-request",
         /// The job had no VNI or key for a network
         FabricCredentials = "fabric-credentials",
+        /// The MPI library has a defect that a correct program can meet
+        LibraryBug = "library-bug",
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rankfall_sim::Dense;
 
-use rankfall_models::profile::{Family, Profile, ReadVariables};
+use rankfall_models::profile::{Family, Finalize, Profile, ReadVariables};
 use rankfall_models::spec::{Environment, ErrorMode, LauncherChoice, LinkEnd, Network, OnError, Op, Spec};
 use rankfall_models::topology::{MOST_TRUNKS, Topology};
 use rankfall_models::{
@@ -58,6 +58,10 @@ impl Model {
             spec.job.launcher == LauncherChoice::Srun,
         )?);
         if !spec.job.command.is_empty() {
+            // A binary does not say which release it will meet, and later ones have mended the flush.
+            if profile.library.finalize == Finalize::Flush {
+                profile.library.finalize = Finalize::Fence;
+            }
             // A real program reads its own variables.
             warnings.retain(|warning| {
                 let name = warning.split([' ', '=']).next().unwrap_or_default();

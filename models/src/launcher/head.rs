@@ -4,7 +4,7 @@ use rankfall_sim::CauseId;
 
 use super::{Ending, Launcher, LauncherState, NodeStatus};
 use crate::event::{Notice, Order, Report};
-use crate::happening::{Happening, Loss};
+use crate::happening::{Happening, Killer, Loss};
 use crate::profile::OnKilledProxy;
 use crate::site::Site;
 use crate::spec::{ErrorMode, Signal};
@@ -104,7 +104,10 @@ impl Launcher {
         let is_tolerant = self.is_tolerant(site) && site.cx.profile.launcher.outlives_nodes;
         self.printed.push(lost);
         let reaction = site.cx.profile.launcher.on_killed_proxy;
-        if self.proxies[node].is_outlived && how == Loss::Hangup && reaction != OnKilledProxy::Exit {
+        if self.proxies[node].is_outlived
+            && how == Loss::Hangup
+            && matches!(reaction, OnKilledProxy::CleanUp | OnKilledProxy::Wait)
+        {
             let cleans_up = reaction == OnKilledProxy::CleanUp;
             let is_left = |other: NodeId| ![node, NodeId::HEAD].contains(&other) && self.awaits(other);
             self.note_failure(lost, cleans_up && self.proxies.ids().any(is_left));
@@ -114,6 +117,15 @@ impl Launcher {
             return self.close(site, node);
         }
         self.note_failure(lost, !is_tolerant);
+        let is_running = self.state == LauncherState::Running && !is_tolerant;
+        if is_running && how == Loss::Hangup && reaction == OnKilledProxy::KillOwnFirst {
+            let signal = site.cx.profile.launcher.signal;
+            for rank in site.cx.spec.ranks_on(NodeId::HEAD) {
+                site.os.signal(&mut site.cx, rank, signal, Killer::Launcher, lost);
+            }
+            self.clean_up(site, lost);
+            return self.close(site, node);
+        }
         if !is_tolerant {
             self.proxies[node].status = NodeStatus::Closed;
             return self.exit(site);

@@ -101,7 +101,11 @@ impl Launcher {
             }
             self.update_lease(site, node);
             if orphans_die && !site.cx.planted(Bug::OrphansLeft) {
-                self.kill_ranks(site, node, cause);
+                match site.cx.profile.launcher.orphan_status {
+                    0 => self.kill_ranks(site, node, cause),
+                    code => (site.cx.spec.ranks_on(node))
+                        .for_each(|it| site.os.orphan(&mut site.cx, it, code, cause)),
+                }
             }
         }
     }

@@ -4,11 +4,12 @@
 use rankfall_sim::Span;
 
 use super::instance::{OnWake, RankState};
+use super::lifetime::tell_proxy;
 use super::ulfm::Control;
 use super::{Engine, Instance, Mpi, active};
-use crate::event::{CommId, ContextId, Notice, RequestId};
+use crate::event::{CommId, ContextId, Notice, Pmi, RequestId};
 use crate::match_queue::Pattern;
-use crate::profile::Exchange;
+use crate::profile::{Exchange, Finalize};
 use crate::site::Site;
 use crate::spec::Tag;
 use crate::transport::{Halted, Progress, Sending};
@@ -64,6 +65,9 @@ impl Mpi<'_> {
         let (engine, instance) = (&mut self.engine, &mut self.ranks[rank]);
         let was_waiting = std::mem::take(&mut instance.is_connecting);
         match instance.state {
+            RankState::Finalizing if was_waiting && site.cx.profile.library.finalize == Finalize::Flush => {
+                tell_proxy(site, rank, Pmi::Fence)
+            }
             RankState::Finalizing if was_waiting => engine.barrier.arrive(site),
             RankState::Initializing if was_waiting && engine.barrier.exchange.is_some() => {
                 engine.barrier.arrive(site)

@@ -84,7 +84,7 @@ fn tuning<'a>(
             && row.up_to.is_none_or(|most| collective.size() <= most)
             && row.members_up_to.is_none_or(|most| members <= most)
             && (by_node || !row.by_node)
-            && collective.algorithm.is_none_or(|given| given == row.algorithm)
+            && collective.algorithm.is_none_or(|given| Some(given) == row.algorithm)
     })
 }
 
@@ -127,8 +127,14 @@ impl Engine<'_> {
             return;
         }
         let (size, spec) = (groups.size(), site.cx.spec);
+        if collective.kind == CollectiveKind::Alltoall
+            && size > 2
+            && site.cx.profile.library.alltoall_connects_to_itself
+        {
+            self.transports.connect_to_itself(site, instance.rank);
+        }
         let tuning = tuning(&site.cx.profile.library, collective, size, may_go_by_node(spec, collective));
-        let algorithm = (collective.algorithm.or(tuning.map(|row| row.algorithm)))
+        let algorithm = (collective.algorithm.or(tuning.and_then(|row| row.algorithm)))
             .unwrap_or_else(|| default_algorithm(collective, size));
         let mut schedule = Schedule::new(collective, algorithm, groups.me, size, groups.remote_size());
         if tuning.is_some_and(|row| row.by_node) {

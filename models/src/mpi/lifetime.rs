@@ -10,7 +10,7 @@ use crate::call::{Call, Reply};
 use crate::event::{Notice, Pmi};
 use crate::happening::{Handler, Happening, Killer, Trouble};
 use crate::os::Setting;
-use crate::profile::Reaction;
+use crate::profile::{Finalize, Reaction};
 use crate::site::Site;
 use crate::spec::{Point, Signal};
 use crate::transport::{self, Halted, Progress};
@@ -135,12 +135,15 @@ impl<'m> Engine<'m> {
     pub(super) fn finalize(&mut self, site: &mut Site, instance: &mut Instance) -> Flow {
         instance.shift(site, RankState::Finalizing);
         self.transports.count_match_entries(site, instance.rank, || 0, std::iter::empty);
-        if self.comms.is_alone(instance.rank) {
-            instance.sleep(site, Span::ZERO, OnWake::Close);
-        } else if site.cx.profile.library.finalizes_by_messages {
-            self.report_to_parent(site, instance);
-        } else {
-            tell_proxy(site, instance.rank, Pmi::Fence);
+        match site.cx.profile.library.finalize {
+            _ if self.comms.is_alone(instance.rank) => instance.sleep(site, Span::ZERO, OnWake::Close),
+            Finalize::Fence => tell_proxy(site, instance.rank, Pmi::Fence),
+            Finalize::Flush => match self.transports.start_flush(site, instance.rank) {
+                Ok(Progress::Done) => tell_proxy(site, instance.rank, Pmi::Fence),
+                Ok(_) => instance.is_connecting = true,
+                Err(Halted(cause)) => return self.abort_by_handler(site, instance, cause),
+            },
+            Finalize::Tree => self.report_to_parent(site, instance),
         }
         site.cx.pass(instance.rank, Point::InFinalize);
         self.poll(site, instance);

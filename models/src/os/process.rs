@@ -94,6 +94,11 @@ impl Os {
         self.die(cx, rank, End::Exited(code), Killer::Itself, cause);
     }
 
+    /// The library ends a process whose launcher has gone.
+    pub fn orphan(&mut self, cx: &mut Context, rank: Rank, code: u8, cause: CauseId) {
+        self.die(cx, rank, End::Exited(code), Killer::Launcher, Some(cause));
+    }
+
     /// A signal that the program has earned, or raised.
     pub fn crash(&mut self, cx: &mut Context, rank: Rank, signal: Signal, cause: Option<CauseId>) {
         self.die(

@@ -83,6 +83,8 @@ pub struct Library {
     pub exits_without_device: bool,
     /// Where its collectives differ from MPICH's. The first row that fits counts.
     pub tuning: Vec<Tuning>,
+    /// Whether a rank's first alltoall among three or more begins by connecting to the rank itself, and so by a poll.
+    pub alltoall_connects_to_itself: bool,
     /// Whether the last of equally fast interfaces is chosen, or the first.
     pub prefers_last_interface: bool,
     /// Whether its providers pass over an interface that has no carrier.
@@ -92,8 +94,10 @@ pub struct Library {
     /// Who connects in `MPI_Init` over a provider, and the reaction if that fails: `fail` or `segv`.
     pub exchange: Option<Exchange>,
     pub on_failed_exchange: Reaction,
-    /// Whether `MPI_Finalize` waits for the other ranks by messages up a tree, and not at the launcher's fence.
-    pub finalizes_by_messages: bool,
+    pub finalize: Finalize,
+    /// For [`Finalize::Flush`]: how long a rank at the fence still answers.
+    #[serde(deserialize_with = "span")]
+    pub answers_flushes_for: Span,
     /// Whether opening a provider installs a handler that turns a fatal signal into exit status 1.
     pub exits_on_signals: bool,
     pub abort_codes: AbortCodes,
@@ -130,6 +134,18 @@ vocabulary! {
 }
 
 vocabulary! {
+    /// How `MPI_Finalize` waits for the other ranks.
+    pub enum Finalize {
+        /// At the launcher's fence
+        Fence = "fence",
+        /// The same, once the peers have answered a flush of its tcp endpoints
+        Flush = "flush",
+        /// By messages up a tree
+        Tree = "tree",
+    }
+}
+
+vocabulary! {
     pub enum Exchange {
         /// The first rank of each node, if there are others
         Leaders = "leaders",
@@ -144,7 +160,8 @@ pub struct Tuning {
     pub collective: CollectiveKind,
     pub up_to: Option<Bytes>,
     pub members_up_to: Option<u32>,
-    pub algorithm: Algorithm,
+    /// By default, MPICH's.
+    pub algorithm: Option<Algorithm>,
     /// Whether only the first rank of each node takes part in that, and serves the others of its node.
     #[serde(default)]
     pub by_node: bool,
@@ -259,6 +276,8 @@ pub struct Launcher {
     pub reports_every_end: bool,
     /// Whether ranks end when their proxy is killed. If not, they hold its connection to the launcher open.
     pub orphans_die: bool,
+    /// The code with which they then exit, or 0 if they are killed.
+    pub orphan_status: u8,
     /// How long a node may be silent. Zero means for ever.
     #[serde(deserialize_with = "span")]
     pub lease: Span,
@@ -298,6 +317,8 @@ vocabulary! {
         Exit = "exit",
         /// Kill the other ranks. That status is given only if another remote proxy is left, or no rank has finalized
         CleanUp = "clean-up",
+        /// Signal the ranks of its own node at once, and the rest after the usual grace
+        KillOwnFirst = "kill-own-first",
         /// Wait for the other ranks
         Wait = "wait",
     }

@@ -160,7 +160,8 @@ vocabulary! {
     pub enum Algorithm {
         Linear = "linear",
         Binomial = "binomial",
- FourNomial = "4-nomial",
+        Binary = "binary",
+        FourNomial = "4-nomial",
         RecursiveDoubling = "recursive-doubling",
         /// Recursive doubling, in which the members past the last power of two sit out
         TailDoubling = "tail-doubling",
@@ -179,7 +180,7 @@ impl CollectiveKind {
         use Algorithm::*;
         match self {
             Self::Barrier => &[Dissemination, RecursiveDoubling, TailDoubling, Binomial, Linear],
-            Self::Bcast => &[Binomial, ScatterAllgather, Ring, Linear],
+            Self::Bcast => &[Binomial, ScatterAllgather, Ring, Linear, Binary, FourNomial, RecursiveDoubling],
             Self::Reduce => &[Binomial, ReduceScatter, Linear],
             Self::Allreduce => &[RecursiveDoubling, ReduceScatter, Ring, Binomial, Linear],
             Self::Gatherv => &[Linear, Binomial],

@@ -224,6 +224,8 @@ impl Transports<'_> {
             Packet::DialFailed(errno, cause) => {
                 self.feed_connection(site, pair, connection::Input::ConnectFailed(Refusal { errno, cause }));
             }
+            Packet::Flush => self.take_flush(site, pair),
+            Packet::Flushed => self.end_flush(site, pair),
             Packet::Broken(how, cause) => self.take_break(site, pair, how, cause),
         }
     }

@@ -8,7 +8,7 @@ use super::{Problem, Transports};
 use crate::component::btl::Btl;
 use crate::component::connection::{Command, Connection as _, Crossing, Ending, Error, Input, Resources};
 use crate::component::ucx::{self, worker};
-use crate::component::{Address, Component, providers};
+use crate::component::{Address, Component, providers, tcp};
 use crate::errno::Errno;
 use crate::event::{Body, Break, Event, MessageId, Packet, Refusal, Stream};
 use crate::happening::{Happening, Killer, Trouble};
@@ -21,7 +21,7 @@ use crate::{Bytes, Machine, NetworkId, NodeId, Rank, Resource, Subject};
 pub(super) struct Connection {
     machine: Any,
     pub is_connected: bool,
-    lane: LaneId,
+    pub lane: LaneId,
     dialed_over: NetworkId,
     dial: Dial,
     /// Messages, either way, of which only a part has arrived.
@@ -166,6 +166,9 @@ impl Transports<'_> {
         if let Some(connection) = self.connection(pair) {
             let is_mid_message = std::mem::take(&mut connection.partial) > 0;
             self.feed_connection(site, pair, Input::Broken(Ending { how, cause, is_mid_message }));
+            if tcp::is_close(how) {
+                self.end_flush(site, pair);
+            }
         } else if let Ok(lane) = self.lane(site, pair.0, pair.1)
             && self.lanes[lane].connections.is_none()
             && let Some(reaction) = self.reaction_without_connection(site, pair, lane)
@@ -416,7 +419,7 @@ impl Transports<'_> {
         }
     }
 
-    fn tell_peer(&mut self, site: &mut Site, pair: (Rank, Rank), packet: Packet) {
+    pub(super) fn tell_peer(&mut self, site: &mut Site, pair: (Rank, Rank), packet: Packet) {
         let lane = self.connection(pair).map(|connection| connection.lane);
         if let Some(network) = lane.and_then(|lane| self.lanes[lane].network()) {
             send(site, Stream::between(pair.0, pair.1, network), packet);

@@ -1,6 +1,6 @@
-//! The connections that some libraries make in `MPI_Init`, to gather what PMI has not told them.
+//! The connections that some libraries make for their own ends, as in `MPI_Init` to gather what PMI has not told them.
 //!
-//! They are those of a recursive doubling, or of Bruck's algorithm where the members are not a power of two. What the
+//! Those are the ones of a recursive doubling, or of Bruck's algorithm where the members are not a power of two. What the
 //! members then say to each other is not simulated.
 
 use super::{Progress, Transports};
@@ -40,6 +40,14 @@ impl Transports<'_> {
             }
         }
         progress
+    }
+
+    /// All that shows of it is one poll, in which a rank hears of a reset before it sends.
+    pub fn connect_to_itself(&mut self, site: &mut Site, rank: Rank) {
+        if self.connected_to_themselves.insert(rank) && self.may_lose_packets(site) {
+            self.poll(site, rank);
+            self.pause(rank);
+        }
     }
 
     /// One of the rank's connections has been made.

@@ -180,6 +180,7 @@ impl Transports<'_> {
             let Record { envelope, send, receive, .. } = message.record;
             [(envelope.from, send, envelope.to), (envelope.to, receive, envelope.from)]
         });
-        ends.filter(|&(_, request, _)| request != RequestId::COMPLETE)
+        let flushes = self.flushes.awaited.iter().map(|&(rank, peer)| (rank, RequestId::CALL, peer));
+        ends.filter(|&(_, request, _)| request != RequestId::COMPLETE).chain(flushes)
     }
 }

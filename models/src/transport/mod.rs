@@ -9,6 +9,7 @@ mod arrival;
 mod carried;
 mod connections;
 mod exchange;
+mod flush;
 mod holdings;
 mod lane;
 mod message;
@@ -44,6 +45,8 @@ pub struct Transports<'m> {
     /// The ranks that refused a connect in `MPI_Init`, as far as anyone has looked since the fabric last changed.
     suspects: Option<Vec<Rank>>,
     connections_made: usize,
+    connected_to_themselves: BTreeSet<Rank>,
+    flushes: flush::Flushes,
     match_entries: adapter_queues::MatchEntries,
     commands: Vec<connection::Command>,
 }
@@ -108,6 +111,8 @@ impl<'m> Transports<'m> {
             parked: Vec::new(),
             suspects: None,
             connections_made: 0,
+            connected_to_themselves: BTreeSet::new(),
+            flushes: flush::Flushes::default(),
             match_entries: Default::default(),
             commands: Vec::new(),
         }

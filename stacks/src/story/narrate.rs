@@ -28,6 +28,9 @@ impl Run {
                     }
                     (End::Signalled(signal), Killer::Itself) => format!("ends itself with SIG{signal}"),
                     (End::Signalled(signal), _) => format!("dies of SIG{signal}"),
+                    (End::Exited(code), Killer::Launcher) => {
+                        return format!("Rank {rank} finds its proxy gone, and exits with status {code}.");
+                    }
                     (End::Exited(code), _) if self.follows_signal(id) => {
                         return format!("The handler makes rank {rank} exit with status {code}.");
                     }

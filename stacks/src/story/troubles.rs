@@ -106,6 +106,10 @@ impl Run {
             Trouble::RetriesExceeded { peer, network } => {
                 format!("loses its queue pair to {} over {}", self.who(peer), self.device(network))
             }
+            Trouble::FlushUnanswered { peer } => format!(
+                "flushes its endpoint to {}, which the library has already put in the launcher's fence, where it answers nothing",
+                self.who(peer)
+            ),
             Trouble::Unreachable { peer, .. } => {
                 format!("has tried every path to {}, and gives up", self.who(peer))
             }

@@ -82,6 +82,7 @@ struct Traces {
     no_address: Trace,
     /// With all the frames below the call's own.
     exchange: Option<Trace>,
+    finalize: Option<Trace>,
     inject: Option<Trace>,
     send: Trace,
     poll: Trace,
@@ -156,6 +157,7 @@ impl<'a> Stack<'a> {
                 (OTHER, [""; 3], traces.exchange.as_ref())
             }
             (Call::Init, _) => (OTHER, [below, "", ""], Some(&traces.no_address)),
+            (Call::Finalize, _) if traces.finalize.is_some() => (OTHER, [""; 3], traces.finalize.as_ref()),
             (_, Trouble::Rejected(class)) => (class.numbers[Numbering::Mpich as usize].into(), [""; 3], None),
             (_, Trouble::InvalidRank) => (RANK, [""; 3], None),
             (_, Trouble::TagTooLarge(_)) => (TAG, [""; 3], None),

@@ -203,6 +203,7 @@ fn trouble(run: Speaker, trouble: Trouble, f: &mut fmt::Formatter) -> fmt::Resul
         Trouble::RetriesExceeded { peer, network } => {
             write!(f, "gets no answer from {} over {}", who(peer), run.device(network))
         }
+        Trouble::FlushUnanswered { peer } => write!(f, "gets no answer from {}", who(peer)),
         Trouble::Unreachable { peer, lacking } => {
             let devices = run.spec.cluster.networks.iter().map(|network| &network.name);
             write!(f, "has not reached {} for a whole lease, over {}", who(peer), joined(devices, " or "))?;

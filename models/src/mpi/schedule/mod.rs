@@ -150,6 +150,9 @@ fn phases(collective: &Collective, algorithm: Algorithm, members: u32) -> &'stat
         (K::Bcast, A::ScatterAllgather) => &[load_at_root, trees::scatter, blocks::ring, store],
         (K::Bcast, A::Ring) => &[load_at_root, linear::chain, store],
         (K::Bcast, A::Linear) => &[load_at_root, linear::bcast, store],
+        (K::Bcast, A::Binary) => &[load_at_root, trees::bcast_by_twos, store],
+        (K::Bcast, A::FourNomial) => &[load_at_root, trees::bcast_by_fours, store],
+        (K::Bcast, A::RecursiveDoubling) => &[load_at_root, trees::bcast_by_doubling, store],
         (K::Bcast, _) => &[load_at_root, trees::bcast, store],
 
         (K::Scatterv, A::Linear) => &[linear::scatter],

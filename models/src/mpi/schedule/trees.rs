@@ -1,4 +1,4 @@
-//! Up and down trees. A subtree's members are consecutive, from its top on.
+//! Up and down trees. Where blocks go through one, a subtree's members are consecutive, from its top on.
 
 use super::shape::within;
 use super::{Next, Round, Shape};
@@ -76,22 +76,58 @@ fn descend(edge: Option<Edge>, everything: Option<Range>, round: &mut Round) -> 
     Next::Wait
 }
 
-/// A tree in base four, in which a member sends to all its children at once.
-pub fn scatter_by_fours(shape: &Shape, number: u32, round: &mut Round) -> Next {
-    let (me, size) = (shape.me, shape.size);
-    let subtree = |top: u32, width: u32| shape.blocks(top, width.min(size - top));
-    let level = if me == 0 { size.ilog(4) + 1 } else { me.trailing_zeros() / 2 };
+/// Receives from the parent, if there is one, and then sends to all the children at once.
+fn fan_out(
+    shape: &Shape,
+    number: u32,
+    parent: Option<(u32, Range)>,
+    children: impl Iterator<Item = (u32, Range)>,
+    round: &mut Round,
+) -> Next {
     let Some(nth) = number.checked_sub(1) else {
-        if me != 0 {
-            round.receive(shape.member(me & !(3 << (2 * level))), subtree(me, 1 << (2 * level)));
+        if let Some((parent, range)) = parent {
+            round.receive(shape.member(parent), range);
         }
         return Next::Wait;
     };
-    let widths = (0..level).rev().map(|level| 1 << (2 * level));
-    let mut children = widths
-        .flat_map(|width| (1..4).map(move |branch| (me + branch * width, width)))
-        .filter(|&(child, _)| child < size);
-    let Some((child, width)) = children.nth(nth as usize) else { return Next::Done };
-    round.send(shape.member(child), subtree(child, width));
+    let mut children = children.filter(|&(child, _)| child < shape.size);
+    let Some((child, range)) = children.nth(nth as usize) else { return Next::Done };
+    round.send(shape.member(child), range);
     Next::wait_if(children.next().is_none())
+}
+
+/// A tree in base four. `carried` is given the top and the width of the subtree below an edge.
+fn by_fours(shape: &Shape, number: u32, carried: impl Fn(u32, u32) -> Range, round: &mut Round) -> Next {
+    let me = shape.me;
+    let level = if me == 0 { shape.size.ilog(4) + 1 } else { me.trailing_zeros() / 2 };
+    let parent = (me != 0).then(|| (me & !(3 << (2 * level)), carried(me, 1 << (2 * level))));
+    let widths = (0..level).rev().map(|level| 1 << (2 * level));
+    let children = widths.flat_map(|width| (1..4).map(move |branch| (me + branch * width, width)));
+    let children = children.filter(|&(child, _)| child < shape.size);
+    fan_out(shape, number, parent, children.map(|(child, width)| (child, carried(child, width))), round)
+}
+
+pub fn scatter_by_fours(shape: &Shape, number: u32, round: &mut Round) -> Next {
+    by_fours(shape, number, |top, width| shape.blocks(top, width.min(shape.size - top)), round)
+}
+
+pub fn bcast_by_fours(shape: &Shape, number: u32, round: &mut Round) -> Next {
+    by_fours(shape, number, |_, _| shape.whole(), round)
+}
+
+/// Each level of the tree has the first children of the level above, and then the second ones.
+pub fn bcast_by_twos(shape: &Shape, number: u32, round: &mut Round) -> Next {
+    let (me, whole) = (shape.me, shape.whole());
+    let width = 1 << (me + 1).ilog2();
+    let is_second = me + 1 >= width + width / 2;
+    let parent = (me != 0).then(|| (me - if is_second { width } else { width / 2 }, whole));
+    fan_out(shape, number, parent, [(me + width, whole), (me + 2 * width, whole)].into_iter(), round)
+}
+
+/// The first 1, 2, 4, ... members pass it on to the next as many.
+pub fn bcast_by_doubling(shape: &Shape, number: u32, round: &mut Round) -> Next {
+    let (me, whole) = (shape.me, shape.whole());
+    let parent = me.checked_ilog2().map(|bit| (me - (1 << bit), whole));
+    let distances = (0..).map_while(|bit| shape.distance(bit)).filter(|&distance| distance > me);
+    fan_out(shape, number, parent, distances.map(|distance| (me + distance, whole)), round)
 }
