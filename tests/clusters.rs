@@ -197,3 +197,38 @@ fn only_receives_from_other_nodes_take_match_entries() {
     assert_eq!(posting(1).completes().report.cause(), None);
     posting(2).fails_from("nic-resources");
 }
+
+#[test]
+fn what_is_left_of_a_list_or_of_a_mapping_may_be_not_modelled_too() {
+    for (settings, warning) in [
+        (
+            "job.stack=openmpi-4.1 --set \"cluster.network=[{kind='roce'}]\" --env OMPI_MCA_btl=^tcp --env OMPI_MCA_pml=ob1",
+            "leaves openib",
+        ),
+        (
+            "job.stack=mpich-5.0 --set \"cluster.network=[{kind='slingshot'},{}]\" --env MPIR_CVAR_CH4_NETMOD=ucx",
+            "UCX over slingshot",
+        ),
+        ("job.stack=openmpi-4.1 --set \"job.flags=['--map-by bogus']\"", "--map-by is not modelled"),
+    ] {
+        rankfall(&format!("run tiny --set {settings}")).exits(0).complains(warning);
+    }
+}
+
+#[test]
+fn mpichs_flush_hangs_only_a_rank_that_has_answered_and_comes_late() {
+    let late = |stack, kind, last: &str| {
+        let steps = format!(
+            "[{{ op = 'barrier' }}, {{ op = 'compute', ranks = 3, time = '1s' }}, {last} {{ op = 'compute', ranks = 3, time = '1s' }}]"
+        );
+        run(&job(stack, kind).set("step", steps))
+    };
+    let polls = "{ op = 'send', ranks = 1, peer = 3 }, { op = 'recv', ranks = 3, peer = 1 },";
+    assert_eq!(
+        late("mpich-4.0", "ethernet", polls).fails_from("library-bug").report.outcome(),
+        Outcome::Hung
+    );
+    late("mpich-4.0", "ethernet", "").completes();
+    late("mpich-4.0", "infiniband", polls).completes();
+    late("mvapich-4.1", "ethernet", polls).completes();
+}

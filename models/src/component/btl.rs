@@ -28,6 +28,8 @@ states! {
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     pub channel: Channel,
+    /// ob1's, which the variables count in every BTL's eager limit.
+    pub header: Bytes,
     pub descriptors: u64,
     #[serde(deserialize_with = "delay")]
     pub looks_after: Delay,
@@ -185,6 +187,7 @@ mod tests {
             channel: channel(),
             descriptors: 0,
             looks_after: Delay::default(),
+            header: Bytes(56),
             crossing_costs: true,
             connect: on_connect_error(Reaction::Log),
             socket: tcp(),

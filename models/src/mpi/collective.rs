@@ -10,7 +10,7 @@ use crate::data::{Buffer, BuffersId, Memory, PayloadId, Range};
 use crate::event::{CommId, ContextId, RequestId};
 use crate::match_queue::Pattern;
 use crate::os::SendBuffer;
-use crate::profile::{Library, Tuning};
+use crate::profile::{Deferred, Fabrics, Profile, Tuning};
 use crate::site::Site;
 use crate::spec::{Algorithm, CollectiveKind, Point, Spec, Tag};
 use crate::transport::{Halted, Progress, Sending};
@@ -27,7 +27,7 @@ pub struct Running {
     groups: Groups,
     tag: Tag,
     sends_synchronously: bool,
-    pub defers_errors: bool,
+    pub defers: Option<Deferred>,
     /// Whether its last round was waited for, and the end of that has yet to be seen to.
     has_waited: bool,
     /// Whether its last round was not waited for.
@@ -74,7 +74,7 @@ impl Running {
 /// The first row of the library's table that fits.
 #[inline]
 fn tuning<'a>(
-    library: &'a Library,
+    Profile { library, restrictions, .. }: &'a Profile,
     collective: &Collective,
     members: u32,
     by_node: bool,
@@ -83,6 +83,7 @@ fn tuning<'a>(
         row.collective == collective.kind
             && row.up_to.is_none_or(|most| collective.size() <= most)
             && row.members_up_to.is_none_or(|most| members <= most)
+            && !(row.needs_shm && restrictions.fabrics == Fabrics::Ofi)
             && (by_node || !row.by_node)
             && collective.algorithm.is_none_or(|given| Some(given) == row.algorithm)
     })
@@ -133,7 +134,7 @@ impl Engine<'_> {
         {
             self.transports.connect_to_itself(site, instance.rank);
         }
-        let tuning = tuning(&site.cx.profile.library, collective, size, may_go_by_node(spec, collective));
+        let tuning = tuning(site.cx.profile, collective, size, may_go_by_node(spec, collective));
         let algorithm = (collective.algorithm.or(tuning.and_then(|row| row.algorithm)))
             .unwrap_or_else(|| default_algorithm(collective, size));
         let mut schedule = Schedule::new(collective, algorithm, groups.me, size, groups.remote_size());
@@ -147,7 +148,7 @@ impl Engine<'_> {
             tag,
             sends_synchronously: (collective.kind, algorithm) == (CollectiveKind::Gatherv, Algorithm::Linear)
                 && size >= SYNCHRONOUS_GATHER,
-            defers_errors: tuning.is_some_and(|row| row.defers_errors),
+            defers: tuning.and_then(|row| row.defers),
             has_waited: false,
             is_batching: false,
             after_wait: Vec::new(),

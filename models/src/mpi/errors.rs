@@ -11,7 +11,7 @@ use crate::call::{Call, Caller, ErrorClass, Failure, Reply, Transfer};
 use crate::component::Component;
 use crate::event::{Notice, Pmi, RequestId};
 use crate::happening::{Happening, Killer, Trouble};
-use crate::profile::{OnAbort, Reaction};
+use crate::profile::{Deferred, OnAbort, Reaction};
 use crate::site::Site;
 use crate::spec::{ErrorMode, Signal};
 use crate::{Rank, transport};
@@ -33,7 +33,7 @@ impl Mpi<'_> {
                 _ = engine.abort_by_handler(site, instance, cause)
             }
             RankState::Waiting => {
-                if !engine.defers(instance, cause) {
+                if !engine.defers(site, instance, cause) {
                     engine.fail_call(site, instance, cause);
                     engine.take_news(site, instance);
                 }
@@ -83,11 +83,12 @@ impl Engine<'_> {
     }
 
     /// Whether the rank waits for a collective that keeps an error until its schedule has run out.
-    fn defers(&mut self, instance: &mut Instance, cause: CauseId) -> bool {
+    fn defers(&mut self, site: &Site, instance: &mut Instance, cause: CauseId) -> bool {
         let requests = &mut instance.requests;
+        let covers = |deferred| deferred == Deferred::All || trouble_of(site, cause).1.stops_a_send();
         let defers = |request: &Request| {
             request.is_awaited
-                && matches!(request.kind, Kind::Collective(it) if self.collectives[it].defers_errors)
+                && matches!(request.kind, Kind::Collective(it) if self.collectives[it].defers.is_some_and(covers))
         };
         let found = requests.open().find(|(_, request)| defers(request)).map(|(id, _)| id);
         found.map(|id| requests[id].error.get_or_insert(cause)).is_some()

@@ -18,6 +18,7 @@ pub use settings::Setting;
 
 use crate::changes::{Changes, PerNode};
 use crate::context::Context;
+use crate::profile::ProviderHandler;
 use crate::spec::{Environment, Limits, Signal, Spec};
 use crate::tally::Tally;
 use crate::{Bytes, End, NodeId, Rank, Usage, Vocabulary};
@@ -53,7 +54,7 @@ struct Process {
     end: Option<End>,
     /// Why it is stopped, dying or dead. A clean exit has no cause.
     cause: Option<CauseId>,
-    exits_on_signals: bool,
+    handler: Option<ProviderHandler>,
 }
 
 impl Os {

@@ -7,6 +7,7 @@ use crate::context::Context;
 use crate::event::{Event, Notice};
 use crate::happening::{Handler, Happening, Killer};
 use crate::machine::machine;
+use crate::profile::ProviderHandler;
 use crate::spec::Signal;
 use crate::{End, NodeId, Observation, Rank, Subject};
 
@@ -49,7 +50,11 @@ impl Os {
 
     pub fn signal(&mut self, cx: &mut Context, rank: Rank, signal: Signal, by: Killer, cause: CauseId) {
         use Signal::{Abrt, Bus, Ill, Int, Segv, Term};
-        if self.processes[rank].exits_on_signals
+        let handler = self.processes[rank].handler;
+        if (handler, signal, by) == (Some(ProviderHandler::SwallowTerm), Term, Killer::Outside) {
+            return;
+        }
+        if handler == Some(ProviderHandler::Exit)
             && self.runs(rank)
             && matches!(signal, Segv | Bus | Ill | Abrt | Int | Term)
         {
@@ -66,9 +71,8 @@ impl Os {
         }
     }
 
-    /// Installs a handler that reports a fatal signal, and exits with status 1.
-    pub fn exit_on_signals(&mut self, rank: Rank) {
-        self.processes[rank].exits_on_signals = true;
+    pub fn install(&mut self, rank: Rank, handler: ProviderHandler) {
+        self.processes[rank].handler = Some(handler);
     }
 
     pub fn stopped_since(&self, rank: Rank) -> Option<Time> {

@@ -89,8 +89,6 @@ pub struct Library {
     pub prefers_last_interface: bool,
     /// Whether its providers pass over an interface that has no carrier.
     pub skips_unplugged: bool,
-    /// The providers that, if named, make it do without its own shared memory, unless `I_MPI_FABRICS` asks for that.
-    pub no_shm_beside: Vec<Provider>,
     /// Who connects in `MPI_Init` over a provider, and the reaction if that fails: `fail` or `segv`.
     pub exchange: Option<Exchange>,
     pub on_failed_exchange: Reaction,
@@ -98,8 +96,7 @@ pub struct Library {
     /// For [`Finalize::Flush`]: how long a rank at the fence still answers.
     #[serde(deserialize_with = "span")]
     pub answers_flushes_for: Span,
-    /// Whether opening a provider installs a handler that turns a fatal signal into exit status 1.
-    pub exits_on_signals: bool,
+    pub provider_handler: ProviderHandler,
     pub abort_codes: AbortCodes,
     /// `MPI_TAG_UB`.
     pub largest_tag: i32,
@@ -130,6 +127,17 @@ vocabulary! {
         ExitAlone = "exit-alone",
         /// Exit with 255, and tell nobody
         FailAlone = "fail-alone",
+    }
+}
+
+vocabulary! {
+    /// What signals do once a provider has been opened.
+    pub enum ProviderHandler {
+        None = "none",
+        /// A fatal one is reported, and becomes exit status 1
+        Exit = "exit",
+        /// SIGTERM from outside the job does nothing
+        SwallowTerm = "swallow-term",
     }
 }
 
@@ -165,9 +173,19 @@ pub struct Tuning {
     /// Whether only the first rank of each node takes part in that, and serves the others of its node.
     #[serde(default)]
     pub by_node: bool,
-    /// Whether it keeps a transport's error until its schedule has run out, which it may then never do.
+    /// Whether the row is passed over when the library is told to do without its shared memory.
     #[serde(default)]
-    pub defers_errors: bool,
+    pub needs_shm: bool,
+    /// The transport's errors that it keeps until its schedule has run out, which it may then never do.
+    pub defers: Option<Deferred>,
+}
+
+vocabulary! {
+    pub enum Deferred {
+        /// Those that come as a send starts
+        Sends = "sends",
+        All = "all",
+    }
 }
 
 /// The code with which the error handler aborts the job, by what failed.

@@ -47,6 +47,8 @@ pub struct Restrictions {
     pub has_both_interface_lists: bool,
     /// How the names of the fabrics' own IP interfaces start, where the cluster lists none of them.
     pub unmodelled_interfaces: Vec<&'static str>,
+    /// A BTL that has no model, and that would drive one of the cluster's fabrics unasked.
+    pub unmodelled_btl: Option<&'static str>,
     pub wrong_pmi: bool,
     pub request: Request,
 }

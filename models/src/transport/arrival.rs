@@ -135,6 +135,11 @@ impl Transports<'_> {
         let Some(connection) = self.connection((to, from)) else { return false };
         let Some(cause) = connection.gap.or(connection.reset.map(|reset| reset.cause)) else { return false };
         match packet {
+            // What follows it is on the new socket, even if the rank has yet to poll.
+            Packet::ConnectionAccepted if !connection.is_connected => {
+                connection.reset = None;
+                return false;
+            }
             Packet::ConnectionRequest | Packet::ConnectionAccepted => return false,
             Packet::Broken(..) => {}
             _ => connection.gap = Some(cause),

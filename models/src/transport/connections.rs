@@ -140,6 +140,8 @@ impl Transports<'_> {
         let counts = if rank < peer { Crossing::Lower } else { Crossing::Higher };
         let own_counts = self.lanes[lane].crossing == counts;
         match self.connection((rank, peer)) {
+            // It came on a socket that has since been reset.
+            Some(Connection { is_connected: true, reset: Some(_), .. }) => {}
             Some(Connection { dial: dial @ Dial::Unanswered, .. }) if own_counts => *dial = Dial::Crossed,
             _ => _ = self.feed_or_make(site, (rank, peer), lane, Input::Request),
         }

@@ -30,6 +30,22 @@ pub enum Step {
     Done,
 }
 
+/// A limit of the library's, for which a call that MPI allows is refused.
+pub enum Limit {
+    Tag,
+    Communicators,
+}
+
+impl Limit {
+    /// A negative tag is the program's error.
+    pub fn behind(class: &str, complaint: &str) -> Option<Self> {
+        match class {
+            "MPI_ERR_TAG" => (!complaint.contains('-')).then_some(Self::Tag),
+            _ => complaint.starts_with("Too many communicators").then_some(Self::Communicators),
+        }
+    }
+}
+
 /// What one rank's orders act on.
 pub struct Desk<'a> {
     pub rank: Rank,
@@ -53,9 +69,7 @@ impl Desk<'_> {
             Order::Abort { code } => Call::Abort(code),
             Order::Reject { class, detail } => {
                 self.process.complaint = Some(escape(&shorten(&detail, 200)).into());
-                let is_limit = detail.starts_with("Too many communicators")
-                    || class == "MPI_ERR_TAG" && !detail.contains('-');
-                crate::program::rejection(&class, is_limit)?
+                crate::program::rejection(&class, Limit::behind(&class, &detail).is_some())?
             }
 
             Order::Send { start, message, mode, signature } => {

@@ -26,11 +26,14 @@ const FLAGS: &[(&[&str], usize, &[Dialect])] = &[
     (&["cpu-bind", "mpi", "ntasks-per-node", "cpus-per-task", "distribution"], 1, &[Srun]),
 ];
 
-/// What some `mpirun` binds to, and how the words of `srun` start.
+/// What some `mpirun` binds to.
 const OBJECTS: &[&str] = &[
     "none", "rr", "user", "hwthread", "thread", "pu", "core", "socket", "package", "die", "numa", "node",
     "board", "machine", "cpu-list", "l1", "l2", "l3", "l4", "l5", "pci", "gpu", "ib", "en", "eth", "hfi",
 ];
+/// How the other values of Open MPI's `--map-by` start.
+const MAPPINGS: &[&str] = &[":", "slot", "ppr", "seq", "dist", "rankfile", "pe-list"];
+/// How the words of srun's `--cpu-bind` start.
 const CPU_BINDS: &[&str] =
     &["no", "rank", "map_", "mask_", "socket", "core", "thread", "ldom", "board", "q", "v"];
 
@@ -123,7 +126,7 @@ fn ask(request: &mut Request, (dialect, ranks): (Dialect, u32), name: &str, give
             request.cores_per_rank = Some(cores);
             request.binds_apart |= dialect == OpenMpi;
         }
-        ("map-by", OpenMpi) => {
+        ("map-by", OpenMpi) if is_object(&value) || starts_as(MAPPINGS, &value) => {
             let modifiers = || value.split([':', ',']);
             request.oversubscribes |= modifiers().any(|word| word == "oversubscribe");
             request.cores_per_rank = modifiers()

@@ -1,10 +1,12 @@
 //! Settings that name something real that no model has. Each is warned of and set aside, so that it fails no job.
 
 use rankfall_models::Vocabulary;
-use rankfall_models::profile::{Profile, Provider, Selection};
+use rankfall_models::profile::{Filter, Profile, Provider, Selection};
 use rankfall_models::spec::{Environment, LauncherChoice, Medium, Spec};
 
 use super::usual_launcher;
+
+const SET_ASIDE: &str = "this runs as if it were not set";
 
 const PROVIDERS: &[&str] =
     &["psm", "psm2", "psmx2", "opx", "gni", "ucx", "udp", "net", "lnx", "usnic", "sm2", "bgq", "efa-direct"];
@@ -49,12 +51,16 @@ pub(super) fn modelled_part(profile: &Profile, name: &str, value: &str) -> (Opti
         _ => false,
     };
     let is_copier = |item: &&str| name.ends_with("_TLS") && UCX_COPIERS.contains(item);
+    let is_all_that_is_left = |btl: &&str| {
+        let allowed = Filter::parse(value);
+        name == "OMPI_MCA_btl" && value.starts_with('^') && allowed.allows(btl) && !allowed.allows("tcp")
+    };
+    if let Some(btl) = profile.restrictions.unmodelled_btl.filter(is_all_that_is_left) {
+        return (None, Some(format!("{name} leaves {btl}, which is not modelled; {SET_ASIDE}")));
+    }
     match (items().find(is_lacking), items().find(is_copier)) {
         _ if value.starts_with('^') => (Some(value.into()), None),
-        (Some(item), _) => (
-            None,
-            Some(format!("{name} names {item}, which is not modelled; this runs as if it were not set")),
-        ),
+        (Some(item), _) => (None, Some(format!("{name} names {item}, which is not modelled; {SET_ASIDE}"))),
         (None, Some(item)) => {
             let rest: Vec<_> = items().filter(|item| !is_copier(item)).collect();
             (
@@ -88,6 +94,8 @@ pub(super) fn rests_on_lacking_mtl(profile: &Profile, env: &Environment, name: &
 pub fn fit_to_cluster(profile: &mut Profile, spec: &Spec) -> Vec<String> {
     let (stack, library) = (&spec.job.stack, &mut profile.library);
     let mut warnings = Vec::new();
+    let asks_for_ucx =
+        spec.job.env.get("MPIR_CVAR_CH4_NETMOD").is_some_and(|it| it.trim().eq_ignore_ascii_case("ucx"));
     for (medium, provider) in [(Medium::Slingshot, Provider::Cxi), (Medium::Efa, Provider::Efa)] {
         match (spec.cluster.networks.iter().any(|network| network.medium == medium), library.selection) {
             (false, _) | (_, Selection::Session) => {}
@@ -95,10 +103,18 @@ pub fn fit_to_cluster(profile: &mut Profile, spec: &Spec) -> Vec<String> {
                 warnings
                     .push(format!("{stack} over {provider} is not modelled, so it uses the other networks"));
             }
+            (_, Selection::Ucx) if asks_for_ucx => {
+                warnings
+                    .push(format!("UCX over {medium} is not modelled, so {stack} uses the other networks"));
+            }
             (_, Selection::Ucx) => library.selection = Selection::Ofi,
             _ => {}
         }
     }
+    // openib leaves InfiniBand to UCX, unless it is told otherwise.
+    let has_roce = spec.cluster.networks.iter().any(|network| network.medium == Medium::Roce);
+    profile.restrictions.unmodelled_btl =
+        Some("openib").filter(|&it| has_roce && library.btls.iter().any(|btl| btl == it));
     for (medium, stem) in [(Medium::Infiniband, "ib"), (Medium::Slingshot, "hsn")] {
         let networks = || spec.cluster.networks.iter();
         if networks().any(|it| it.medium == medium) && !networks().any(|it| it.name.starts_with(stem)) {

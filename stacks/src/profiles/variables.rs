@@ -68,7 +68,7 @@ variables! {
     "OMPI_MCA_btl", "The BTLs to use, or after ^, to leave out", |p, v| p.restrictions.btls = Filter::parse(v);
     "OMPI_MCA_btl_tcp_if_exclude", "Interfaces or subnets that the tcp BTL leaves out", |p, v| p.restrictions.btl_interfaces = Filter::parse(&format!("^{v}"));
     "OMPI_MCA_btl_tcp_if_include", "Interfaces or subnets that the tcp BTL uses; not with the former", |p, v| btl_interfaces(p, v);
-    "OMPI_MCA_btl_tcp_eager_limit", "The tcp BTL's eager limit, with its header", |p, v| p.btl.channel.eager_limit = size(v)? - ob1_header(p);
+    "OMPI_MCA_btl_tcp_eager_limit", "The tcp BTL's eager limit, with its header", |p, v| p.btl.channel.eager_limit = size(v)? - p.btl.header;
     "OMPI_MCA_btl_vader_eager_limit", "vader's eager limit, with its header", |p, v| vader_limit(p, size(v)?);
     "OMPI_MCA_btl_sm_eager_limit", "The same for sm", |p, v| vader_limit(p, size(v)?);
     "OMPI_MCA_btl_vader_single_copy_mechanism", "cma, or another value to do without it", |p, v| p.shm.cma.enabled = v.eq_ignore_ascii_case("cma");
@@ -251,13 +251,8 @@ fn rxm_eager_limit(profile: &mut Profile, limit: Bytes) {
     }
 }
 
-/// The releases that have sm have a longer one.
-fn ob1_header(profile: &Profile) -> Bytes {
-    Bytes(if profile.library.btls.iter().any(|btl| btl == "sm") { 80 } else { 56 })
-}
-
 fn vader_limit(profile: &mut Profile, limit: Bytes) {
-    profile.shm.channel.eager_limit = limit - ob1_header(profile);
+    profile.shm.channel.eager_limit = limit - profile.btl.header;
     profile.shm.cma.from = profile.shm.channel.eager_limit + Bytes(1);
 }
 

@@ -79,6 +79,9 @@ struct Traces {
     /// A provider that was found has no transport to open. By default, as if none was found.
     no_device: Option<Trace>,
     no_endpoint: Trace,
+    /// In its place, the first of these that covers the descriptors which a rank lacks.
+    #[serde(default)]
+    short_of_descriptors: Vec<Shortage>,
     no_address: Trace,
     /// With all the frames below the call's own.
     exchange: Option<Trace>,
@@ -95,6 +98,13 @@ struct Trace {
     frames: String,
     /// That of the last frame; it may use `{function}`, `{line}` and `{error}`.
     text: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Shortage {
+    by_up_to: Option<u64>,
+    trace: Trace,
 }
 
 const TAG: i32 = 4;
@@ -295,7 +305,13 @@ fn call_failed(page: &mut Page, words: &Words, call: &Call, met: Met) {
         .as_ref()
         .filter(|_| run.profile.library.selection == Selection::Ofi)
         .unwrap_or(&words.usual);
-    let stack = Stack::new((words, traces), (run.function(met, call), call), met, in_shm);
+    let mut stack = Stack::new((words, traces), (run.function(met, call), call), met, in_shm);
+    if let (Call::Init, Trouble::Exhausted(Resource::Descriptors)) = (call, met.trouble)
+        && let Some((_, wanted, limit)) = run.limit_behind(met.id, rank)
+    {
+        let covers = |it: &&Shortage| it.by_up_to.is_none_or(|most| wanted <= limit + most);
+        stack.trace = traces.short_of_descriptors.iter().find(covers).map(|it| &it.trace).or(stack.trace);
+    }
     let is_generated = words.generated && words.by_hand.iter().all(|name| name != stack.name);
     let function = format_args!("{}{}", if is_generated { "internal_" } else { "PMPI_" }, stack.name);
     let class = match stack.class {

@@ -222,6 +222,7 @@ impl<'p, 'a> Logger<'p, 'a> {
                     wanted.0
                 );
                 self.in_wireup(&words.at.segment, text);
+                self.error(&words.at.pool, "Failed to allocate memory pool (name=mm_recv_desc) chunk: Out of memory");
             }
         }
     }

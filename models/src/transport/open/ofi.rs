@@ -14,14 +14,7 @@ use crate::{Bytes, Resource, Vocabulary};
 impl Opener<'_, '_> {
     pub(super) fn open_ofi(&mut self) -> Result<(), Halted> {
         let Profile { restrictions, library, .. } = self.profile;
-        let first = library.providers.iter().find(|&&provider| self.may_open(provider));
-        let uses_shm = !restrictions.shm_off
-            && match restrictions.fabrics {
-                Fabrics::Usual if !matches!(restrictions.providers, Filter::Only(_)) => true,
-                Fabrics::Usual => first.is_none_or(|provider| !library.no_shm_beside.contains(provider)),
-                Fabrics::ShmAndOfi | Fabrics::Shm => true,
-                Fabrics::Ofi => false,
-            };
+        let uses_shm = !restrictions.shm_off && restrictions.fabrics != Fabrics::Ofi;
         if uses_shm {
             self.open_shm()?;
         }
@@ -29,9 +22,7 @@ impl Opener<'_, '_> {
         if uses_shm && shm_will_do && self.site.cx.spec.busy_nodes() == 1 {
             return Ok(());
         }
-        if library.exits_on_signals {
-            self.site.os.exit_on_signals(self.rank);
-        }
+        self.site.os.install(self.rank, library.provider_handler);
         // These libraries have settled on a provider by the time that it turns out to have no key.
         match self.open_provider(true)? {
             true => Ok(()),

@@ -6,6 +6,7 @@ use rankfall_models::{Call, Communicators, Property, Rank, Transfer};
 use rankfall_stacks::{CallSite, capitalized};
 
 use super::super::audit::{Breach, property_of};
+use super::super::orders::Limit;
 use super::super::rank::Life;
 use super::Driver;
 use crate::text::{escape, shorten};
@@ -141,14 +142,12 @@ impl Driver {
         let (process, library) = (&self.processes[rank], &self.model.profile().library);
         let (Some(called), Some(complaint)) = (process.called, &process.complaint) else { return };
         let stack = &self.model.spec().job.stack;
-        let limit = match class {
-            "MPI_ERR_TAG" if !complaint.contains('-') => {
-                format!(" The largest tag on {stack} is {}.", library.largest_tag)
-            }
-            _ if complaint.starts_with("Too many communicators") => {
+        let limit = match Limit::behind(class, complaint) {
+            Some(Limit::Tag) => format!(" The largest tag on {stack} is {}.", library.largest_tag),
+            Some(Limit::Communicators) => {
                 format!(" On {stack} a rank can have {} besides the predefined ones.", library.communicators)
             }
-            _ => String::new(),
+            None => String::new(),
         };
         self.audit.conduct.has_met_limit |= !limit.is_empty();
         let rule = if class == "MPI_ERR_TRUNCATE" { Rule::CallsAgree } else { Rule::ValidCalls };
