@@ -3,9 +3,12 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
-/// Writes out control characters, so that they cannot move the cursor or reorder the line.
+/// Writes out control characters, so that they cannot move the cursor or reorder the line, and the two more that XML lacks.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let acts = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
     if !text.contains(acts) {
         return text.into();
     }

@@ -30,7 +30,7 @@ const COPIERS: &[&str] = &["openmpi-4.1", "openmpi-5.0", "reference"];
 const KINDS: &[(&str, &str, &[&[&str]])] = &[
     ("kind = 'kill', rank = 3, step = 'work'", "process-kill", &[]),
     ("kind = 'kill', rank = 3, step = 'work', signal = 'SEGV'", "process-kill", &[]),
-    ("kind = 'kill', rank = 3, step = 'work', signal = 'TERM'", "process-kill", &[]),
+    ("kind = 'kill', rank = 3, step = 'work', signal = 'TERM'", "process-kill", &[&["intel-2021.1"]]),
     ("kind = 'kill', rank = 3, step = 'work', signal = 'STOP'", "process-kill", &[]),
     ("kind = 'unmap', rank = 2, step = 'work', offset = '1MiB'", "bad-buffer", &[]),
     ("kind = 'cma-denied', node = 'n2', step = 'work'", "cma-denied", &[NO_CMA, COPIERS]),

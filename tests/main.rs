@@ -19,6 +19,7 @@ mod docs;
 mod expectations;
 mod fabric;
 mod faults;
+mod files;
 mod findings;
 mod import;
 mod incidents;

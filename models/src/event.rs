@@ -379,6 +379,8 @@ pub enum LauncherTimer {
     Reap(Rank),
     /// Signals the first living rank from this one on.
     Kill(Rank, CauseId),
+    /// The ranks of a killed proxy give it up.
+    EndOrphans(CauseId),
     CheckStopped(Rank),
     CheckLease,
 }

@@ -1,6 +1,6 @@
 //! `rankfall check`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -15,7 +15,7 @@ use super::program::patience;
 use super::{Status, junit, output, sarif, sweep};
 use crate::search::check::{Observer, Search, Settings, Summary, bufferings};
 use crate::search::workers::Workers;
-use crate::{Error, Scenario};
+use crate::{Error, Scenario, files};
 
 pub const USUAL_OUT: &str = "findings";
 /// For a real program, unless the runs are given.
@@ -110,8 +110,9 @@ pub struct ResultArgs {
 
 impl Args {
     pub(super) fn run(self) -> Result<Status, Error> {
+        let scenario = self.plan.scenario.load()?;
         self.results.vet()?;
-        self.results.give(self.search(self.plan.scenario.load()?)?)
+        self.results.give(self.search(scenario)?)
     }
 
     pub(super) fn search(&self, scenario: Scenario) -> Result<Summary, Error> {
@@ -183,16 +184,7 @@ impl ResultArgs {
         if let Some(file) = self.out.ancestors().find(|path| path.exists()).filter(|path| !path.is_dir()) {
             return Err(Error::input(format!("--out needs a folder, and {} is a file", file.display())));
         }
-        if self.junit.is_some() && self.junit == self.sarif {
-            return Err(Error::input("--junit and --sarif name the same file"));
-        }
-        for (flag, path) in [("--junit", &self.junit), ("--sarif", &self.sarif)] {
-            let folder = path.as_ref().and_then(|path| path.parent());
-            if let Some(folder) = folder.filter(|&it| it != Path::new("") && it != self.out && !it.is_dir()) {
-                return Err(Error::input(format!("{flag}: there is no folder {}", folder.display())));
-            }
-        }
-        Ok(())
+        self.junit.iter().chain(&self.sarif).try_for_each(|path| files::reserve(path, Some(&self.out)))
     }
 
     /// What was found is printed even if it cannot be saved.
@@ -210,7 +202,7 @@ impl ResultArgs {
 
     pub(super) fn write_reports(&self, summary: &Summary) -> Result<Status, Error> {
         if self.junit.iter().chain(&self.sarif).any(|path| path.parent() == Some(&self.out)) {
-            crate::files::make_folder(&self.out)?;
+            files::make_folder(&self.out)?;
         }
         self.junit.iter().try_for_each(|path| junit::write(path, "rankfall check", &cases(summary)))?;
         self.sarif.iter().try_for_each(|path| sarif::write(path, summary))?;

@@ -1,7 +1,5 @@
 //! `rankfall diagnose`
 
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
@@ -50,7 +48,7 @@ impl Args {
     fn read(&self) -> Result<Diagnosis, Error> {
         let name = self.log.display().to_string();
         if name == "-" {
-            return diagnose(io::stdin().lock(), "standard input");
+            return diagnose(files::stdin(), "standard input");
         }
         if self
             .log
@@ -60,13 +58,12 @@ impl Args {
             return Err(Error::input(format!("{name} is compressed"))
                 .help("unpack it into a pipe, as in `zcat LOG | rankfall diagnose -`"));
         }
-        diagnose(File::open(&self.log).map_err(|cause| files::unreadable(&name, cause))?, &name)
+        diagnose(files::open(&self.log)?, &name)
     }
 }
 
 fn save(diagnosis: &mut Diagnosis, folder: &Path) -> Result<(), Error> {
-    fs::create_dir_all(folder)
-        .map_err(|cause| Error::input(format!("cannot create {}: {}", folder.display(), cause.kind())))?;
+    files::make_folder(folder)?;
     for candidate in &mut diagnosis.candidates {
         let path = folder.join(format!("{}.toml", candidate.cause));
         files::write_whole(&path, candidate.to_toml()?)?;

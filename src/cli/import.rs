@@ -40,10 +40,6 @@ impl Args {
         let inputs = self.files.iter().map(|path| File::read(path)).collect::<Result<Vec<_>, _>>()?;
         let imported = import(&inputs)?;
         if let Some(path) = &self.out {
-            let target = path.canonicalize().ok();
-            if target.is_some() && self.files.iter().any(|input| input.canonicalize().ok() == target) {
-                return Err(Error::input(format!("--out {} is one of the files to import", path.display())));
-            }
             files::write_whole(path, &imported.toml)?;
         }
         output::warn(&imported.warnings);

@@ -25,7 +25,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, files};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -100,6 +100,7 @@ impl Status {
 
 /// The whole of the `rankfall` binary. It is no part of the library's interface.
 pub fn command() -> ExitCode {
+    files::guard::start();
     let command = match program::rewritten(std::env::args_os().collect(), names_a_job) {
         Ok(line) => Cli::parse_from(line).command,
         Err(error) => return exit_with(Err(error)),
@@ -124,6 +125,7 @@ pub fn command() -> ExitCode {
 
 /// The whole of the `rankfall-mpirun` binary, which is no part of the library's interface either.
 pub fn mpirun_command() -> ExitCode {
+    files::guard::start();
     real::mpirun(std::env::args_os().skip(1).collect())
 }
 

@@ -1,6 +1,5 @@
 //! The flags that several commands take.
 
-use std::io;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
@@ -80,7 +79,7 @@ pub fn open(name: &Path) -> Result<Scenario, Error> {
     let word = name.to_string_lossy();
     match BuiltIn::named(&word) {
         _ if word == "-" => {
-            Ok(Scenario::unchecked("-", files::read_text_from(io::stdin(), "standard input")?))
+            Ok(Scenario::unchecked("-", files::read_text_from(files::stdin(), "standard input")?))
         }
         Some(built_in) if !name.is_file() => Ok(built_in.scenario()),
         _ if matches!(name.try_exists(), Ok(false)) => Err(missing(&word)),

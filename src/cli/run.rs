@@ -67,6 +67,7 @@ impl Args {
             return Err(Error::input("--gdb needs a real program"));
         }
         output::warn(&scenario.checked()?.warnings);
+        self.replays.reserve()?;
         let report = once(&scenario, self.seed, &self.replays, self.budget.budget())?;
         let unmet = scenario.checked()?.unmet(&report.run);
         self.replays.write(&report, self.budget.budget())?;
@@ -93,11 +94,9 @@ pub(super) fn once(
 ) -> Result<Report, Error> {
     let checked = scenario.checked()?;
     let (model, inputs) = (&checked.model, checked.inputs(seed.unwrap_or(checked.seed)));
-    let mut paths = replays.html.iter().chain(&replays.trace).peekable();
-    if paths.peek().is_none() || model.may_run_again() {
+    if replays.paths().next().is_none() || model.may_run_again() {
         return scenario.attempt(model, inputs, budget, None).map_err(cut_short);
     }
-    paths.try_for_each(|path| files::vet_place(path))?;
     let most = budget.memory.min(Budget::default().memory).0 as usize / size_of::<(Time, Observation)>();
     let mut observations = Vec::new();
     let mut keep = |time, observation: &Observation| {
@@ -114,6 +113,14 @@ pub(super) fn once(
 }
 
 impl Replays {
+    fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.html.iter().chain(&self.trace)
+    }
+
+    pub(super) fn reserve(&self) -> Result<(), Error> {
+        self.paths().try_for_each(|path| files::reserve(path, None))
+    }
+
     pub(super) fn write(&self, report: &Report, budget: Budget) -> Result<(), Error> {
         if let Some(path) = &self.html {
             files::write_whole(path, replay::html(report, budget)?)?;

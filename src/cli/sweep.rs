@@ -94,7 +94,7 @@ impl PlanArgs {
 impl ResultArgs {
     /// A slip in a path should not cost a long sweep.
     pub(super) fn vet(&self) -> Result<(), Error> {
-        self.csv.iter().chain(&self.plot).try_for_each(|path| files::vet_place(path))?;
+        self.csv.iter().chain(&self.plot).try_for_each(|path| files::reserve(path, None))?;
         let ending = self.plot.as_ref().and_then(|path| path.extension()?.to_str()).map(str::to_lowercase);
         match ending.as_deref() {
             Some(ending @ ("png" | "pdf" | "jpg" | "jpeg" | "eps")) => {

@@ -17,7 +17,7 @@ use crate::report::page::{BAD, GOOD, NOTICE, PLAIN};
 use crate::scenario::{BUILT_INS, BuiltIn};
 use crate::search::expectations::{self, Failure, Seeds};
 use crate::text::{count, thousands};
-use crate::{Error, Scenario};
+use crate::{Error, Scenario, files};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -69,7 +69,9 @@ impl Args {
     pub(super) fn run(self) -> Result<Status, Error> {
         let pool = self.jobs.pool()?;
         let mut cases = Vec::new();
-        for (name, opened) in self.gather()? {
+        let gathered = self.gather()?;
+        self.junit.iter().try_for_each(|path| files::reserve(path, None))?;
+        for (name, opened) in gathered {
             let opened = opened
                 .and_then(|it| self.program.apply(it, self.is_of_a_program_alone(), (Place::Scratch, None)));
             for scenario in

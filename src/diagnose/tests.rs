@@ -100,8 +100,11 @@ fn every_event_leads_to_a_cause_and_every_cause_is_known() {
     let printed: BTreeSet<_> = STUDY.samples.iter().flat_map(|sample| &sample.signs).copied().collect();
     assert_eq!(STUDY.lexicon.dead_ends(&Vec::from_iter(printed)), [""; 0]);
     let causes: BTreeSet<_> = STUDY.samples.iter().map(|sample| sample.cause).collect();
-    assert_eq!(Vec::from_iter(causes), CauseKind::ALL);
-    assert_eq!(Vec::from_iter(advice::by_cause().into_keys()), CauseKind::ALL);
+    // A library's bug shows here only as a hang with an empty log.
+    let with_logs: Vec<_> =
+        CauseKind::ALL.iter().copied().filter(|&it| it != CauseKind::LibraryBug).collect();
+    assert_eq!(Vec::from_iter(causes), with_logs);
+    assert_eq!(Vec::from_iter(advice::by_cause().into_keys()), with_logs);
 }
 
 #[test]

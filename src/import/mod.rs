@@ -51,7 +51,7 @@ impl File {
     /// `-` is standard input.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let (name, text) = match path.to_str() {
-            Some("-") => ("stdin".into(), files::read_text_from(std::io::stdin(), "stdin")?),
+            Some("-") => ("stdin".into(), files::read_text_from(files::stdin(), "stdin")?),
             _ => (path.display().to_string(), files::read_text(path)?),
         };
         Ok(Self { path: path.into(), name: name.into(), text: text.replace('\r', "\n") })

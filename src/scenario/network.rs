@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use rankfall_models::spec::{ListedSwitch, MAX_NETWORKS, Medium, Network, Shape};
+use rankfall_models::topology::MOST_TRUNKS;
 use rankfall_models::{Bytes, NetworkId, SwitchId};
 use rankfall_sim::Dense;
 
@@ -15,8 +16,6 @@ use crate::text::{quote, thousands};
 /// Of the Ethernet that is added when none is listed.
 pub const DEFAULT_NAME: &str = "eth0";
 const NODES_PER_LEAF: u32 = 16;
-/// Between the leaves and the spines of a fat tree.
-const MAX_UPLINKS: u64 = 1 << 22;
 
 words! {
     pub enum Topology {
@@ -112,8 +111,8 @@ fn shape(given: &file::Network, key: &Key, hosts: &Directory) -> Result<Shape, P
     let uplinks = u64::from(hosts.nodes.div_ceil(nodes_per_leaf)) * u64::from(spines.unwrap_or(0));
     Ok(match given.topology.map_or(implied, |topology| topology.0) {
         Topology::Switch => Shape::Switch,
-        Topology::FatTree if uplinks > MAX_UPLINKS => {
-            let message = format!("that many pass the limit of {} links to spines", thousands(MAX_UPLINKS));
+        Topology::FatTree if uplinks > MOST_TRUNKS => {
+            let message = format!("that many pass the limit of {} links to spines", thousands(MOST_TRUNKS));
             return Err(key.join("spines").wrong(message));
         }
         Topology::FatTree => Shape::FatTree { nodes_per_leaf, spines },

@@ -97,6 +97,9 @@ impl Definition {
                 command_line(&job.command)
             ));
         };
-        permit.processes(job, given.copy.0.iter().map(|path| path.0.clone().into()).collect(), rules)
+        let copies = given.copy.0.iter().map(|path| &path.0);
+        // Any word of a command may name a file that it reads.
+        job.command.iter().chain(copies.clone()).for_each(crate::files::guard::note_input);
+        permit.processes(job, copies.map(Into::into).collect(), rules)
     }
 }

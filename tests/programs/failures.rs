@@ -88,7 +88,7 @@ fn what_cannot_be_simulated_gets_a_clear_error() {
         ("-n 0 ./conduct plain", "the least is 1"),
         ("--oversubscrib ./conduct plain", "did you mean `oversubscribe`?"),
         ("-wdir absent ./conduct plain", "there is no folder `absent`"),
-        ("--report conduct ./conduct plain", "it is an input of this job"),
+        ("--report conduct ./conduct plain", "it is an input of this command"),
         ("-n 2", "there is no program to run"),
     ] {
         sandbox.rankfall(&format!("mpirun {arguments}")).exits(125).complains(error);

@@ -169,6 +169,7 @@ impl Launcher {
             LauncherTimer::OpenShell => self.open_shell(site, node),
             LauncherTimer::ReplyOverdue => self.reply_overdue(site, node),
             LauncherTimer::ShellEnded(failure) => self.shell_ended(site, node, failure),
+            LauncherTimer::EndOrphans(cause) => proxy::end_orphans(site, node, cause),
             LauncherTimer::CheckLease => self.check_lease(site, node),
             _ => self.give_proxy(site, node, Input::Timer(timer)),
         }

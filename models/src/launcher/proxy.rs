@@ -5,7 +5,7 @@ use rankfall_sim::{CauseId, Purpose};
 use super::channel::upward;
 use super::{Input, Launcher, ProxyState};
 use crate::event::{Event, LauncherTimer, Notice, Order, Pmi, Report};
-use crate::happening::{Happening, Killer, LaunchFailure};
+use crate::happening::{Happening, Killer, LaunchFailure, Trouble};
 use crate::os::Setting;
 use crate::planted::Bug;
 use crate::profile::OnTerm;
@@ -31,6 +31,18 @@ impl Launcher {
         (low + scattered.min(limit.saturating_sub(low + 2) / 2)).min(limit)
     }
 
+    /// An orphan that has yet to give up has nobody to read its output. A failed connect is told through PMI instead.
+    pub fn write_output(&mut self, site: &mut Site, rank: Rank, words: CauseId) {
+        let (node, what) = (site.os.node(rank), &site.cx.causes[words].what);
+        let proxy = &self.proxies[node];
+        let is_orphan = site.cx.profile.launcher.orphan_status != 0 && proxy.state == ProxyState::Gone;
+        let is_piped = !matches!(what, Happening::Trouble { trouble: Trouble::Connect { .. }, .. });
+        match proxy.error.filter(|_| is_orphan && is_piped) {
+            Some(cause) => site.os.signal(&mut site.cx, rank, Signal::Pipe, Killer::Kernel, cause),
+            None => self.give_proxy(site, node, Input::Output(words)),
+        }
+    }
+
     pub fn give_proxy(&mut self, site: &mut Site, node: NodeId, input: Input) {
         let state = self.proxies[node].state;
         let is_redial = matches!(input, Input::Timer(LauncherTimer::CallBack));
@@ -52,6 +64,7 @@ impl Launcher {
                 | LauncherTimer::OpenShell
                 | LauncherTimer::ReplyOverdue
                 | LauncherTimer::ShellEnded(_)
+                | LauncherTimer::EndOrphans(_)
                 | LauncherTimer::CheckLease,
             ) => {}
             Input::Order(order) => self.handle_order(site, node, order),
@@ -103,8 +116,10 @@ impl Launcher {
             if orphans_die && !site.cx.planted(Bug::OrphansLeft) {
                 match site.cx.profile.launcher.orphan_status {
                     0 => self.kill_ranks(site, node, cause),
-                    code => (site.cx.spec.ranks_on(node))
-                        .for_each(|it| site.os.orphan(&mut site.cx, it, code, cause)),
+                    _ => site.cx.after(
+                        site.cx.profile.launcher.grace,
+                        Event::Launcher(node, LauncherTimer::EndOrphans(cause)),
+                    ),
                 }
             }
         }
@@ -286,4 +301,9 @@ impl Launcher {
             site.os.signal(&mut site.cx, rank, Signal::Kill, Killer::Launcher, cause);
         }
     }
+}
+
+pub(super) fn end_orphans(site: &mut Site, node: NodeId, cause: CauseId) {
+    let code = site.cx.profile.launcher.orphan_status;
+    site.cx.spec.ranks_on(node).for_each(|rank| site.os.orphan(&mut site.cx, rank, code, cause));
 }

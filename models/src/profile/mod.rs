@@ -97,6 +97,8 @@ pub struct Library {
     #[serde(deserialize_with = "span")]
     pub answers_flushes_for: Span,
     pub provider_handler: ProviderHandler,
+    /// Whether it opens its provider before its own shared memory.
+    pub opens_shm_last: bool,
     pub abort_codes: AbortCodes,
     /// `MPI_TAG_UB`.
     pub largest_tag: i32,
@@ -294,7 +296,7 @@ pub struct Launcher {
     pub reports_every_end: bool,
     /// Whether ranks end when their proxy is killed. If not, they hold its connection to the launcher open.
     pub orphans_die: bool,
-    /// The code with which they then exit, or 0 if they are killed.
+    /// The code with which they then exit, after the grace; or 0 if they are killed at once.
     pub orphan_status: u8,
     /// How long a node may be silent. Zero means for ever.
     #[serde(deserialize_with = "span")]

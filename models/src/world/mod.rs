@@ -266,9 +266,7 @@ impl World<'_> {
                 mpi.engine.transports.fabric_changed(site);
                 launcher.fabric_changed(site);
             }
-            Notice::Output(rank, words) => {
-                launcher.give_proxy(site, site.os.node(rank), launcher::Input::Output(words))
-            }
+            Notice::Output(rank, words) => launcher.write_output(site, rank, words),
             Notice::Pmi(rank, pmi) => {
                 launcher.give_proxy(site, site.os.node(rank), launcher::Input::Pmi(rank, pmi))
             }

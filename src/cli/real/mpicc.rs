@@ -75,7 +75,7 @@ fn installed() -> Result<PathBuf, Error> {
         if !fs::metadata(folder.join(name)).is_ok_and(|file| file.len() == bytes.len() as u64) {
             files::make_folder(&folder)
                 .map_err(|error| error.help("XDG_CACHE_HOME can name another place"))?;
-            files::write_whole(&folder.join(name), bytes)?;
+            files::update_whole(&folder.join(name), bytes)?;
         }
     }
     Ok(folder)

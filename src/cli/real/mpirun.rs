@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -102,7 +101,10 @@ fn launch(flags: &Flags, runner: &Arc<Runner>) -> Result<u8, Error> {
     let checked = scenario.checked()?;
     output::warn(checked.warnings.iter().map(String::as_str).chain(Runner::warning()));
     let replays = Replays { html: flags.html.clone(), trace: flags.trace.clone() };
-    vet_outputs(flags, &binaries)?;
+    binaries.iter().for_each(|binary| files::guard::note_input(&*binary.path));
+    flags.parts.iter().flat_map(|part| &part.words[1..]).for_each(files::guard::note_input);
+    flags.report.iter().try_for_each(|path| files::reserve(path, None))?;
+    replays.reserve()?;
     let searched = search(flags, &binaries)?;
     let report = run::once(&scenario, flags.seed, &replays, flags.budget())?;
     tell(&report);
@@ -117,20 +119,6 @@ fn launch(flags: &Flags, runner: &Arc<Runner>) -> Result<u8, Error> {
         // A launcher that is lost with its node gives no status.
         Outcome::Completed | Outcome::Aborted => report.run.exit.unwrap_or(u8::MAX),
     })
-}
-
-fn vet_outputs(flags: &Flags, binaries: &[Arc<Binary>]) -> Result<(), Error> {
-    let arguments = flags.parts.iter().flat_map(|part| &part.words[1..]).map(Path::new);
-    let inputs =
-        binaries.iter().map(|binary| &*binary.path).chain(flags.scenario.as_deref()).chain(arguments);
-    let inputs: Vec<_> = inputs.filter(|path| path.is_file()).flat_map(Path::canonicalize).collect();
-    for path in [&flags.report, &flags.html, &flags.trace].into_iter().flatten() {
-        files::vet_place(path)?;
-        if path.canonicalize().is_ok_and(|path| inputs.contains(&path)) {
-            return Err(Error::input(format!("cannot write {}: it is an input of this job", path.display())));
-        }
-    }
-    Ok(())
 }
 
 /// How a search's job differs from the plain one.

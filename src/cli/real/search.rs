@@ -119,7 +119,7 @@ impl Checked {
         for file in self.summary.files() {
             files::make_folder(&kept)?;
             fill(&kept, &[taken.clone().into()]).map_err(Error::input)?;
-            files::write_whole(file, files::read_text(file)?.replace(&old, &new))?;
+            files::update_whole(file, files::read_text(file)?.replace(&old, &new))?;
         }
         Ok(())
     }

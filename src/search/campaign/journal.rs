@@ -43,6 +43,7 @@ impl Index {
     /// A journal that is not there is empty.
     pub fn read(campaign: &Campaign, shard: Shard) -> Result<Self, Error> {
         let (path, mut index) = (campaign.journal(shard), Self::default());
+        crate::files::guard::note_input(&path);
         let mut lines = match File::open(&path) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(index),
             file => BufReader::new(file.map_err(cannot("read", &path))?),

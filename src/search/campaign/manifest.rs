@@ -43,7 +43,7 @@ impl Manifest {
     }
 
     pub(super) fn write(&self, path: &Path) -> Result<(), Error> {
-        files::write_whole(path, format!("{:#}\n", super::json(self)?))
+        files::update_whole(path, format!("{:#}\n", super::json(self)?))
     }
 }
 

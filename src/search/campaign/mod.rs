@@ -77,7 +77,7 @@ impl Campaign {
         }
         files::make_folder(folder)?;
         campaign.manifest.write(&folder.join(MANIFEST))?;
-        files::write_whole(&folder.join(SCENARIO), scenario)?;
+        files::update_whole(&folder.join(SCENARIO), scenario)?;
         Ok(campaign)
     }
 

@@ -109,7 +109,7 @@ impl Campaign {
         let is_accepted = accepted.is_some();
         if let Some((job, cluster)) = accepted {
             submissions.push(Submission { job, cluster, shards: shard_list(shards), request });
-            files::write_whole(
+            files::update_whole(
                 &self.folder.join(SUBMISSIONS),
                 format!("{:#}\n", super::json(&submissions)?),
             )?;
@@ -131,7 +131,7 @@ impl Campaign {
         let folder = self.folder.canonicalize().map_err(cannot("find", &self.folder))?;
         let program = std::env::current_exe().map_err(cannot("find", "this program".as_ref()))?;
         files::make_folder(&folder.join(LOGS))?;
-        files::write_whole(&folder.join(SCRIPT_NAME), SCRIPT)?;
+        files::update_whole(&folder.join(SCRIPT_NAME), SCRIPT)?;
         let limit = request.at_once.map(|most| format!("%{most}")).unwrap_or_default();
         let mut sbatch = Command::new("sbatch");
         sbatch.arg(format!("--output={}", log_pattern(&folder.join(LOGS)))).args(&request.options);

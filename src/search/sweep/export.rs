@@ -9,6 +9,7 @@ use super::line::{Line, Shape};
 use super::point::Point;
 use super::sample::Mark;
 use super::{Sweep, trend};
+use crate::text::escape;
 
 impl Sweep<'_> {
     pub fn json(&self) -> Value {
@@ -129,8 +130,8 @@ fn status(point: &Point) -> &'static str {
     point.mark.as_ref().map_or("ok", Mark::name)
 }
 
-/// Keeps a spreadsheet from taking text for a formula.
+/// Keeps a spreadsheet from taking text for a formula, and a terminal from obeying it.
 fn inert(text: &str) -> String {
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
-    if is_formula { format!("'{text}") } else { text.into() }
+    if is_formula { format!("'{}", escape(text)) } else { escape(text).into() }
 }

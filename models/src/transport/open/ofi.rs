@@ -15,16 +15,17 @@ impl Opener<'_, '_> {
     pub(super) fn open_ofi(&mut self) -> Result<(), Halted> {
         let Profile { restrictions, library, .. } = self.profile;
         let uses_shm = !restrictions.shm_off && restrictions.fabrics != Fabrics::Ofi;
-        if uses_shm {
-            self.open_shm()?;
-        }
         let shm_will_do = restrictions.fabrics == Fabrics::Shm || !library.provider_on_one_node;
         if uses_shm && shm_will_do && self.site.cx.spec.busy_nodes() == 1 {
-            return Ok(());
+            return self.open_shm();
+        }
+        if uses_shm && !library.opens_shm_last {
+            self.open_shm()?;
         }
         self.site.os.install(self.rank, library.provider_handler);
         // These libraries have settled on a provider by the time that it turns out to have no key.
         match self.open_provider(true)? {
+            true if uses_shm && library.opens_shm_last => self.open_shm(),
             true => Ok(()),
             false => Err(self.fail(Component::Library, Trouble::NoProvider)),
         }

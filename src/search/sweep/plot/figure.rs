@@ -73,8 +73,8 @@ impl Figure {
         Self {
             width,
             height: 0.0,
-            title: legal(title),
-            description: legal(description),
+            title: escape(title).into(),
+            description: escape(description).into(),
             elements: Vec::new(),
         }
     }
@@ -83,7 +83,7 @@ impl Figure {
     pub fn text(&mut self, (x, y): Spot, anchor: Anchor, colour: &str, text: &str) -> &mut Element {
         let anchor = ["start", "middle", "end"][anchor as usize];
         let element = self.add("text");
-        element.text = legal(text);
+        element.text = escape(text).into();
         element.at(&[("x", x), ("y", y + FONT * 0.35)]).with("text-anchor", anchor).with("fill", colour)
     }
 
@@ -123,9 +123,4 @@ pub fn width_of(text: &str) -> f64 {
 
 fn points(spots: &[Spot]) -> String {
     spots.iter().map(|(x, y)| format!("{x:.2},{y:.2}")).collect::<Vec<_>>().join(" ")
-}
-
-/// XML has no way to write these characters.
-fn legal(text: &str) -> String {
-    escape(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

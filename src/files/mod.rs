@@ -1,5 +1,7 @@
 //! Reading text up to a limit, and writing a file whole or not at all.
 
+pub mod guard;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -13,8 +15,18 @@ pub const MAX_FILE: Bytes = Bytes::mib(16);
 
 /// UTF-8, or UTF-16 with its byte order mark. Lines come back ending in `\n`.
 pub fn read_text(path: &Path) -> Result<String, Error> {
-    let name = path.display().to_string();
-    read_text_from(File::open(path).map_err(|cause| unreadable(&name, cause))?, &name)
+    read_text_from(open(path)?, &path.display().to_string())
+}
+
+pub fn open(path: &Path) -> Result<File, Error> {
+    guard::note_input(path);
+    File::open(path).map_err(|cause| unreadable(&path.display().to_string(), cause))
+}
+
+#[cfg(feature = "cli")]
+pub fn stdin() -> io::StdinLock<'static> {
+    guard::note_input("/dev/stdin");
+    io::stdin().lock()
 }
 
 pub fn read_text_from(reader: impl Read, name: &str) -> Result<String, Error> {
@@ -40,21 +52,26 @@ pub fn make_folder(path: &Path) -> Result<(), Error> {
         .map_err(|cause| Error::input(format!("cannot make the folder {}: {}", path.display(), cause.kind())))
 }
 
-/// A slip in a path should not cost a long run.
+/// Claims a path for an output, since a slip in it should not cost a long run. `to_be_made` is a folder that need not
+/// be there yet.
 #[cfg(feature = "cli")]
-pub fn vet_place(path: &Path) -> Result<(), Error> {
-    match path.parent().filter(|&folder| folder != Path::new("") && !folder.is_dir()) {
-        Some(folder) => Err(Error::input(format!(
-            "cannot write {}: there is no folder {}",
-            path.display(),
-            folder.display()
-        ))),
-        None => Ok(()),
+pub fn reserve(path: &Path, to_be_made: Option<&Path>) -> Result<(), Error> {
+    let refuse = |why: String| Err(Error::input(format!("cannot write {}: {why}", path.display())));
+    match path.parent().filter(|&it| it != Path::new("") && !it.is_dir() && Some(it) != to_be_made) {
+        Some(folder) => refuse(format!("there is no folder {}", folder.display())),
+        None if path.is_dir() => refuse(io::ErrorKind::IsADirectory.to_string()),
+        None => guard::reserve(path),
     }
 }
 
 /// A failure leaves what was at `path` as it was.
 pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
+    guard::note_output(path)?;
+    update_whole(path, contents)
+}
+
+/// The same for a file of rankfall's own, which a command may have read or written before.
+pub fn update_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
     replace(path, contents.as_ref())
         .map_err(|cause| Error::input(format!("cannot write {}: {}", path.display(), cause.kind())))
 }

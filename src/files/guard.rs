@@ -1,0 +1,81 @@
+//! Keeps a command from writing over a file that it has read, or writing two outputs to one file.
+//!
+//! Every read and write passes here, so no subcommand has to list its files. A program that uses the library is not
+//! guarded, since its tests may well read what others of them write.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use crate::Error;
+
+#[derive(Default)]
+struct Files {
+    read: BTreeSet<PathBuf>,
+    /// Named by a flag, and perhaps not yet written.
+    #[cfg(feature = "cli")]
+    reserved: BTreeSet<PathBuf>,
+    written: BTreeSet<PathBuf>,
+}
+
+static FILES: Mutex<Option<Files>> = Mutex::new(None);
+
+fn with_files(action: impl FnOnce(&mut Files) -> Result<(), Error>) -> Result<(), Error> {
+    FILES.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map_or(Ok(()), action)
+}
+
+#[cfg(feature = "cli")]
+pub fn start() {
+    *FILES.lock().unwrap_or_else(PoisonError::into_inner) = Some(Files::default());
+}
+
+/// For an input that is not opened by [`super::open`].
+pub fn note_input(path: impl Into<PathBuf>) {
+    _ = with_files(|files| {
+        files.read.insert(path.into());
+        Ok(())
+    });
+}
+
+/// Refuses now what would be refused after the work.
+#[cfg(feature = "cli")]
+pub(super) fn reserve(path: &Path) -> Result<(), Error> {
+    with_files(|files| admit(path, &files.read, &mut files.reserved))
+}
+
+pub(super) fn note_output(path: &Path) -> Result<(), Error> {
+    with_files(|files| admit(path, &files.read, &mut files.written))
+}
+
+fn admit(path: &Path, inputs: &BTreeSet<PathBuf>, outputs: &mut BTreeSet<PathBuf>) -> Result<(), Error> {
+    let refuse = |other: &PathBuf, role: &str| {
+        let alias = if other == path { String::new() } else { format!(", as {}", other.display()) };
+        Err(Error::input(format!("cannot write {}: it is {role} of this command{alias}", path.display())))
+    };
+    if let Some(input) = inputs.iter().find(|input| input.is_file() && is_same(input, path)) {
+        return refuse(input, "an input");
+    }
+    if let Some(output) = outputs.iter().find(|output| is_same(output, path)) {
+        return refuse(output, "another output");
+    }
+    outputs.insert(path.into());
+    Ok(())
+}
+
+/// A device or a pipe is the same as nothing, since it loses nothing to a second writer.
+fn is_same(one: &Path, other: &Path) -> bool {
+    match (one.exists(), other.exists()) {
+        (false, false) => future_place(one) == future_place(other),
+        _ => one.is_file() && other.is_file() && same_file::is_same_file(one, other).unwrap_or(false),
+    }
+}
+
+/// Where a file that is not there yet would be made, through any links.
+fn future_place(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let links = std::iter::successors(std::path::absolute(path).ok(), follow);
+    let path = links.take(MOST_LINKS).last().unwrap_or_default();
+    let resolved = |there: &Path| Some(there.canonicalize().ok()?.join(path.strip_prefix(there).ok()?));
+    path.ancestors().find_map(resolved).unwrap_or_default()
+}
