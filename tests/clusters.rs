@@ -5,7 +5,7 @@ use std::time::Duration;
 use rankfall::{Outcome, Scenario};
 
 use crate::job::{INFINIBAND, run, scenario};
-use crate::sandbox::rankfall;
+use crate::sandbox::{Sandbox, rankfall};
 
 const CABLE: &str = "[{ kind = 'link-down', node = 'n2', step = 'pause', delay = '500ms' }]";
 
@@ -231,4 +231,20 @@ fn mpichs_flush_hangs_only_a_rank_that_has_answered_and_comes_late() {
     late("mpich-4.0", "ethernet", "").completes();
     late("mpich-4.0", "infiniband", polls).completes();
     late("mvapich-4.1", "ethernet", polls).completes();
+}
+
+#[test]
+fn a_fault_that_brings_out_the_flush_or_holds_the_job_up_besides_is_blamed() {
+    let wide = || job("mpich-4.0", "ethernet").set("cluster.nodes", 4).set("job.ranks_per_node", 3);
+    let flap = "[{ kind = 'link-down', rank = 7, node = 'n2', on = 'MPI_Finalize', for = '50ms' }]";
+    let steps = "[{ op = 'barrier' }, { op = 'ring', size = 8 }, { op = 'barrier' }]";
+    run(&wide().set("step", steps).set("fault", flap)).fails_from("link-failure");
+
+    let steps = "[{ op = 'alltoall', size = 200000 }, { op = 'gatherv', size = 200000 }, { op = 'compute', time = '300ms', ranks = 8 }]";
+    let late = wide().set("cluster.nodes", 5).set("step", steps);
+    run(&late).fails_from("library-bug");
+    run(&late.set("fault", "[{ kind = 'node-down', rank = 5, node = 'n2', step = 2 }]"))
+        .fails_from("node-failure");
+    let check = Sandbox::new().rankfall("check finalize-hang --runs 5 --set check.max_faults=0");
+    check.exits(1).prints("no-hang breaks");
 }

@@ -1,6 +1,6 @@
 //! Keeps a command from writing over a file that it has read, or writing two outputs to one file.
 //!
-//! Every read and write passes here, so no subcommand has to list its files. A program that uses the library is not
+//! Opening an input and writing an output pass here, so no subcommand has to list its files. A program that uses the library is not
 //! guarded, since its tests may well read what others of them write.
 
 use std::collections::BTreeSet;
@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use crate::Error;
+
+pub(super) const STANDARD_INPUT: &str = "/dev/stdin";
 
 #[derive(Default)]
 struct Files {
@@ -35,6 +37,15 @@ pub fn note_input(path: impl Into<PathBuf>) {
         files.read.insert(path.into());
         Ok(())
     });
+}
+
+/// A real program may read its standard input, and any file that a word names, alone or as in `--input=FILE`.
+pub fn note_command(folder: &Path, words: &[impl AsRef<Path>]) {
+    note_input(STANDARD_INPUT);
+    for word in words.iter().map(AsRef::as_ref) {
+        let value = word.to_str().and_then(|word| word.split_once('=')).map(|(_, value)| Path::new(value));
+        value.into_iter().chain([word]).for_each(|path| note_input(folder.join(path)));
+    }
 }
 
 /// Refuses now what would be refused after the work.

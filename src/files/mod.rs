@@ -25,7 +25,7 @@ pub fn open(path: &Path) -> Result<File, Error> {
 
 #[cfg(feature = "cli")]
 pub fn stdin() -> io::StdinLock<'static> {
-    guard::note_input("/dev/stdin");
+    guard::note_input(guard::STANDARD_INPUT);
     io::stdin().lock()
 }
 

@@ -11,6 +11,7 @@ use toml_edit::{Array, DocumentMut, Value};
 use super::overrides::{Origin, Override};
 use super::problem::{Key, Problem};
 use super::{Allowance, Definition, file};
+use crate::files::guard;
 use crate::program::Rules;
 use crate::text::shell_word;
 
@@ -98,8 +99,8 @@ impl Definition {
             ));
         };
         let copies = given.copy.0.iter().map(|path| &path.0);
-        // Any word of a command may name a file that it reads.
-        job.command.iter().chain(copies.clone()).for_each(crate::files::guard::note_input);
+        guard::note_command("".as_ref(), &job.command);
+        copies.clone().for_each(guard::note_input);
         permit.processes(job, copies.map(Into::into).collect(), rules)
     }
 }

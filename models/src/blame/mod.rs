@@ -106,11 +106,13 @@ fn confirm_obstacle(run: &mut History, reruns: &Reruns) {
     }
 }
 
-/// A fault that only changes a setting may lead to a failure that bears no trace of it.
+/// A fault that only changes a setting may lead to a failure that bears no trace of it, and so may any fault whose
+/// delay brings out a library's bug.
 fn confirm_settings(run: &mut History, reruns: &Reruns) {
     let Some(root) = run.last.map(|last| run.causes[last].root) else { return };
     let kind = |id: CauseId| run.causes[id].what.kind(&run.plan);
-    let settings: Vec<_> = run.fired().filter(|&(_, id)| id < root && kind(id).is_none()).collect();
+    let leaves_no_trace = |id| kind(id).is_none() || kind(root) == Some(CauseKind::LibraryBug);
+    let settings: Vec<_> = run.fired().filter(|&(_, id)| id < root && leaves_no_trace(id)).collect();
     let is_untraced = run.blamed().is_none() && kind(root) != Some(CauseKind::ProgramError);
     if settings.is_empty() || !is_untraced {
         return;

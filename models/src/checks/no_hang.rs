@@ -1,10 +1,14 @@
 //! `no-hang`
 
 use super::Hindsight;
-use crate::{Breach, Outcome, Verdict};
+use crate::{Breach, CauseKind, Outcome, Verdict};
 
 pub fn verdict(hindsight: &Hindsight) -> Verdict {
     let (run, progress) = (hindsight.run, &hindsight.monitors.progress);
+    let root = run.last.map(|last| &run.causes[run.causes[last].root].what);
+    if run.outcome == Outcome::Hung && root.and_then(|it| it.kind(&run.plan)) == Some(CauseKind::LibraryBug) {
+        return Verdict::Broken(Breach::WaitsForEver);
+    }
     let breach = match (run.outcome, progress.silence(run.time)) {
         _ if !progress.has_met_fault() => return Verdict::NotApplicable,
         (Outcome::Hung, _) => Breach::WaitsForEver,

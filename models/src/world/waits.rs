@@ -68,6 +68,11 @@ impl World<'_> {
             walk.obstacles.extend(faults.map(|(id, _)| (Tie::Fired, id)));
         }
         let Walk { mut obstacles, obstructed, .. } = walk;
+        // A library's bug in MPI_Finalize is not what holds up a job that also waits for something broken.
+        let is_bug = |cause: CauseId| site.cx.causes[cause].what.kind(plan) == Some(CauseKind::LibraryBug);
+        if obstacles.iter().any(|&(tie, cause)| tie == Tie::Awaited && !is_bug(cause)) {
+            obstacles.retain(|&(_, cause)| !is_bug(cause));
+        }
         // What began first, at its latest link.
         obstacles.sort_unstable_by_key(|&(tie, cause)| (tie, site.cx.causes[cause].root, Reverse(cause)));
         let mut roots = BTreeSet::new();

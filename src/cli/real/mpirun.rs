@@ -102,7 +102,9 @@ fn launch(flags: &Flags, runner: &Arc<Runner>) -> Result<u8, Error> {
     output::warn(checked.warnings.iter().map(String::as_str).chain(Runner::warning()));
     let replays = Replays { html: flags.html.clone(), trace: flags.trace.clone() };
     binaries.iter().for_each(|binary| files::guard::note_input(&*binary.path));
-    flags.parts.iter().flat_map(|part| &part.words[1..]).for_each(files::guard::note_input);
+    for part in &flags.parts {
+        files::guard::note_command(part.folder.as_deref().unwrap_or("".as_ref()), &part.words);
+    }
     flags.report.iter().try_for_each(|path| files::reserve(path, None))?;
     replays.reserve()?;
     let searched = search(flags, &binaries)?;
