@@ -67,7 +67,7 @@ vocabulary! {
         NamespaceIsolation = "namespace-isolation",
         /// The program deadlocked, made a wrong call, crashed, exited early or aborted
         ProgramError = "program-error",
-        /// A tag was larger than the library allows, or there were too many communicators
+        /// A tag or a count was larger than the library allows, or there were too many communicators
         MpiLimit = "mpi-limit",
         /// The launcher was asked for more slots or cores than there are, or was given a flag that it lacks
         BadLaunchRequest = "bad-launch-request",

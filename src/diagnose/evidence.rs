@@ -43,11 +43,13 @@ pub struct Reader<'a> {
     cleaned: Vec<u8>,
     /// An event whose error is yet to come, and the last line on which it may.
     open: Option<(EventId, u64)>,
+    /// The last sign that may head a backtrace.
+    heading: Option<Sign>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(lexicon: &'a Lexicon, index: &'a Index<Clue>) -> Self {
-        Self { lexicon, index, evidence: Evidence::default(), cleaned: Vec::new(), open: None }
+        Self { lexicon, index, evidence: Evidence::default(), cleaned: Vec::new(), open: None, heading: None }
     }
 
     pub fn read(&mut self, number: u64, line: &[u8]) -> Option<Sign> {
@@ -57,7 +59,11 @@ impl<'a> Reader<'a> {
         for clue in self.index.find(&self.cleaned) {
             self.evidence.is_a_jobs |= matches!(clue, Clue::Event(_) | Clue::Mark(_));
             match clue {
-                Clue::Event(id) | Clue::CommonEvent(id) => keep_first(&mut event, id),
+                Clue::Event(id) | Clue::CommonEvent(id) => {
+                    if self.lexicon.may_stand_under(id, self.heading) {
+                        keep_first(&mut event, id);
+                    }
+                }
                 Clue::Error(id) => keep_first(&mut error, id),
                 Clue::Mark(place) => _ = self.evidence.marks.insert(place),
                 Clue::Alarm => is_alarming = true,
@@ -75,6 +81,9 @@ impl<'a> Reader<'a> {
             self.evidence.last_bad_line = number;
         }
         if let Some(sign) = sign {
+            if self.lexicon.event(sign).is_heading() {
+                self.heading = Some(sign);
+            }
             if self.lexicon.event(sign).continues && error.is_none() {
                 self.open = Some((sign.event, number + LONGEST_BLOCK));
             }

@@ -1,10 +1,10 @@
 //! What lines report: the events and errors of `knowledge/`, and those learnt from simulated logs.
 
 use rankfall_models::CauseKind;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 
-use super::pattern::{Index, Pattern};
+use super::pattern::{self, Index, Pattern};
 use super::stack::Marks;
 
 /// A line is the first event that fits it, so the specific come before the general.
@@ -72,10 +72,10 @@ pub struct Event {
     pub name: String,
     pub role: Role,
     /// Patterns that only an MPI job prints.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "patterns")]
     lines: Vec<String>,
     /// Those that any program may print, so that they count only in the log of an MPI job.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "patterns")]
     common: Vec<String>,
     /// Its error may stand on one of the next lines.
     #[serde(default)]
@@ -91,9 +91,24 @@ pub struct Event {
     /// It counts only in a log that has one of these events too.
     #[serde(default)]
     pub beside: Vec<String>,
-    /// Of the causes that print it, those to suspect first.
+    /// It counts only if the last event above it is one of these, as a frame belongs to the signal that heads its backtrace.
+    #[serde(default)]
+    under: Vec<String>,
+    /// The causes to suspect first.
     #[serde(default)]
     pub usually: Vec<CauseKind>,
+}
+
+impl Event {
+    /// Whether it only says more of another event.
+    pub fn is_detail(&self) -> bool {
+        !self.beside.is_empty() || !self.under.is_empty()
+    }
+
+    /// Whether the lines below it may be its own.
+    pub fn is_heading(&self) -> bool {
+        self.under.is_empty() && self.role < Role::Chatter
+    }
 }
 
 #[derive(Clone, Deserialize)]
@@ -155,6 +170,10 @@ pub fn built_in<T: DeserializeOwned>(text: &str, key: &str) -> Vec<T> {
     file.remove(key).unwrap_or_default()
 }
 
+fn patterns<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<String>, D::Error> {
+    Ok(Vec::<String>::deserialize(list)?.iter().flat_map(|text| pattern::spellings(text)).collect())
+}
+
 impl Lexicon {
     pub fn new() -> Self {
         Self {
@@ -210,6 +229,12 @@ impl Lexicon {
         })
     }
 
+    pub fn may_stand_under(&self, event: EventId, heading: Option<Sign>) -> bool {
+        let under = &self.events[event.0].under;
+        under.is_empty()
+            || heading.is_some_and(|heading| under.iter().any(|name| self.is_named(heading, name)))
+    }
+
     /// Whether a sign that is printed so many times counts, in a log that has these.
     pub fn counts(&self, sign: Sign, times: u64, all: &[Sign]) -> bool {
         let Event { beside, repeats, .. } = self.event(sign);
@@ -236,7 +261,10 @@ impl Lexicon {
         let events = self.events.iter().enumerate();
         events
             .filter(|&(id, event)| {
-                ![Role::Foreign, Role::Noise].contains(&event.role) && event.means.is_none() && !leads_on(id)
+                ![Role::Foreign, Role::Vague, Role::Noise].contains(&event.role)
+                    && event.means.is_none()
+                    && event.usually.is_empty()
+                    && !leads_on(id)
             })
             .map(|(_, event)| &*event.name)
             .collect()

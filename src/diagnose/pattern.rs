@@ -46,6 +46,13 @@ impl Pattern {
     }
 }
 
+/// `a{b,c}` as `ab` and `ac`. Braces do not nest.
+pub fn spellings(text: &str) -> Vec<String> {
+    let braces = text.split_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
+    let Some((head, (choices, tail))) = braces else { return vec![text.into()] };
+    choices.split(',').flat_map(|choice| spellings(&format!("{head}{choice}{tail}"))).collect()
+}
+
 /// Patterns, each with what it means.
 pub struct Index<T> {
     entries: Vec<(Pattern, T)>,

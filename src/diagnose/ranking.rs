@@ -37,6 +37,7 @@ struct Scales<'a> {
     weights: BTreeMap<Sign, Weight>,
     /// The least likeness that counts: a remote one only for a sign that has no better.
     least: BTreeMap<Sign, Option<Likeness>>,
+    assumed: BTreeMap<Sign, Vec<CauseKind>>,
     /// The releases that may have printed the log.
     stacks: &'a [&'a str],
     words: BTreeSet<Vec<u8>>,
@@ -46,12 +47,13 @@ struct Scales<'a> {
 pub fn rank<'a>(study: &'a Study, evidence: &'a Evidence, stacks: &'a [&'a str]) -> Vec<Ranked<'a>> {
     let quotes = evidence.signs.values().flatten().map(|quote| &quote.text);
     let least = |&sign: &Sign| {
-        let best = study.samples.iter().filter_map(|sample| likeness(study, sign, sample)).max();
+        let best = study.samples.iter().filter_map(|sample| printed_likeness(study, sign, sample)).max();
         (sign, Some(best.map_or(Likeness::Akin, |best| best.min(Likeness::Akin))))
     };
     let least = evidence.signs.keys().map(least).collect();
     let weights = weights::of(&study.lexicon, evidence);
-    let scales = Scales { study, evidence, weights, least, stacks, words: words(quotes) };
+    let assumed = evidence.signs.keys().map(|&sign| (sign, assumed_causes(study, sign))).collect();
+    let scales = Scales { study, evidence, weights, least, assumed, stacks, words: words(quotes) };
     let weakest = weights::weakest_role(&study.lexicon, evidence);
     let counts = |sign: &Sign| study.lexicon.event(*sign).role <= weakest && scales.weights[sign].share > 0.0;
     let mut ranked: Vec<_> = scales
@@ -78,9 +80,20 @@ fn worth(likeness: Likeness) -> f64 {
     }
 }
 
-fn likeness(study: &Study, sign: Sign, sample: &Sample) -> Option<Likeness> {
-    let meant = (study.lexicon.event(sign).means == Some(sample.cause)).then_some(Likeness::Same);
-    sample.signs.keys().filter_map(|&simulated| study.lexicon.likeness(sign, simulated)).chain(meant).max()
+fn printed_likeness(study: &Study, sign: Sign, sample: &Sample) -> Option<Likeness> {
+    sample.signs.keys().filter_map(|&simulated| study.lexicon.likeness(sign, simulated)).max()
+}
+
+/// The causes that a sign tells of whatever their runs print: that which it names, and its usual ones. The runs of a
+/// cause that prints its event know better whether its error goes with that.
+fn assumed_causes(study: &Study, sign: Sign) -> Vec<CauseKind> {
+    let event = study.lexicon.event(sign);
+    let prints_event = |cause| {
+        let samples = study.samples.iter().filter(|sample| sample.cause == cause);
+        samples.flat_map(|sample| sample.signs.keys()).any(|simulated| simulated.event == sign.event)
+    };
+    let usual = event.usually.iter().copied().filter(|&cause| sign.error.is_none() || !prints_event(cause));
+    usual.chain(event.means).collect()
 }
 
 fn words<'t>(texts: impl Iterator<Item = &'t String>) -> BTreeSet<Vec<u8>> {
@@ -88,6 +101,11 @@ fn words<'t>(texts: impl Iterator<Item = &'t String>) -> BTreeSet<Vec<u8>> {
 }
 
 impl<'a> Scales<'a> {
+    fn likeness(&self, sign: Sign, sample: &Sample) -> Option<Likeness> {
+        let assumed = self.assumed[&sign].contains(&sample.cause).then_some(Likeness::Same);
+        assumed.or_else(|| printed_likeness(self.study, sign, sample))
+    }
+
     fn matches(&self) -> BTreeMap<CauseKind, BTreeMap<Sign, Likeness>> {
         let mut matches: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
         for (&sign, &least) in &self.least {
@@ -95,7 +113,7 @@ impl<'a> Scales<'a> {
                 .study
                 .samples
                 .iter()
-                .filter_map(|sample| Some((likeness(self.study, sign, sample)?, sample.cause)));
+                .filter_map(|sample| Some((self.likeness(sign, sample)?, sample.cause)));
             for (likeness, cause) in alike.filter(|&(likeness, _)| Some(likeness) >= least) {
                 let best = matches.entry(cause).or_default().entry(sign).or_insert(likeness);
                 *best = likeness.max(*best);
@@ -151,7 +169,7 @@ impl<'a> Scales<'a> {
         let is_all_echo = self.weights.keys().all(|&sign| self.study.lexicon.event(sign).role >= Role::Echo);
         let fit = |sample: &Sample| {
             let printed = self.weights.iter().filter_map(|(&sign, weight)| {
-                Some(weight.share * worth(likeness(self.study, sign, sample)?))
+                Some(weight.share * worth(printed_likeness(self.study, sign, sample)?))
             });
             let stack = sample.setup.stack.as_str();
             (

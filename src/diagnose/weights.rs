@@ -25,7 +25,7 @@ pub fn of(lexicon: &Lexicon, evidence: &Evidence) -> BTreeMap<Sign, Weight> {
         let weight = match event.role {
             Role::Error => 1.0,
             Role::Effect => 0.35,
-            Role::Vague if strongest == Some(Role::Vague) && !event.usually.is_empty() => 0.2,
+            Role::Vague if strongest == Some(Role::Vague) && leads && !event.usually.is_empty() => 1.0,
             Role::Echo => 0.08,
             Role::Foreign | Role::Vague | Role::Chatter | Role::Noise => 0.0,
         };
@@ -52,12 +52,12 @@ pub fn weakest_role(lexicon: &Lexicon, evidence: &Evidence) -> Role {
     }
 }
 
-/// The first event of a role, unless a later one adds to another. Launchers report ends in no order, so of those it is
-/// the most telling.
+/// The first event of a role, unless a later one adds to another. The lines of an error stack and a launcher's reports
+/// come in no order that matters, so of those it is the most telling.
 fn leader(lexicon: &Lexicon, evidence: &Evidence, role: Role) -> Option<EventId> {
     let alike = evidence.signs.iter().filter(|(sign, _)| lexicon.event(**sign).role == role);
     let places = alike.map(|(&sign, quotes)| {
-        (lexicon.event(sign).beside.is_empty(), (role != Role::Echo).then(|| quotes[0].line), sign.event)
+        (!lexicon.event(sign).is_detail(), (role < Role::Vague).then(|| quotes[0].line), sign.event)
     });
     places.min().map(|(.., event)| event)
 }
