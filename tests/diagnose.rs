@@ -96,9 +96,19 @@ fn the_errors_of_other_programs_get_no_candidate() {
 }
 
 #[test]
-fn the_echo_of_an_unknown_error_gets_no_candidate() {
+fn the_echo_of_an_error_that_gives_no_reason_is_not_taken_for_its_cause() {
     let found = diagnosis("Fatal error in PMPI_Win_fence: Other MPI error\n=   KILLED BY SIGNAL: 9 (Killed)");
-    assert_eq!(causes(&found), [""; 0]);
+    assert_eq!(found["guess"], true);
+    assert!(!["oom-kill", "process-kill"].contains(&causes(&found)[0]), "{found}");
+}
+
+#[test]
+fn an_unknown_error_far_into_a_log_is_guessed_at_from_reports_in_like_words() {
+    let error = "[n2:77] btl: tcp: no locally known IP can match the incoming connection (iface 0/2), failed";
+    let found = diagnosis("step done\n".repeat(500) + error);
+    let best = &found["candidates"][0];
+    assert_eq!((&found["guess"], &best["cause"]), (&json!(true), &json!("wrong-interface")));
+    assert_eq!((&best["matched"], &found["unexplained"]), (&json!([]), &json!([error])));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hasher};
 
+use super::excerpt::Excerpt;
 use super::lexicon::{Clue, EventId, Lexicon, Role, Sign};
 use super::lines;
 use super::pattern::Index;
@@ -34,6 +35,7 @@ pub struct Evidence {
     pub is_a_jobs: bool,
     /// The last line that tells of a failure, or adds to one that does.
     pub last_bad_line: u64,
+    pub excerpt: Excerpt,
 }
 
 pub struct Reader<'a> {
@@ -77,6 +79,8 @@ impl<'a> Reader<'a> {
         if sign.is_some_and(|sign| self.lexicon.event(sign).role == Role::Noise) {
             return None;
         }
+        let is_new = sign.is_some_and(|sign| !self.evidence.signs.contains_key(&sign));
+        self.evidence.excerpt.read(&self.cleaned, is_new);
         if sign.is_some() || is_alarming || is_detail {
             self.evidence.last_bad_line = number;
         }

@@ -1,19 +1,24 @@
 //! Which simulated causes print a real job's log.
 //!
 //! Each line is reduced to a sign, which is what failed and how ([`lexicon`]). The fault scenarios are run on
-//! every stack and their logs reduced in the same way ([`study`]). Causes are then ranked by the signs that
-//! they share with the log ([`ranking`]).
+//! every stack and their logs reduced in the same way ([`study`]). Causes score by the signs that they share with
+//! the log ([`scoring`]), and get votes from logs in like words whose causes are known ([`precedents`]).
+//! [`ranking`] adds the two.
 
 mod advice;
 mod evidence;
+mod excerpt;
 mod lexicon;
 mod lines;
 mod pattern;
+mod precedents;
 mod ranking;
 mod report;
 mod rivals;
+mod scoring;
 mod stack;
 mod study;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod weights;
@@ -28,8 +33,9 @@ use toml_edit::{ArrayOfTables, Table, value};
 use self::advice::Advice;
 use self::evidence::{Evidence, Quote, Reader};
 use self::lexicon::{Role, Sign};
-use self::ranking::Ranked;
+use self::precedents::Votes;
 use self::rivals::Experiment;
+use self::scoring::Scored;
 use self::study::Study;
 use crate::{Error, Scenario, files};
 
@@ -47,7 +53,7 @@ pub struct Diagnosis {
     echoes: Vec<Quote>,
     /// Best first.
     pub candidates: Vec<Candidate>,
-    /// Whether no line says what failed, so that the candidates go by the call in which it did.
+    /// Whether no known line says what failed, so that the candidates go by the call in which it did, or by precedents.
     is_guess: bool,
     /// The best candidate and those that the same lines point to, if there are such.
     rivals: Vec<CauseKind>,
@@ -67,6 +73,8 @@ pub struct Candidate {
     scenario: Scenario,
     seed: u64,
     advice: Advice,
+    /// The places on GitHub of reports in like words that had this cause, the likest first.
+    reports: Vec<&'static str>,
     /// Where its scenario was written.
     pub saved_as: Option<String>,
 }
@@ -84,10 +92,12 @@ impl Diagnosis {
         let evidence = reader.finish();
         let event = |sign: Sign| study.lexicon.event(sign);
         let stacks = study.marks.best_fits(&evidence.marks);
-        let has_ended = evidence.signs.keys().any(|&sign| event(sign).role >= Role::Vague);
-        let went_on = !has_ended && lines - evidence.last_bad_line > LONGEST_AFTERWORD;
-        let ranked = if evidence.is_a_jobs && !went_on {
-            ranking::rank(study, &evidence, &stacks)
+        let mut votes = study.precedents.vote(&evidence.excerpt.lines());
+        let went_on = went_on(study, &evidence, &votes, lines);
+        let has_errors = !evidence.unknown.is_empty()
+            || evidence.signs.keys().any(|&sign| event(sign).role < Role::Chatter);
+        let mut ranked = if evidence.is_a_jobs && has_errors && !went_on {
+            ranking::rank(study, &evidence, &stacks, &votes)
         } else {
             Vec::new()
         };
@@ -95,10 +105,13 @@ impl Diagnosis {
         // The lines that decide: those of the strongest role that the best candidate prints.
         let deciding =
             ranked.first().and_then(|best| best.matched.keys().map(|&sign| event(sign).role).min());
-        let decisive = |ranked: &Ranked| -> BTreeSet<Sign> {
+        let decisive = |ranked: &Scored| -> BTreeSet<Sign> {
             ranked.matched.keys().copied().filter(|&sign| Some(event(sign).role) == deciding).collect()
         };
-        let is_guess = deciding == Some(Role::Vague);
+        let is_guess = !ranked.is_empty() && deciding.is_none_or(|role| role == Role::Vague);
+        if is_guess {
+            ranked.truncate(ranking::SHORT_LIST);
+        }
         let mut advice = advice::by_cause();
         let mut candidates = Vec::new();
         for ranked in &ranked {
@@ -113,11 +126,14 @@ impl Diagnosis {
                 prints_more: ranked.prints_more,
                 seed: ranked.sample.seed,
                 advice: advice.remove(&ranked.cause).unwrap_or_default(),
+                reports: votes.reports.remove(&ranked.cause).unwrap_or_default(),
                 saved_as: None,
             });
         }
         let rivals = ranked.iter().zip(&candidates).filter(|(other, _)| {
-            decisive(other) == decisive(&ranked[0]) && other.prints_more <= ranked[0].prints_more
+            deciding.is_some()
+                && decisive(other) == decisive(&ranked[0])
+                && other.prints_more <= ranked[0].prints_more
         });
         let rivals: Vec<_> = rivals.map(|(_, candidate)| candidate).collect();
         let rivals = if rivals.len() > 1 { rivals } else { Vec::new() };
@@ -163,6 +179,13 @@ impl Candidate {
         document["expect"] = ArrayOfTables::from_iter([expect]).into();
         Ok(document.to_string())
     }
+}
+
+/// Whether the job outlived its errors. Two more lines show that, if most precedents of its words have no cause.
+fn went_on(study: &Study, evidence: &Evidence, votes: &Votes, lines: u64) -> bool {
+    let has_ended = evidence.signs.keys().any(|&sign| study.lexicon.event(sign).role >= Role::Vague);
+    let longest = if votes.share(None) > 0.5 { 1 } else { LONGEST_AFTERWORD };
+    !has_ended && lines - evidence.last_bad_line > longest
 }
 
 /// In the log's order.

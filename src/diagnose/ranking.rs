@@ -1,198 +1,51 @@
-//! Weighing a log's signs against what each cause printed in the simulator.
-
-use std::collections::{BTreeMap, BTreeSet};
-
-use rankfall_models::CauseKind;
+//! The order of the candidates, by the simulator's scores and the precedents' votes together.
 
 use super::evidence::Evidence;
-use super::lexicon::{Likeness, Role, Sign};
-use super::lines;
-use super::stack::family;
-use super::study::{Sample, Study};
-use super::weights::{self, Weight};
+use super::lexicon::Role;
+use super::precedents::Votes;
+use super::scoring::{Scales, Scored};
+use super::study::Study;
 
-/// A cause is listed if it scores this share of the best.
-const WORTH_LISTING: f64 = 0.5;
-/// What the first, second and later of an event's usual causes gain, as a share of the sign's weight.
-const USUAL: [f64; 4] = [0.48, 0.32, 0.2, 0.12];
-/// What is left of a score when the cause's nearest run printed an error that the log lacks.
-const LACKS_AN_ERROR: f64 = 0.93;
+/// The votes that the best score is worth: where the log has a first-hand error, and where not.
+const BY_AN_ERROR: f64 = 1.2;
+const BY_LESS: f64 = 0.5;
+/// Scores count to this power, so that a few votes do not upset their order.
+const STEEPNESS: i32 = 3;
+/// The votes that the first candidate needs where no cause prints the signs.
+const LEAST_ALONE: f64 = 0.25;
+/// A cause that prints none of the signs and does not lead may fill a list to this length, with these votes or more and
+/// this share of the leader's.
+pub const SHORT_LIST: usize = 3;
+const LEAST_TO_FILL: f64 = 0.1;
+const SHARE_TO_FILL: f64 = 0.2;
 
-pub struct Ranked<'a> {
-    pub cause: CauseKind,
-    /// The log's signs that it prints.
-    pub matched: BTreeMap<Sign, Likeness>,
-    /// Its run that is most like the log.
-    pub sample: &'a Sample,
-    /// Whether that run has an error that the log lacks.
-    pub prints_more: bool,
-    /// Whether a line names the cause, and so says nothing of what else its scenario would print.
-    is_meant: bool,
-    score: f64,
-}
-
-struct Scales<'a> {
+/// Best first. Empty if the log is likelier to have no cause.
+pub fn rank<'a>(
     study: &'a Study,
     evidence: &'a Evidence,
-    weights: BTreeMap<Sign, Weight>,
-    /// The least likeness that counts: a remote one only for a sign that has no better.
-    least: BTreeMap<Sign, Option<Likeness>>,
-    assumed: BTreeMap<Sign, Vec<CauseKind>>,
-    /// The releases that may have printed the log.
     stacks: &'a [&'a str],
-    words: BTreeSet<Vec<u8>>,
-}
+    votes: &Votes,
+) -> Vec<Scored<'a>> {
+    let has = |role| evidence.signs.keys().any(|&sign| study.lexicon.event(sign).role == role);
+    let scales = Scales::new(study, evidence, stacks);
+    let mut ranked = scales.scores();
+    let gain = if has(Role::Error) { BY_AN_ERROR } else { BY_LESS };
+    ranked.iter_mut().for_each(|it| it.score = it.score.powi(STEEPNESS) * gain + votes.share(Some(it.cause)));
+    let best = ranked.iter().map(|it| it.score).reduce(f64::max);
 
-/// Best first.
-pub fn rank<'a>(study: &'a Study, evidence: &'a Evidence, stacks: &'a [&'a str]) -> Vec<Ranked<'a>> {
-    let quotes = evidence.signs.values().flatten().map(|quote| &quote.text);
-    let least = |&sign: &Sign| {
-        let best = study.samples.iter().filter_map(|sample| printed_likeness(study, sign, sample)).max();
-        (sign, Some(best.map_or(Likeness::Akin, |best| best.min(Likeness::Akin))))
-    };
-    let least = evidence.signs.keys().map(least).collect();
-    let weights = weights::of(&study.lexicon, evidence);
-    let assumed = evidence.signs.keys().map(|&sign| (sign, assumed_causes(study, sign))).collect();
-    let scales = Scales { study, evidence, weights, least, assumed, stacks, words: words(quotes) };
-    let weakest = weights::weakest_role(&study.lexicon, evidence);
-    let counts = |sign: &Sign| study.lexicon.event(*sign).role <= weakest && scales.weights[sign].share > 0.0;
-    let mut ranked: Vec<_> = scales
-        .matches()
-        .into_iter()
-        .filter(|(_, matched)| matched.keys().any(counts))
-        .filter_map(|(cause, matched)| scales.weigh(cause, matched))
-        .filter(|ranked| {
-            weakest != Role::Echo || ranked.is_meant || scales.lacking(ranked.sample, Role::Vague) == 0
-        })
-        .collect();
-    ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
-    let best = ranked.first().map_or(0.0, |best| best.score);
-    ranked.retain(|ranked| ranked.score >= best * WORTH_LISTING);
-    ranked
-}
-
-fn worth(likeness: Likeness) -> f64 {
-    match likeness {
-        Likeness::Same => 1.0,
-        Likeness::Near => 0.9,
-        Likeness::Akin => 0.75,
-        Likeness::Remote => 0.5,
+    let voted = votes.causes();
+    let most = voted.first().map_or(0.0, |&(_, share)| share);
+    // A failure that is not simulated must not pass for one that is.
+    if best.is_none() && (has(Role::Foreign) || most <= LEAST_ALONE.max(votes.share(None))) {
+        return Vec::new();
     }
-}
-
-fn printed_likeness(study: &Study, sign: Sign, sample: &Sample) -> Option<Likeness> {
-    sample.signs.keys().filter_map(|&simulated| study.lexicon.likeness(sign, simulated)).max()
-}
-
-/// The causes that a sign tells of whatever their runs print: that which it names, and its usual ones. The runs of a
-/// cause that prints its event know better whether its error goes with that.
-fn assumed_causes(study: &Study, sign: Sign) -> Vec<CauseKind> {
-    let event = study.lexicon.event(sign);
-    let prints_event = |cause| {
-        let samples = study.samples.iter().filter(|sample| sample.cause == cause);
-        samples.flat_map(|sample| sample.signs.keys()).any(|simulated| simulated.event == sign.event)
-    };
-    let usual = event.usually.iter().copied().filter(|&cause| sign.error.is_none() || !prints_event(cause));
-    usual.chain(event.means).collect()
-}
-
-fn words<'t>(texts: impl Iterator<Item = &'t String>) -> BTreeSet<Vec<u8>> {
-    texts.flat_map(|text| Vec::from_iter(lines::words(&lines::cleaned(text)).map(<[u8]>::to_vec))).collect()
-}
-
-impl<'a> Scales<'a> {
-    fn likeness(&self, sign: Sign, sample: &Sample) -> Option<Likeness> {
-        let assumed = self.assumed[&sign].contains(&sample.cause).then_some(Likeness::Same);
-        assumed.or_else(|| printed_likeness(self.study, sign, sample))
-    }
-
-    fn matches(&self) -> BTreeMap<CauseKind, BTreeMap<Sign, Likeness>> {
-        let mut matches: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
-        for (&sign, &least) in &self.least {
-            let alike = self
-                .study
-                .samples
-                .iter()
-                .filter_map(|sample| Some((self.likeness(sign, sample)?, sample.cause)));
-            for (likeness, cause) in alike.filter(|&(likeness, _)| Some(likeness) >= least) {
-                let best = matches.entry(cause).or_default().entry(sign).or_insert(likeness);
-                *best = likeness.max(*best);
-            }
+    let best = best.unwrap_or(most);
+    for (cause, share) in voted {
+        let fills = ranked.len() < SHORT_LIST && share >= LEAST_TO_FILL.max(best * SHARE_TO_FILL);
+        if (fills || share > best) && ranked.iter().all(|other| other.cause != cause) {
+            ranked.extend(scales.unmatched(cause, share));
         }
-        matches
     }
-
-    /// How many signs of this role or a stronger one the sample has and the log lacks.
-    fn lacking(&self, sample: &Sample, weakest: Role) -> usize {
-        let lexicon = &self.study.lexicon;
-        let is_in_log = |simulated| {
-            self.weights.keys().any(|&real| lexicon.likeness(real, simulated) >= self.least[&real])
-        };
-        sample.signs.keys().filter(|&&sign| lexicon.event(sign).role <= weakest && !is_in_log(sign)).count()
-    }
-
-    /// How many of the log's telling signs the sample prints word for word.
-    fn verbatim(&self, sample: &Sample) -> usize {
-        let telling = self
-            .evidence
-            .signs
-            .iter()
-            .filter(|(sign, _)| self.study.lexicon.event(**sign).role < Role::Vague);
-        telling.filter(|(sign, quotes)| quotes.iter().any(|quote| sample.prints(**sign, &quote.text))).count()
-    }
-
-    fn weigh(&self, cause: CauseKind, matched: BTreeMap<Sign, Likeness>) -> Option<Ranked<'a>> {
-        let sample = self.nearest(cause)?;
-        let gain = |(&sign, &likeness): (&Sign, &Likeness)| {
-            let place = self.study.lexicon.event(sign).usually.iter().position(|&usual| usual == cause);
-            let Weight { share, leads } = self.weights[&sign];
-            let usual = place.filter(|_| leads).map_or(0.0, |place| USUAL[place.min(USUAL.len() - 1)]);
-            share * worth(likeness) * (1.0 + usual)
-        };
-        let prints_more = self.lacking(sample, Role::Error) > 0;
-        let is_meant = matched.keys().any(|&sign| self.study.lexicon.event(sign).means == Some(cause));
-        let left = if prints_more && !is_meant { LACKS_AN_ERROR } else { 1.0 };
-        Some(Ranked {
-            cause,
-            score: matched.iter().map(gain).sum::<f64>() * left,
-            matched,
-            sample,
-            prints_more,
-            is_meant,
-        })
-    }
-
-    /// For a log of echoes alone, a run of echoes alone. Then that which prints most of the log and least else,
-    /// then that which has its very lines, then that on the log's stack, then that in its words.
-    fn nearest(&self, cause: CauseKind) -> Option<&'a Sample> {
-        let has_echo = self.weights.keys().any(|&sign| self.study.lexicon.event(sign).role == Role::Echo);
-        let is_all_echo = self.weights.keys().all(|&sign| self.study.lexicon.event(sign).role >= Role::Echo);
-        let fit = |sample: &Sample| {
-            let printed = self.weights.iter().filter_map(|(&sign, weight)| {
-                Some(weight.share * worth(printed_likeness(self.study, sign, sample)?))
-            });
-            let stack = sample.setup.stack.as_str();
-            (
-                !is_all_echo || !sample.signs.is_empty() && self.lacking(sample, Role::Vague) == 0,
-                (printed.sum::<f64>() * 1e4) as u64,
-                self.lacking(sample, Role::Error) == 0,
-                self.verbatim(sample),
-                self.stacks.iter().any(|other| family(other) == family(stack)),
-                std::cmp::Reverse(self.lacking(sample, if has_echo { Role::Echo } else { Role::Effect })),
-                self.stacks.contains(&stack),
-            )
-        };
-        let samples: Vec<_> = self
-            .study
-            .samples
-            .iter()
-            .filter(|sample| sample.cause == cause)
-            .map(|sample| (fit(sample), sample))
-            .collect();
-        let best = samples.iter().map(|&(fit, _)| fit).max()?;
-        let fittest = samples.into_iter().filter(|&(fit, _)| fit == best).map(|(_, sample)| sample);
-        fittest.min_by_key(|sample| {
-            std::cmp::Reverse(words(sample.blocks.iter().flatten()).intersection(&self.words).count())
-        })
-    }
+    ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+    ranked
 }

@@ -11,6 +11,7 @@ use crate::text::{count, series, shell_word, shorten, thousands};
 /// Later candidates get a line each.
 const IN_FULL: usize = 3;
 const MOST_QUOTED: usize = 4;
+const MOST_REPORTS: usize = 2;
 const MOST_UNEXPLAINED: usize = 15;
 const WIDEST_QUOTE: usize = 220;
 
@@ -67,7 +68,9 @@ impl Diagnosis {
             (None, _) if self.unexplained.is_empty() => "No candidate: the log has no error line.".into(),
             (None, _) if self.went_on => "No candidate: the job went on after these errors.".into(),
             (None, _) => "No candidate: no simulated cause prints these errors.".into(),
-            (Some(best), _) if self.is_guess => format!("Perhaps {}: no line says what failed.", best.cause),
+            (Some(best), _) if self.is_guess => {
+                format!("Perhaps {}: no known line says what failed.", best.cause)
+            }
             (Some(best), 0) => format!("Most likely: {}.", best.cause),
             (Some(best), all) => {
                 let others = count(all as u64 - 1, "other cause");
@@ -123,6 +126,10 @@ impl Candidate {
         }
     }
 
+    fn reports(&self) -> impl Iterator<Item = String> {
+        self.reports.iter().take(MOST_REPORTS).map(|place| format!("https://github.com/{place}"))
+    }
+
     fn to_json(&self) -> Value {
         let checks = self.advice.checks.iter().map(|(command, look)| format!("{command}  # {look}"));
         json!({
@@ -134,6 +141,7 @@ impl Candidate {
             "exact": !self.printed.is_empty(),
             "akin": texts(&self.akin),
             "prints_more": self.prints_more,
+            "reports": Value::from_iter(self.reports()),
             "telltale": self.advice.telltale,
             "checks": Value::from_iter(checks),
             "fixes": self.advice.fixes,
@@ -151,6 +159,9 @@ impl Candidate {
                 (FAINT, "  But      "),
                 (PLAIN, "its replay also prints an error that this log lacks."),
             );
+        }
+        for (index, address) in self.reports().enumerate() {
+            page.line(&[(FAINT, label(index, "  Compare  ")), (PLAIN, &address)]);
         }
         page.line(&[(FAINT, "  Replay   "), (PLAIN, &self.replay())]);
         for (index, (command, look)) in self.advice.checks.iter().enumerate() {

@@ -9,7 +9,9 @@ use rayon::prelude::*;
 
 use super::evidence::Reader;
 use super::lexicon::{Clue, Lexicon, Sign};
+use super::lines;
 use super::pattern::Index;
+use super::precedents::{Case, Precedents, Source};
 use super::stack::{Marks, family, real_stacks};
 use super::wording::is_same_line;
 use crate::scenario::{BUILT_INS, BuiltIn, Checked, Runs};
@@ -44,6 +46,7 @@ pub struct Study {
     pub marks: Marks,
     pub index: Index<Clue>,
     pub samples: Vec<Sample>,
+    pub precedents: Precedents,
 }
 
 impl Study {
@@ -75,7 +78,8 @@ impl Study {
                 }
             }
         });
-        Ok(Self { lexicon, marks, index, samples })
+        let precedents = Precedents::new(Case::built_in().chain(samples.iter().map(Sample::case)));
+        Ok(Self { lexicon, marks, index, samples, precedents })
     }
 }
 
@@ -123,6 +127,11 @@ impl Setup {
 }
 
 impl Sample {
+    pub fn case(&self) -> Case {
+        let lines = self.blocks.iter().flatten().map(|line| lines::cleaned(line)).collect();
+        Case { source: Source::Simulator, causes: vec![self.cause], lines }
+    }
+
     pub fn prints(&self, sign: Sign, line: &str) -> bool {
         self.signs.get(&sign).into_iter().flatten().any(|simulated| is_same_line(line, simulated))
     }

@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 
 use rankfall_models::{CauseKind, Vocabulary};
 
-use super::study::Study;
+use super::precedents::{Case, Precedents, Source};
+use super::study::{Sample, Study};
 use super::wording::is_same_line;
 use super::{Diagnosis, advice};
 use crate::Scenario;
@@ -76,6 +77,25 @@ fn each_recorded_log_has_its_cause_among_the_candidates() {
 fn the_reports_that_the_events_were_written_from_score_as_the_manual_says() {
     let [first, within_three] = scores(&places(include_str!("../../tests/data/diagnose/tuning.txt")));
     assert!(first >= 90 && within_three >= 95, "{first}% and {within_three}%");
+}
+
+#[test]
+fn precedents_alone_tell_the_causes_of_reports_that_are_held_out() {
+    let is_held_out =
+        |(index, case): &(usize, Case)| matches!(case.source, Source::Report(_)) && index % 10 == 0;
+    let (held_out, kept): (Vec<_>, Vec<_>) = Case::built_in().enumerate().partition(is_held_out);
+    let kept = kept.into_iter().map(|(_, case)| case);
+    let precedents = Precedents::new(kept.chain(STUDY.samples.iter().map(Sample::case)));
+    let place = |(_, case): &(usize, Case)| {
+        let votes = precedents.vote(&case.log());
+        let mut answers = Vec::from_iter(CauseKind::ALL.iter().copied().map(Some).chain([None]));
+        answers.sort_by(|&a, &b| votes.share(b).total_cmp(&votes.share(a)));
+        answers
+            .iter()
+            .position(|answer| answer.map_or(case.causes.is_empty(), |it| case.causes.contains(&it)))
+    };
+    let [first, within_three] = scores(&Vec::from_iter(held_out.iter().map(place)));
+    assert!(first >= 72 && within_three >= 85, "{first}% and {within_three}%");
 }
 
 #[test]
