@@ -120,6 +120,23 @@ fn an_error_that_the_job_outlives_gets_no_candidate() {
 }
 
 #[test]
+fn a_warning_at_the_start_is_not_blamed_for_a_failure_much_later() {
+    let warning = "libibverbs: Warning: no userspace device-specific driver found for uverbs0\n";
+    let end = "srun: error: n1: task 3: Killed\n";
+    assert_eq!(causes(&diagnosis(warning.to_owned() + end))[0], "driver-mismatch");
+    assert_eq!(causes(&diagnosis(warning.to_owned() + &"step done\n".repeat(60) + end))[0], "oom-kill");
+}
+
+#[test]
+fn a_healthy_start_and_an_epilogue_do_not_hide_a_fatal_error() {
+    let output =
+        "Timing for main: time 2023-06-01_04:57:00 on domain 1: 0.95185 elapsed seconds\n".repeat(100);
+    let error = "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0.\n";
+    let epilogue = "Job ID: 7\nNodes: 4\nCPU Utilized: 07:11:02\nJob Wall-clock time: 00:13:52\n";
+    assert_eq!(causes(&diagnosis(output + error + epilogue))[0], "oom-kill");
+}
+
+#[test]
 fn a_log_that_cannot_be_read_is_bad_input() {
     rankfall("diagnose absent.log").exits(2).complains("cannot read absent.log");
     rankfall("diagnose job.log.gz").exits(2).complains("zcat");

@@ -12,6 +12,10 @@ const MOST_PER_SIGN: usize = 6;
 const MOST_UNKNOWN: usize = 100;
 /// How far below an event its error may stand.
 const LONGEST_BLOCK: u64 = 12;
+/// How far an error may stand below the MPI's name, and be its own.
+const LONGEST_MESSAGE: u64 = 3;
+/// A job that prints more ordinary lines than this after an error has outlived it.
+pub const LONGEST_AFTERWORD: u64 = 50;
 
 /// The first of the lines that differ only in their numbers.
 #[derive(Clone, Debug)]
@@ -33,6 +37,10 @@ pub struct Evidence {
     pub marks: BTreeSet<usize>,
     /// Whether it has words that only an MPI job prints.
     pub is_a_jobs: bool,
+    /// Whether an unknown error has such words in or just above it.
+    pub has_own_error: bool,
+    /// Whether a failed call or a launcher says that the job is over.
+    pub has_ended: bool,
     /// The last line that tells of a failure, or adds to one that does.
     pub last_bad_line: u64,
     pub excerpt: Excerpt,
@@ -47,11 +55,14 @@ pub struct Reader<'a> {
     open: Option<(EventId, u64)>,
     /// The last sign that may head a backtrace.
     heading: Option<Sign>,
+    /// The last line with words that only an MPI job prints.
+    last_own_line: Option<u64>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(lexicon: &'a Lexicon, index: &'a Index<Clue>) -> Self {
-        Self { lexicon, index, evidence: Evidence::default(), cleaned: Vec::new(), open: None, heading: None }
+        let evidence = Evidence::default();
+        Self { lexicon, index, evidence, cleaned: Vec::new(), open: None, heading: None, last_own_line: None }
     }
 
     pub fn read(&mut self, number: u64, line: &[u8]) -> Option<Sign> {
@@ -59,7 +70,9 @@ impl<'a> Reader<'a> {
         let (mut event, mut error) = (None, None);
         let (mut is_alarming, mut is_detail) = (false, false);
         for clue in self.index.find(&self.cleaned) {
-            self.evidence.is_a_jobs |= matches!(clue, Clue::Event(_) | Clue::Mark(_));
+            if matches!(clue, Clue::Event(_) | Clue::Mark(_)) {
+                self.last_own_line = Some(number);
+            }
             match clue {
                 Clue::Event(id) | Clue::CommonEvent(id) => {
                     if self.lexicon.may_stand_under(id, self.heading) {
@@ -77,29 +90,48 @@ impl<'a> Reader<'a> {
         }
         let sign = event.map(|event| Sign { event, error });
         if sign.is_some_and(|sign| self.lexicon.event(sign).role == Role::Noise) {
-            return None;
+            return sign;
         }
-        let is_new = sign.is_some_and(|sign| !self.evidence.signs.contains_key(&sign));
-        self.evidence.excerpt.read(&self.cleaned, is_new);
+        let is_new = |sign| !self.lexicon.event(sign).survivable && !self.evidence.signs.contains_key(&sign);
+        self.evidence.excerpt.read(&self.cleaned, sign.is_some_and(is_new));
         if sign.is_some() || is_alarming || is_detail {
+            self.forget_the_outlived(number);
             self.evidence.last_bad_line = number;
         }
         if let Some(sign) = sign {
-            if self.lexicon.event(sign).is_heading() {
-                self.heading = Some(sign);
-            }
-            if self.lexicon.event(sign).continues && error.is_none() {
-                self.open = Some((sign.event, number + LONGEST_BLOCK));
-            }
-            keep(self.evidence.signs.entry(sign).or_default(), MOST_PER_SIGN, number, line, &self.cleaned);
+            self.note(sign, number, line);
         } else if (is_alarming || error.is_some()) && !is_detail {
             let is_kept = keep(&mut self.evidence.unknown, MOST_UNKNOWN, number, line, &self.cleaned);
             self.evidence.unknown_omitted += u64::from(!is_kept);
+            self.evidence.has_own_error |=
+                self.last_own_line.is_some_and(|own| number - own <= LONGEST_MESSAGE);
         }
         sign
     }
 
+    fn note(&mut self, sign: Sign, number: u64, line: &[u8]) {
+        let event = self.lexicon.event(sign);
+        if event.is_heading() {
+            self.heading = Some(sign);
+        }
+        if event.continues && sign.error.is_none() {
+            self.open = Some((sign.event, number + LONGEST_BLOCK));
+        }
+        self.evidence.has_ended |= event.role >= Role::Vague;
+        keep(self.evidence.signs.entry(sign).or_default(), MOST_PER_SIGN, number, line, &self.cleaned);
+    }
+
+    /// A warning at the start says nothing of a failure hours later.
+    fn forget_the_outlived(&mut self, number: u64) {
+        let Evidence { signs, has_ended, has_own_error, last_bad_line, .. } = &mut self.evidence;
+        if !*has_ended && number - *last_bad_line > LONGEST_AFTERWORD {
+            signs.retain(|&sign, _| !self.lexicon.event(sign).survivable);
+            *has_own_error = false;
+        }
+    }
+
     pub fn finish(mut self) -> Evidence {
+        self.evidence.is_a_jobs = self.last_own_line.is_some();
         let all = Vec::from_iter(self.evidence.signs.keys().copied());
         let Evidence { signs, unknown, .. } = &mut self.evidence;
         let is_idle = |&sign: &Sign, quotes: &mut Vec<Quote>| {

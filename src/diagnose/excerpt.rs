@@ -13,7 +13,7 @@ pub struct Excerpt {
     /// The latest of the lines that follow those.
     recent: VecDeque<Vec<u8>>,
     /// How many of the next lines are kept.
-    owed: usize,
+    still_to_keep: usize,
 }
 
 impl Excerpt {
@@ -21,10 +21,10 @@ impl Excerpt {
         if is_new_sign {
             let skipped = self.recent.len().saturating_sub(BEFORE);
             self.kept.extend(self.recent.drain(..).skip(skipped));
-            self.owed = 1 + AFTER;
+            self.still_to_keep = 1 + AFTER;
         }
-        if self.owed > 0 {
-            self.owed -= 1;
+        if self.still_to_keep > 0 {
+            self.still_to_keep -= 1;
             self.kept.push(line.to_vec());
         } else {
             // The oldest line's buffer is used again, since a log may have many millions.

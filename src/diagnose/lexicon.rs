@@ -80,6 +80,9 @@ pub struct Event {
     /// Its error may stand on one of the next lines.
     #[serde(default)]
     pub continues: bool,
+    /// A job may print it and run on, so it counts only if the job does not.
+    #[serde(default)]
+    pub survivable: bool,
     /// It counts only if it is printed more than once.
     #[serde(default)]
     repeats: bool,
@@ -259,13 +262,12 @@ impl Lexicon {
             printed.iter().any(|&simulated| self.likeness(sign, simulated).is_some())
         };
         let events = self.events.iter().enumerate();
+        let needs_a_run = |event: &Event| {
+            let names_a_cause = event.means.is_some() || !event.usually.is_empty();
+            ![Role::Foreign, Role::Noise].contains(&event.role) && (!names_a_cause || !event.like.is_empty())
+        };
         events
-            .filter(|&(id, event)| {
-                ![Role::Foreign, Role::Vague, Role::Noise].contains(&event.role)
-                    && event.means.is_none()
-                    && event.usually.is_empty()
-                    && !leads_on(id)
-            })
+            .filter(|&(id, event)| needs_a_run(event) && !leads_on(id))
             .map(|(_, event)| &*event.name)
             .collect()
     }

@@ -31,16 +31,13 @@ use rankfall_models::CauseKind;
 use toml_edit::{ArrayOfTables, Table, value};
 
 use self::advice::Advice;
-use self::evidence::{Evidence, Quote, Reader};
+use self::evidence::{Evidence, LONGEST_AFTERWORD, Quote, Reader};
 use self::lexicon::{Role, Sign};
 use self::precedents::Votes;
 use self::rivals::Experiment;
 use self::scoring::Scored;
 use self::study::Study;
 use crate::{Error, Scenario, files};
-
-/// How many lines may follow the last error of a job that no launcher says has ended.
-const LONGEST_AFTERWORD: u64 = 50;
 
 pub struct Diagnosis {
     lines: u64,
@@ -73,8 +70,8 @@ pub struct Candidate {
     scenario: Scenario,
     seed: u64,
     advice: Advice,
-    /// The places on GitHub of reports in like words that had this cause, the likest first.
-    reports: Vec<&'static str>,
+    /// The addresses of reports in like words that are labelled with this cause, the likest first.
+    reports: Vec<String>,
     /// Where its scenario was written.
     pub saved_as: Option<String>,
 }
@@ -92,10 +89,10 @@ impl Diagnosis {
         let evidence = reader.finish();
         let event = |sign: Sign| study.lexicon.event(sign);
         let stacks = study.marks.best_fits(&evidence.marks);
-        let mut votes = study.precedents.vote(&evidence.excerpt.lines());
+        let votes = study.precedents.vote(&evidence.excerpt.lines());
         let went_on = went_on(study, &evidence, &votes, lines);
-        let has_errors = !evidence.unknown.is_empty()
-            || evidence.signs.keys().any(|&sign| event(sign).role < Role::Chatter);
+        let has_errors =
+            evidence.has_own_error || evidence.signs.keys().any(|&sign| event(sign).role < Role::Chatter);
         let mut ranked = if evidence.is_a_jobs && has_errors && !went_on {
             ranking::rank(study, &evidence, &stacks, &votes)
         } else {
@@ -112,6 +109,10 @@ impl Diagnosis {
         if is_guess {
             ranked.truncate(ranking::SHORT_LIST);
         }
+        // A crash or an echo reads alike whatever its cause, so it would find reports that tell nothing.
+        let first_hand = quotes(&evidence, |sign, _| event(sign).role == Role::Error);
+        let telling = if first_hand.is_empty() { &evidence.unknown } else { &first_hand };
+        let mut reports = study.precedents.reports_like(telling.iter().map(|quote| quote.text.as_str()));
         let mut advice = advice::by_cause();
         let mut candidates = Vec::new();
         for ranked in &ranked {
@@ -126,7 +127,7 @@ impl Diagnosis {
                 prints_more: ranked.prints_more,
                 seed: ranked.sample.seed,
                 advice: advice.remove(&ranked.cause).unwrap_or_default(),
-                reports: votes.reports.remove(&ranked.cause).unwrap_or_default(),
+                reports: reports.remove(&ranked.cause).unwrap_or_default(),
                 saved_as: None,
             });
         }
@@ -181,11 +182,11 @@ impl Candidate {
     }
 }
 
-/// Whether the job outlived its errors. Two more lines show that, if most precedents of its words have no cause.
+/// Whether the job outlived its errors. Where all may be survived and it reads as healthy, two more lines show that.
 fn went_on(study: &Study, evidence: &Evidence, votes: &Votes, lines: u64) -> bool {
-    let has_ended = evidence.signs.keys().any(|&sign| study.lexicon.event(sign).role >= Role::Vague);
-    let longest = if votes.share(None) > 0.5 { 1 } else { LONGEST_AFTERWORD };
-    !has_ended && lines - evidence.last_bad_line > longest
+    let may_be_healthy = evidence.signs.keys().all(|&sign| study.lexicon.event(sign).survivable);
+    let longest = if may_be_healthy && votes.share(None) > 0.5 { 1 } else { LONGEST_AFTERWORD };
+    !evidence.has_ended && lines - evidence.last_bad_line > longest
 }
 
 /// In the log's order.

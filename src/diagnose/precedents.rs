@@ -1,7 +1,7 @@
 //! What was behind other logs in like words.
 //!
 //! A log is approximated as a weighted sum of logs whose causes are known, and each of those votes with its weight.
-//! That is ridge regression, and it needs no training, so a log that is added to `knowledge/` counts at once.
+//! That is ridge regression, solved for each log, so no trained weights are stored.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,13 +15,12 @@ const EXAMPLES: &str = include_str!("knowledge/examples.txt");
 
 /// Of coordinate descent. More score no better.
 const PASSES: usize = 8;
-/// A report is worth a reader's time at this cosine, and at this share of the nearest report's.
+/// The least cosine at which a report is worth a reader's time.
 const WORTH_READING: f32 = 0.4;
-const NEARLY_AS_NEAR: f32 = 0.85;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
-    /// A public report, by its place on GitHub.
+    /// A public report, by its path on GitHub.
     Report(&'static str),
     Example,
     Simulator,
@@ -50,8 +49,6 @@ pub struct Precedents {
 pub struct Votes {
     /// About 1 for a sure cause, and 0 for an unlikely one. `None` is for no cause.
     shares: BTreeMap<Option<CauseKind>, f64>,
-    /// The public reports that are most like the log, the likest first.
-    pub reports: BTreeMap<CauseKind, Vec<&'static str>>,
 }
 
 impl Source {
@@ -105,39 +102,44 @@ impl Precedents {
             seen.insert((
                 it.source,
                 it.causes.clone(),
-                Vec::from_iter(it.vector.iter().map(|&(place, _)| place)),
+                Vec::from_iter(it.vector.iter().map(|&(index, _)| index)),
             ))
         };
         Self { all: all.filter(is_new).collect(), terms }
     }
 
     pub fn vote(&self, log: &[&[u8]]) -> Votes {
-        let mut dense = vec![0.0; self.terms.count()];
-        self.terms.vector(log).into_iter().for_each(|(place, value)| dense[place] = value);
         let mut votes = Votes::default();
-        for (Precedent { causes, .. }, weight) in self.all.iter().zip(self.weights(dense.clone())) {
+        for (Precedent { causes, .. }, weight) in self.all.iter().zip(self.weights(self.dense(log))) {
             let share = f64::from(weight) / (causes.len().max(1) as f64).sqrt();
             for cause in causes.iter().copied().map(Some).chain(causes.is_empty().then_some(None)) {
                 *votes.shares.entry(cause).or_default() += share;
             }
         }
-        for (place, causes) in self.nearest_reports(&dense) {
-            causes.iter().for_each(|&cause| votes.reports.entry(cause).or_default().push(place));
-        }
         votes
     }
 
-    fn nearest_reports(&self, log: &[f32]) -> impl Iterator<Item = (&'static str, &[CauseKind])> {
-        let mut reports = Vec::from_iter(self.all.iter().filter_map(|it| match it.source {
-            Source::Report(place) => Some((dot(&it.vector, log), place, &it.causes[..])),
-            Source::Example | Source::Simulator => None,
-        }));
-        reports.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let least = WORTH_READING.max(reports.first().map_or(0.0, |nearest| nearest.0 * NEARLY_AS_NEAR));
+    /// For each cause, the addresses of its public reports that are most like these lines, the likest first.
+    pub fn reports_like<'t>(&self, texts: impl Iterator<Item = &'t str>) -> BTreeMap<CauseKind, Vec<String>> {
+        let cleaned = Vec::from_iter(texts.map(lines::cleaned));
+        let log = self.dense(&Vec::from_iter(cleaned.iter().map(Vec::as_slice)));
+        let mut near = Vec::from_iter(self.all.iter().map(|it| (dot(&it.vector, &log), it)));
+        near.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut reports: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (_, Precedent { source, causes, .. }) in near.iter().take_while(|near| near.0 >= WORTH_READING) {
+            if let Source::Report(path) = source {
+                for &cause in causes {
+                    reports.entry(cause).or_default().push(format!("https://github.com/{path}"));
+                }
+            }
+        }
         reports
-            .into_iter()
-            .take_while(move |report| report.0 >= least)
-            .map(|(_, place, causes)| (place, causes))
+    }
+
+    fn dense(&self, log: &[&[u8]]) -> Vec<f32> {
+        let mut dense = vec![0.0; self.terms.count()];
+        self.terms.vector(log).into_iter().for_each(|(index, value)| dense[index] = value);
+        dense
     }
 
     /// Each precedent in turn takes up what it can of what is left of the log.
@@ -147,7 +149,7 @@ impl Precedents {
             for (Precedent { source, vector, .. }, weight) in self.all.iter().zip(&mut weights) {
                 let change = (dot(vector, &left) - source.ridge() * *weight) / (1.0 + source.ridge());
                 *weight += change;
-                vector.iter().for_each(|&(place, value)| left[place] -= change * value);
+                vector.iter().for_each(|&(index, value)| left[index] -= change * value);
             }
         }
         weights
@@ -169,5 +171,5 @@ impl Votes {
 }
 
 fn dot(sparse: &Vector, dense: &[f32]) -> f32 {
-    sparse.iter().map(|&(place, value)| value * dense[place]).sum()
+    sparse.iter().map(|&(index, value)| value * dense[index]).sum()
 }

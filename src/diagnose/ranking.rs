@@ -3,16 +3,16 @@
 use super::evidence::Evidence;
 use super::lexicon::Role;
 use super::precedents::Votes;
-use super::scoring::{Scales, Scored};
+use super::scoring::{Scored, Scorer};
 use super::study::Study;
 
 /// The votes that the best score is worth: where the log has a first-hand error, and where not.
-const BY_AN_ERROR: f64 = 1.2;
-const BY_LESS: f64 = 0.5;
+const WORTH_WITH_AN_ERROR: f64 = 1.2;
+const WORTH_WITHOUT: f64 = 0.5;
 /// Scores count to this power, so that a few votes do not upset their order.
 const STEEPNESS: i32 = 3;
 /// The votes that the first candidate needs where no cause prints the signs.
-const LEAST_ALONE: f64 = 0.25;
+const LEAST_TO_GUESS: f64 = 0.25;
 /// A cause that prints none of the signs and does not lead may fill a list to this length, with these votes or more and
 /// this share of the leader's.
 pub const SHORT_LIST: usize = 3;
@@ -27,23 +27,23 @@ pub fn rank<'a>(
     votes: &Votes,
 ) -> Vec<Scored<'a>> {
     let has = |role| evidence.signs.keys().any(|&sign| study.lexicon.event(sign).role == role);
-    let scales = Scales::new(study, evidence, stacks);
-    let mut ranked = scales.scores();
-    let gain = if has(Role::Error) { BY_AN_ERROR } else { BY_LESS };
+    let scorer = Scorer::new(study, evidence, stacks);
+    let mut ranked = scorer.scores();
+    let gain = if has(Role::Error) { WORTH_WITH_AN_ERROR } else { WORTH_WITHOUT };
     ranked.iter_mut().for_each(|it| it.score = it.score.powi(STEEPNESS) * gain + votes.share(Some(it.cause)));
     let best = ranked.iter().map(|it| it.score).reduce(f64::max);
 
     let voted = votes.causes();
     let most = voted.first().map_or(0.0, |&(_, share)| share);
     // A failure that is not simulated must not pass for one that is.
-    if best.is_none() && (has(Role::Foreign) || most <= LEAST_ALONE.max(votes.share(None))) {
+    if best.is_none() && (has(Role::Foreign) || most <= LEAST_TO_GUESS.max(votes.share(None))) {
         return Vec::new();
     }
-    let best = best.unwrap_or(most);
+    let leader = best.unwrap_or(most);
     for (cause, share) in voted {
-        let fills = ranked.len() < SHORT_LIST && share >= LEAST_TO_FILL.max(best * SHARE_TO_FILL);
-        if (fills || share > best) && ranked.iter().all(|other| other.cause != cause) {
-            ranked.extend(scales.unmatched(cause, share));
+        let fills = ranked.len() < SHORT_LIST && share >= LEAST_TO_FILL.max(leader * SHARE_TO_FILL);
+        if (fills || share > leader) && ranked.iter().all(|other| other.cause != cause) {
+            ranked.extend(scorer.unmatched(cause, share));
         }
     }
     ranked.sort_by(|a, b| b.score.total_cmp(&a.score));

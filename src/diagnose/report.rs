@@ -69,7 +69,7 @@ impl Diagnosis {
             (None, _) if self.went_on => "No candidate: the job went on after these errors.".into(),
             (None, _) => "No candidate: no simulated cause prints these errors.".into(),
             (Some(best), _) if self.is_guess => {
-                format!("Perhaps {}: no known line says what failed.", best.cause)
+                format!("Perhaps {}: no known line says why the job failed.", best.cause)
             }
             (Some(best), 0) => format!("Most likely: {}.", best.cause),
             (Some(best), all) => {
@@ -126,10 +126,6 @@ impl Candidate {
         }
     }
 
-    fn reports(&self) -> impl Iterator<Item = String> {
-        self.reports.iter().take(MOST_REPORTS).map(|place| format!("https://github.com/{place}"))
-    }
-
     fn to_json(&self) -> Value {
         let checks = self.advice.checks.iter().map(|(command, look)| format!("{command}  # {look}"));
         json!({
@@ -141,7 +137,7 @@ impl Candidate {
             "exact": !self.printed.is_empty(),
             "akin": texts(&self.akin),
             "prints_more": self.prints_more,
-            "reports": Value::from_iter(self.reports()),
+            "reports": Value::from_iter(self.reports.iter().take(MOST_REPORTS).cloned()),
             "telltale": self.advice.telltale,
             "checks": Value::from_iter(checks),
             "fixes": self.advice.fixes,
@@ -154,14 +150,16 @@ impl Candidate {
         page.heading(&format!("{place}. {}: {}", self.cause, self.cause.summary()));
         quote(page, "  Prints   ", &self.printed, MOST_QUOTED, 0);
         quote(page, "  Akin to  ", &self.akin, MOST_QUOTED, 0);
-        if self.prints_more {
+        if self.printed.is_empty() && self.akin.is_empty() {
+            page.item((FAINT, "  Because  "), (PLAIN, "other logs in like words had this cause."));
+        } else if self.prints_more {
             page.item(
                 (FAINT, "  But      "),
                 (PLAIN, "its replay also prints an error that this log lacks."),
             );
         }
-        for (index, address) in self.reports().enumerate() {
-            page.line(&[(FAINT, label(index, "  Compare  ")), (PLAIN, &address)]);
+        for (index, address) in self.reports.iter().take(MOST_REPORTS).enumerate() {
+            page.line(&[(FAINT, label(index, "  Compare  ")), (PLAIN, address)]);
         }
         page.line(&[(FAINT, "  Replay   "), (PLAIN, &self.replay())]);
         for (index, (command, look)) in self.advice.checks.iter().enumerate() {

@@ -28,10 +28,11 @@ pub struct Scored<'a> {
     pub prints_more: bool,
     /// Whether a line names the cause, and so says nothing of what else its scenario would print.
     is_meant: bool,
+    /// By the signs, until [ranking](super::ranking) adds the votes.
     pub score: f64,
 }
 
-pub struct Scales<'a> {
+pub struct Scorer<'a> {
     study: &'a Study,
     evidence: &'a Evidence,
     weights: BTreeMap<Sign, Weight>,
@@ -73,7 +74,7 @@ fn words<'t>(texts: impl Iterator<Item = &'t String>) -> BTreeSet<Vec<u8>> {
     texts.flat_map(|text| Vec::from_iter(lines::words(&lines::cleaned(text)).map(<[u8]>::to_vec))).collect()
 }
 
-impl<'a> Scales<'a> {
+impl<'a> Scorer<'a> {
     pub fn new(study: &'a Study, evidence: &'a Evidence, stacks: &'a [&'a str]) -> Self {
         let least = |&sign: &Sign| {
             let best = study.samples.iter().filter_map(|sample| printed_likeness(study, sign, sample)).max();

@@ -8,7 +8,7 @@ use rankfall_stacks::Model;
 use rayon::prelude::*;
 
 use super::evidence::Reader;
-use super::lexicon::{Clue, Lexicon, Sign};
+use super::lexicon::{Clue, Lexicon, Role, Sign};
 use super::lines;
 use super::pattern::Index;
 use super::precedents::{Case, Precedents, Source};
@@ -73,7 +73,8 @@ impl Study {
         samples.par_iter_mut().for_each(|sample| {
             let mut reader = Reader::new(&lexicon, &index);
             for (number, line) in (1..).zip(sample.blocks.iter().flatten()) {
-                if let Some(sign) = reader.read(number, line.as_bytes()) {
+                let is_telling = |&sign: &Sign| lexicon.event(sign).role != Role::Noise;
+                if let Some(sign) = reader.read(number, line.as_bytes()).filter(is_telling) {
                     sample.signs.entry(sign).or_default().insert(line.clone());
                 }
             }

@@ -10,14 +10,14 @@ struct WordId(usize);
 /// A word, or two that follow each other in a line.
 type Term = (WordId, Option<WordId>);
 
-/// Sparse, and of length 1 unless it is empty: places and their values.
+/// Sparse, and of length 1 unless it is empty: indices and their values.
 pub type Vector = Vec<(usize, f32)>;
 
 #[derive(Default)]
 pub struct Terms {
     words: HashMap<Vec<u8>, WordId>,
-    places: HashMap<Term, usize>,
-    /// By place.
+    indices: HashMap<Term, usize>,
+    /// By index.
     rarities: Vec<f32>,
 }
 
@@ -32,9 +32,9 @@ impl Terms {
         let mut counts = Vec::new();
         for log in logs {
             for term in terms.found_in(log) {
-                let place = *terms.places.entry(term).or_insert(counts.len());
-                counts.resize(terms.places.len(), 0.0);
-                counts[place] += 1.0;
+                let index = *terms.indices.entry(term).or_insert(counts.len());
+                counts.resize(terms.indices.len(), 0.0);
+                counts[index] += 1.0;
             }
         }
         terms.rarities = counts.iter().map(|count| 1.0 + (logs.len() as f32 / count).ln()).collect();
@@ -47,9 +47,9 @@ impl Terms {
 
     pub fn vector(&self, log: &[&[u8]]) -> Vector {
         let terms = self.found_in(log);
-        let places = Vec::from_iter(terms.iter().filter_map(|term| self.places.get(term).copied()));
-        let length = places.iter().map(|&place| self.rarities[place]).sum::<f32>().sqrt();
-        places.into_iter().map(|place| (place, self.rarities[place].sqrt() / length)).collect()
+        let indices = Vec::from_iter(terms.iter().filter_map(|term| self.indices.get(term).copied()));
+        let length = indices.iter().map(|&index| self.rarities[index]).sum::<f32>().sqrt();
+        indices.into_iter().map(|index| (index, self.rarities[index].sqrt() / length)).collect()
     }
 
     /// An unknown word is passed over, so that a host's name does not part a pair.

@@ -11,7 +11,7 @@ const FOLLOWER: f64 = 0.6;
 #[derive(Clone, Copy)]
 pub struct Weight {
     pub share: f64,
-    /// Whether its event leads those of its role.
+    /// Whether its event leads those of its role, so that its usual causes count.
     pub leads: bool,
 }
 
@@ -19,6 +19,7 @@ pub struct Weight {
 pub fn of(lexicon: &Lexicon, evidence: &Evidence) -> BTreeMap<Sign, Weight> {
     let signs = evidence.signs.keys().copied();
     let strongest = signs.clone().map(|sign| lexicon.event(sign).role).min();
+    let first_effect = first_line(lexicon, evidence, Role::Effect);
     let weigh = |sign: Sign| {
         let event = lexicon.event(sign);
         let leads = leader(lexicon, evidence, event.role) == Some(sign.event);
@@ -30,7 +31,12 @@ pub fn of(lexicon: &Lexicon, evidence: &Evidence) -> BTreeMap<Sign, Weight> {
             Role::Foreign | Role::Vague | Role::Chatter | Role::Noise => 0.0,
         };
         let sharers = signs.clone().filter(|other| other.event == sign.event).count();
-        (sign, Weight { share: weight * if leads { 1.0 } else { FOLLOWER } / sharers as f64, leads })
+        // An error that follows an effect, such as a crash, may be that of a peer which found the rank gone.
+        let is_late = event.role == Role::Error
+            && !event.is_detail()
+            && first_effect.is_some_and(|effect| effect < evidence.signs[&sign][0].line);
+        let share = weight * if leads { 1.0 } else { FOLLOWER } / sharers as f64;
+        (sign, Weight { share, leads: leads && !is_late })
     };
     signs.clone().map(weigh).collect()
 }
@@ -38,12 +44,8 @@ pub fn of(lexicon: &Lexicon, evidence: &Evidence) -> BTreeMap<Sign, Weight> {
 /// The weakest role that may bring a candidate in. What follows from a failure that is not understood must not pass for a
 /// failure of its own.
 pub fn weakest_role(lexicon: &Lexicon, evidence: &Evidence) -> Role {
-    let first_line = |role| {
-        let signs = evidence.signs.iter().filter(|(sign, _)| lexicon.event(**sign).role == role);
-        signs.map(|(_, quotes)| quotes[0].line).min()
-    };
-    let [error, effect, foreign, vague] =
-        [Role::Error, Role::Effect, Role::Foreign, Role::Vague].map(first_line);
+    let [error, effect, foreign, vague] = [Role::Error, Role::Effect, Role::Foreign, Role::Vague]
+        .map(|role| first_line(lexicon, evidence, role));
     match () {
         () if foreign.is_some_and(|foreign| effect.is_none_or(|effect| foreign < effect)) => Role::Error,
         () if error.or(effect).is_some() => Role::Effect,
@@ -60,4 +62,9 @@ fn leader(lexicon: &Lexicon, evidence: &Evidence, role: Role) -> Option<EventId>
         (!lexicon.event(sign).is_detail(), (role < Role::Vague).then(|| quotes[0].line), sign.event)
     });
     places.min().map(|(.., event)| event)
+}
+
+fn first_line(lexicon: &Lexicon, evidence: &Evidence, role: Role) -> Option<u64> {
+    let signs = evidence.signs.iter().filter(|(sign, _)| lexicon.event(**sign).role == role);
+    signs.map(|(_, quotes)| quotes[0].line).min()
 }
