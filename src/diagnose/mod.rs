@@ -91,8 +91,7 @@ impl Diagnosis {
         let stacks = study.marks.best_fits(&evidence.marks);
         let votes = study.precedents.vote(&evidence.excerpt.lines());
         let went_on = went_on(study, &evidence, &votes, lines);
-        let has_errors =
-            evidence.has_own_error || evidence.signs.keys().any(|&sign| event(sign).role < Role::Chatter);
+        let has_errors = evidence.has_own_error || !evidence.signs.is_empty();
         let mut ranked = if evidence.is_a_jobs && has_errors && !went_on {
             ranking::rank(study, &evidence, &stacks, &votes)
         } else {
