@@ -1,6 +1,7 @@
 //! Where a launcher puts the ranks in an allocation. srun's rules are those of Slurm 22.05.
 
 use rankfall_models::NodeId;
+use rankfall_models::spec::count_by_turn;
 use rankfall_sim::Span;
 
 use super::File;
@@ -278,9 +279,6 @@ fn planes(ranks: u32, size: u32, rooms: &[u32]) -> Vec<u32> {
 
 /// `size` ranks to each node in turn, and round again.
 pub(super) fn deal(ranks: u32, size: u32, nodes: usize) -> Vec<u32> {
-    let (ranks, size) = (u64::from(ranks), u64::from(size));
-    let lap = size * nodes as u64;
-    (0..nodes as u64)
-        .map(|node| (ranks / lap * size + (ranks % lap).saturating_sub(node * size).min(size)) as u32)
-        .collect()
+    let nodes = nodes as u32;
+    (0..nodes).map(|node| count_by_turn(ranks, size, nodes, NodeId(node))).collect()
 }

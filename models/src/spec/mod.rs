@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use rankfall_sim::{Delay, Dense, Span};
 
 pub use cluster::{Cluster, Driver, Hosts, Limits, ListedSwitch, Medium, Network, Shape, TcpSettings};
-pub use placement::Placement;
+pub use placement::{Placement, count_by_turn};
 pub use step::{Algorithm, Collective, CollectiveKind, Datatype, Mode, OnError, Op, Peer, Step, Tag};
 pub use targets::{FirewallAction, LinkEnd, Part, Point, Signal};
 
@@ -113,9 +113,7 @@ impl Spec {
         if let Some(placement) = &self.job.placement {
             return placement.ranks_on(node).len() as u32;
         }
-        let (ranks, block) = (u64::from(self.job.ranks), u64::from(self.job.ranks_per_node));
-        let round = block * u64::from(self.cluster.nodes);
-        (ranks / round * block + (ranks % round).saturating_sub(u64::from(node.0) * block).min(block)) as u32
+        count_by_turn(self.job.ranks, self.job.ranks_per_node, self.cluster.nodes, node)
     }
 
     pub fn most_on_a_node(&self) -> u32 {

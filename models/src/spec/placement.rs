@@ -1,9 +1,17 @@
-//! Ranks on nodes that do not all have as many.
+//! How many ranks each node has: in blocks by turn, or as listed.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use crate::{NodeId, Rank};
+
+/// The ranks that a node gets when `block` go to each in turn, and round again.
+#[inline]
+pub fn count_by_turn(ranks: u32, block: u32, nodes: u32, NodeId(node): NodeId) -> u32 {
+    let (ranks, block) = (u64::from(ranks), u64::from(block));
+    let round = block * u64::from(nodes);
+    (ranks / round * block + (ranks % round).saturating_sub(u64::from(node) * block).min(block)) as u32
+}
 
 /// Each node has consecutive ranks, and at least one.
 #[derive(Clone, Debug, PartialEq)]
