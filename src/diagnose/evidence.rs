@@ -35,8 +35,8 @@ pub struct Evidence {
     pub unknown_omitted: u64,
     /// By their places in [`Marks`](super::stack::Marks).
     pub marks: BTreeSet<usize>,
-    /// Whether it has words that only an MPI job prints.
-    pub is_a_jobs: bool,
+    /// The last line with words that only an MPI job prints.
+    last_own_line: Option<u64>,
     /// Whether an unknown error has such words in or just above it.
     pub has_own_error: bool,
     /// Whether a failed call or a launcher says that the job is over.
@@ -44,6 +44,12 @@ pub struct Evidence {
     /// The last line that tells of a failure, or adds to one that does.
     pub last_bad_line: u64,
     pub excerpt: Excerpt,
+}
+
+impl Evidence {
+    pub fn is_a_jobs(&self) -> bool {
+        self.last_own_line.is_some()
+    }
 }
 
 pub struct Reader<'a> {
@@ -55,14 +61,11 @@ pub struct Reader<'a> {
     open: Option<(EventId, u64)>,
     /// The last sign that may head a backtrace.
     heading: Option<Sign>,
-    /// The last line with words that only an MPI job prints.
-    last_own_line: Option<u64>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(lexicon: &'a Lexicon, index: &'a Index<Clue>) -> Self {
-        let evidence = Evidence::default();
-        Self { lexicon, index, evidence, cleaned: Vec::new(), open: None, heading: None, last_own_line: None }
+        Self { lexicon, index, evidence: Evidence::default(), cleaned: Vec::new(), open: None, heading: None }
     }
 
     pub fn read(&mut self, number: u64, line: &[u8]) -> Option<Sign> {
@@ -71,7 +74,7 @@ impl<'a> Reader<'a> {
         let (mut is_alarming, mut is_detail) = (false, false);
         for clue in self.index.find(&self.cleaned) {
             if matches!(clue, Clue::Event(_) | Clue::Mark(_)) {
-                self.last_own_line = Some(number);
+                self.evidence.last_own_line = Some(number);
             }
             match clue {
                 Clue::Event(id) | Clue::CommonEvent(id) => {
@@ -104,7 +107,7 @@ impl<'a> Reader<'a> {
             let is_kept = keep(&mut self.evidence.unknown, MOST_UNKNOWN, number, line, &self.cleaned);
             self.evidence.unknown_omitted += u64::from(!is_kept);
             self.evidence.has_own_error |=
-                self.last_own_line.is_some_and(|own| number - own <= LONGEST_MESSAGE);
+                self.evidence.last_own_line.is_some_and(|own| number - own <= LONGEST_MESSAGE);
         }
         sign
     }
@@ -131,7 +134,6 @@ impl<'a> Reader<'a> {
     }
 
     pub fn finish(mut self) -> Evidence {
-        self.evidence.is_a_jobs = self.last_own_line.is_some();
         let all = Vec::from_iter(self.evidence.signs.keys().copied());
         let Evidence { signs, unknown, .. } = &mut self.evidence;
         let is_idle = |&sign: &Sign, quotes: &mut Vec<Quote>| {

@@ -92,7 +92,7 @@ impl Diagnosis {
         let votes = study.precedents.vote(&evidence.excerpt.lines());
         let went_on = went_on(study, &evidence, &votes, lines);
         let has_errors = evidence.has_own_error || !evidence.signs.is_empty();
-        let mut ranked = if evidence.is_a_jobs && has_errors && !went_on {
+        let mut ranked = if evidence.is_a_jobs() && has_errors && !went_on {
             ranking::rank(study, &evidence, &stacks, &votes)
         } else {
             Vec::new()
@@ -110,8 +110,8 @@ impl Diagnosis {
         }
         // A crash or an echo reads alike whatever its cause, so it would find reports that tell nothing.
         let first_hand = quotes(&evidence, |sign, _| event(sign).role == Role::Error);
-        let telling = if first_hand.is_empty() { &evidence.unknown } else { &first_hand };
-        let mut reports = study.precedents.reports_like(telling.iter().map(|quote| quote.text.as_str()));
+        let errors = if first_hand.is_empty() { &evidence.unknown } else { &first_hand };
+        let mut reports = study.precedents.reports_like(errors.iter().map(|quote| quote.text.as_str()));
         let mut advice = advice::by_cause();
         let mut candidates = Vec::new();
         for ranked in &ranked {
